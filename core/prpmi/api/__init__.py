@@ -1,0 +1,1 @@
+"""The scikit-learn transformers and their results."""

@@ -1,0 +1,1 @@
+"""Pick one value among the proposals, with a calibrated confidence."""

@@ -1,0 +1,1 @@
+"""Decide which gaps to fill, and which known cells resemble them."""

@@ -1,0 +1,1 @@
+"""Run the stages in order: fit once, then fill chunk by chunk."""

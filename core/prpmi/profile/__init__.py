@@ -1,0 +1,1 @@
+"""Work out what each column holds and how it is spelt."""

@@ -1,0 +1,1 @@
+"""Models trained on rows with cells hidden on purpose."""

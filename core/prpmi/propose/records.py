@@ -1,0 +1,142 @@
+"""The one interface of every method: what it learns from, is asked and answers.
+
+A method is a function from a `Lesson` to what it `Learned` about each column that it serves.
+A fitted proposer is a dataclass of plain data (numbers, text, containers, arrays, sparse
+matrices, settings and other such dataclasses), which is how it is saved. Anything else that it
+needs is rebuilt in a `cached_property`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol
+
+from prpmi.plugins.records import Evidence
+from prpmi.plugins.registry import Registry
+from prpmi.profile.column import Column
+from prpmi.profile.rows import Rows
+from prpmi.settings import Settings
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Cells of one column to find values for."""
+
+    column: Column
+    rows: Rows
+    """One row for each cell, with that cell blank."""
+    evidence: Sequence[Sequence[Evidence]]
+    """What the retrievers found for each cell, best first."""
+
+    def __len__(self) -> int:
+        return len(self.evidence)
+
+    def take(self, cells: Ints) -> "Questions":
+        """The questions at `cells`."""
+        return Questions(self.column, self.rows.take(cells), [self.evidence[i] for i in cells])
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Known cells of one column, posed as questions."""
+
+    questions: Questions
+    positions: Ints
+    """Each cell's row in the lesson."""
+    answers: Texts
+    numbers: Floats | None
+    """The answers' values, in a numeric column."""
+    folds: Ints
+    """Each cell's fold, below `FOLDS`. Rows come in a seeded order that depends on content."""
+    asked: Bools
+    """Whether every retriever was asked about the cell. A query cap may have spared some."""
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """All that a method may learn from."""
+
+    rows: Rows
+    folds: Ints
+    columns: Mapping[str, Column]
+    examples: Mapping[str, Examples]
+    """The known cells of each column to fill."""
+    settings: Settings
+    registry: Registry
+    accuracy: Mapping[str, float] = field(default_factory=dict)
+    """For costly methods: what the cheap ones already reach on each column that is no number."""
+    reliance: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For costly methods: what the cheap ones rely on for each column."""
+
+
+@dataclass(frozen=True)
+class Citation:
+    """Where a value comes from, and the words that support it."""
+
+    source: str = ""
+    quote: str = ""
+    outside: bool = False
+    """Whether a retriever's evidence states the value."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Ranked values for some cells, one entry for each pair of cell and value."""
+
+    cells: Ints
+    """Each entry's position among the questions."""
+    values: Texts
+    """Spelt as they would be written. A cell has each value once."""
+    probabilities: Floats
+    """They sum to at most 1 for a cell. The chooser calibrates them."""
+    cite: Callable[[int], Citation]
+    """Gives an entry's citation. Called for chosen entries only."""
+    features: Floats | None = None
+    """Further signs of being right (entries, features), each about unit scale."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A distribution over numbers for each cell."""
+
+    means: Floats
+    """NaN where the method has nothing to say."""
+    cite: Callable[[int], Citation]
+    """Gives a cell's citation."""
+    spreads: Floats | None = None
+    """The expected size of each error, if the method can tell."""
+
+
+Proposal = Candidates | Estimates
+
+
+class Proposer(Protocol):
+    """A fitted method."""
+
+    method: ClassVar[str]
+    """Its name in the cells file."""
+
+    def propose(self, questions: Questions) -> Proposal:
+        """Answer each question on its own: no answer may depend on the batch."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A method fitted to one column."""
+
+    column: str
+    proposer: Proposer
+    held_back: Proposal
+    """Proposals for the column's examples, each made without that cell's answer."""
+    scored: Bools | None = None
+    """Which examples `held_back` covers, if not all: a costly method may score fold 0 alone."""
+    reliance: Mapping[str, float] = field(default_factory=dict)
+    """The share of its skill that comes from each other column or evidence field."""
+
+
+Method = Callable[[Lesson], Iterable[Learned]]

@@ -1,0 +1,1 @@
+"""Ask the retrievers for evidence."""

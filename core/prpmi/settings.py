@@ -1,0 +1,51 @@
+"""The one tree of settings behind the command line, `prpmi.toml` and Python."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from prpmi.files.settings import FileSettings
+from prpmi.gaps.settings import GapSettings
+from prpmi.profile.kinds import Kind
+from prpmi.propose.denoiser.settings import DenoiserSettings
+from prpmi.propose.language.settings import ModelSettings
+from prpmi.retrieve.settings import RetrievalSettings
+from prpmi.shared.options import Options
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Preset = Literal["fast", "default", "paper"]
+
+
+class Settings(Options):
+    """Everything that shapes a fit or a fill."""
+
+    fill: tuple[str, ...] = ()
+    """Fill only these columns. Empty means all."""
+    leave: tuple[str, ...] = ()
+    """Read these columns, but do not fill them."""
+    ignore: tuple[str, ...] = ()
+    """Neither read nor fill these columns."""
+    kinds: dict[str, Kind] = Field(default_factory=dict)
+    """Kinds that override the inferred ones, by column."""
+    missing: tuple[str, ...] = ()
+    """Texts that mark a gap, each as TEXT or COLUMN=TEXT."""
+    every_gap: bool = False
+    """Fill the gaps that look meant, and those where any value is a long shot."""
+    min_confidence: Probability = 0.0
+    """Leave a gap open below this confidence."""
+    precision: Probability | None = None
+    """Fill only what held-back cells show can be filled this reliably."""
+    preset: Preset = "default"
+    device: str = "auto"
+    seed: NonNegativeInt = 0
+    max_training_rows: PositiveInt = 50_000
+    """Larger tables are sampled for fitting. Every row is still filled."""
+    plugins: tuple[str, ...] = ()
+    """The retrievers to use, by name or as the path of a Python file."""
+    plugin_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each plugin's own settings. Users write them as NAME.KEY."""
+    file: FileSettings = FileSettings()
+    gaps: GapSettings = GapSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
+    model: ModelSettings = ModelSettings()
+    denoiser: DenoiserSettings = DenoiserSettings()

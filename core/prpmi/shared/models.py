@@ -1,0 +1,31 @@
+"""Load pretrained models quietly, from the local cache where possible."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prpmi.shared.errors import PrpmiError
+
+T = TypeVar("T")
+
+
+def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
+    """Call a Hugging Face loader, going online only if the model is not on this machine."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # it would list the checkpoint's unused heads
+    try:
+        try:
+            return load(name, local_files_only=True, **options)
+        except (OSError, ValueError):
+            return load(name, **options)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise PrpmiError(
+            f"The model {name!r} could not be loaded or downloaded: {cause}\n"
+            "Name a local folder that holds it instead (for the language model: "
+            "--set model.backbone=FOLDER), or use --preset fast, which needs no model."
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
