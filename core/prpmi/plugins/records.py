@@ -24,6 +24,8 @@ class Passage:
     source: str
     """Where a reader can find it: a URL, or a document and the place in it."""
     title: str = ""
+    relevance: float = 0.0
+    """From 1 to 5, set by the core: how likely the passage is to tell this row's value."""
 
 
 @dataclass(frozen=True, slots=True)
