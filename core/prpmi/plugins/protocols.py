@@ -40,9 +40,17 @@ class Retriever:
     """Finds evidence for a cell. Subclass it and write `retrieve` or `retrieve_batch`."""
 
     remote: bool = False
-    """Whether requests leave the machine. If so they are disclosed, capped, cached and retried."""
-    concurrency: int = 4
-    """The most calls of a remote retriever's `retrieve` in flight at once."""
+    """Whether requests leave the machine. They are then disclosed first, and unless the service
+    is `trusted` they are stripped of personal identifiers, capped, cached, retried and sent from
+    several threads. Only `retrieve` and `retrieve_batch` may send anything."""
+    trusted: bool = False
+    """Whether a remote service is the user's own, to be asked just as a local source is."""
+    address: str = ""
+    """Where a remote retriever sends its requests, as users are told beforehand."""
+    query_only: bool = False
+    """Whether it reads only `Request.query`. One answer then serves every cell with that query."""
+    concurrency: int = 64
+    """The most requests at once that a remote service allows. Users may set fewer."""
 
     def retrieve(self, request: Request) -> Iterable[Evidence]:
         """Answer one request, best evidence first."""
@@ -54,6 +62,14 @@ class Retriever:
 
     def fit(self, known: KnownCells) -> None:
         """Learn from the known cells, before any request."""
+
+    def cache_key(self) -> str | None:
+        """All that shapes a remote retriever's answers, besides the request.
+
+        None stands for its settings, its attributes and its source code, so that changing any of
+        them asks afresh.
+        """
+        return None
 
     def findings(self) -> Sequence[str]:
         """Lines for the summary and `--dry-run` on what `fit` found."""

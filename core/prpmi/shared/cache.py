@@ -1,13 +1,57 @@
-"""Where cached data lives."""
+"""Where cached data lives, and a cache of JSON data by key."""
 
+import hashlib
 import os
+import time
 from pathlib import Path
+from typing import Any
 
+import orjson
 from platformdirs import user_cache_path
+
+from prpmi.shared.atomic import atomic_path, require_writable
+from prpmi.shared.errors import PrpmiError
+
+SECONDS_A_DAY = 86_400
 
 
 def cache_folder(name: str) -> Path:
     """A private folder for one kind of cached data, under `PRPMI_CACHE` or the user's cache."""
     folder = Path(os.environ.get("PRPMI_CACHE") or user_cache_path("prpmi")) / name
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise PrpmiError(
+            f"Cannot make the cache folder {folder}: {error.strerror}. "
+            "Set PRPMI_CACHE to a folder that you can write to."
+        ) from error
     return folder
+
+
+class DiskCache:
+    """JSON data by key, a file to an entry, so that threads and processes can share it.
+
+    Only a key's digest is stored. An entry that is damaged or older than `days` is a miss.
+    """
+
+    def __init__(self, name: str, days: float) -> None:
+        self._folder = cache_folder(name)
+        self._oldest = time.time() - days * SECONDS_A_DAY
+        require_writable(self._path(""))
+
+    def get(self, key: str) -> Any:
+        """The data stored under `key`, or None."""
+        path = self._path(key)
+        try:
+            return orjson.loads(path.read_bytes()) if path.stat().st_mtime > self._oldest else None
+        except (OSError, orjson.JSONDecodeError):
+            return None
+
+    def put(self, key: str, data: Any) -> None:
+        """Store `data` under `key`."""
+        with atomic_path(self._path(key)) as draft:
+            draft.write_bytes(orjson.dumps(data))
+
+    def _path(self, key: str) -> Path:
+        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
+        return self._folder / f"{digest}.json"

@@ -1,0 +1,155 @@
+"""Decide which columns identify a row, and which stay away from outside services."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from prpmi.profile.column import Column
+from prpmi.profile.kinds import Kind
+from prpmi.profile.rows import Rows
+from prpmi.retrieve.personal import is_personal
+from prpmi.settings import Settings
+from prpmi.shared.errors import unknown_name
+
+SAMPLE_ROWS = 500
+MAX_COLUMNS = 4
+ENOUGH_WORDS = 5
+"""A shorter query may be unique in the table and still be ambiguous in the world."""
+ENOUGH_DISTINCT = 0.95
+WELL_FILLED = 0.9
+LONGEST_NAME = 120
+"""Cells that are longer on average describe a row rather than name it."""
+
+_NAMING = re.compile(r"name|title", re.IGNORECASE)
+_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
+_WORD = re.compile(r"[^\W\d_]{2}")
+_CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d_])\S{4,24}")
+_MACHINE_MADE = re.compile(r"[0-9a-f-]{20,}|\w+://\S+|\d{4}-\d\d-\d\d.*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The columns that a query is made of."""
+
+    columns: tuple[str, ...] = ()
+    """The one that best names a row comes first."""
+    spare: tuple[str, ...] = ()
+    """Added where the first column is blank."""
+    years: tuple[str, ...] = ()
+    """These come last. They narrow a query down, but make none alone."""
+
+
+@dataclass(frozen=True)
+class QueryPlan:
+    """How rows become queries."""
+
+    inside: Recipe
+    """For sources on this machine, and for the user's own servers."""
+    outside: Recipe
+    shared: tuple[str, ...]
+    """The columns that an outside service may see."""
+    personal: tuple[str, ...]
+    """The columns of personal identifiers. One that is also shared was named by the user."""
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some cells of a column, and what they say about its use in a query."""
+
+    column: Column
+    cells: Sequence[str]
+    known: Sequence[str]
+
+    def share(self, pattern: re.Pattern[str]) -> float:
+        return fmean(bool(pattern.fullmatch(text)) for text in self.known)
+
+    @property
+    def filled(self) -> float:
+        return len(self.known) / len(self.cells)
+
+    @property
+    def distinct(self) -> float:
+        return len(set(self.known)) / len(self.known)
+
+    @property
+    def is_year(self) -> bool:
+        # Prices and areas can lie in the same range, but they repeat less and spread wider.
+        named = "year" in self.column.name.lower() or self.column.kind is Kind.DATE
+        return self.share(_YEAR) >= (WELL_FILLED if named else 1) and (named or self.distinct < 0.5)
+
+    @property
+    def naming(self) -> float:
+        """How well the cells name their rows, from 0 for not at all."""
+        if self.column.kind.numeric or self.column.kind is Kind.BOOLEAN:
+            return 0.0
+        if len(set(self.known)) < min(2, len(self.known)) or self.share(_MACHINE_MADE) > 0.5:
+            return 0.0
+        worded = fmean(
+            bool(_WORD.search(text)) and not _CODE.fullmatch(text) for text in self.known
+        )
+        length = fmean(map(len, self.known))
+        # Short codes such as tickers say less than names, and long descriptions say too much.
+        fit = min(1.0, length / 8) * min(1.0, LONGEST_NAME / length) ** 2
+        hint = 2.0 if _NAMING.search(self.column.name) else 1.0
+        coded = 0.3 * self.share(_CODE) + 0.05 * (self.column.kind is Kind.IDENTIFIER)
+        return self.filled * self.distinct * (worded + coded) * fit * hint
+
+
+def plan_queries(rows: Rows, columns: Mapping[str, Column], settings: Settings) -> QueryPlan:
+    """Plan from the training rows. `retrieval.columns` overrides the choice."""
+    named = settings.retrieval.columns
+    for name in named:
+        if name not in columns:
+            raise unknown_name("readable column (in retrieval.columns)", name, columns)
+    samples = _samples(rows, columns)
+    personal = tuple(
+        name
+        for name in columns
+        if is_personal(name, rows.text[name][rows.known(name)][:SAMPLE_ROWS].tolist())
+    )
+    if named:
+        return QueryPlan(Recipe(named), Recipe(named), named, personal)
+    shared = tuple(name for name in columns if name not in personal)
+    outside = _recipe([sample for sample in samples if sample.column.name in shared], settings)
+    return QueryPlan(_recipe(samples, settings), outside, shared, personal)
+
+
+def _samples(rows: Rows, columns: Mapping[str, Column]) -> list[_Sample]:
+    positions = np.linspace(0, len(rows) - 1, min(len(rows), SAMPLE_ROWS)).astype(int)
+    samples = []
+    for name, column in columns.items():
+        cells = rows.text[name][positions].tolist()
+        if known := [text for text in cells if text]:
+            samples.append(_Sample(column, cells, known))
+    return samples
+
+
+def _recipe(samples: Sequence[_Sample], settings: Settings) -> Recipe:
+    """Start from the best name, and add columns until the query singles a row out."""
+    naming = {sample.column.name: sample.naming for sample in samples}
+    ranked = [sample for sample in samples if naming[sample.column.name]]
+    ranked.sort(key=lambda sample: -naming[sample.column.name])
+    if not ranked:
+        return Recipe()
+    years = [s for s in samples if s.is_year and s.filled > 0.5][:1]
+    chosen = ranked[:1]
+    for sample in ranked[1:]:
+        # Leaving out the columns to fill lets one query serve all the gaps of a row.
+        steady = sample.filled >= WELL_FILLED and sample.column.name not in settings.fill
+        if len(chosen) < MAX_COLUMNS and steady and _adds_to(chosen + years, sample):
+            chosen.append(sample)
+    spare = [sample for sample in ranked if sample not in chosen][: MAX_COLUMNS - 1]
+    return Recipe(*(tuple(s.column.name for s in part) for part in (chosen, spare, years)))
+
+
+def _adds_to(chosen: Sequence[_Sample], sample: _Sample) -> bool:
+    queries = [" ".join(cells) for cells in zip(*(s.cells for s in chosen), strict=True)]
+    if len(set(queries)) < ENOUGH_DISTINCT * len(queries):
+        return True
+    if sample.share(_CODE) > 0.5 and sample.distinct > 0.5:
+        return True  # a model number
+    brief = fmean(map(len, sample.known)) <= LONGEST_NAME
+    return brief and fmean(len(query.split()) for query in queries) < ENOUGH_WORDS

@@ -1,0 +1,100 @@
+"""Turn rows into what one retriever gets to see of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from prpmi.plugins.protocols import Retriever
+from prpmi.plugins.records import Request
+from prpmi.profile.rows import Rows
+from prpmi.retrieve.personal import scrub
+from prpmi.retrieve.queries import QueryPlan, Recipe
+
+MAX_QUERY_CHARACTERS = 250
+MAX_VALUE_CHARACTERS = 160
+
+Key = tuple[str, ...]
+"""All that a request says, so that equal requests have equal keys. It is empty for no request."""
+
+
+def is_outside(retriever: Retriever) -> bool:
+    """Whether the retriever sends to someone other than the user."""
+    return retriever.remote and not retriever.trusted
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of each row that a retriever sees."""
+
+    plan: QueryPlan
+    outside: bool
+    query_only: bool
+
+    @classmethod
+    def of(cls, retriever: Retriever, plan: QueryPlan) -> "View":
+        """The view that the retriever's flags call for."""
+        return cls(plan, is_outside(retriever), retriever.query_only)
+
+    @property
+    def recipe(self) -> Recipe:
+        """The columns of the query."""
+        return self.plan.outside if self.outside else self.plan.inside
+
+    def row_columns(self, rows: Rows) -> Sequence[str]:
+        """The columns of `Request.row`."""
+        if self.query_only:
+            return ()
+        return self.plan.shared if self.outside else tuple(rows.text)
+
+    def keys(self, column: str, rows: Rows) -> Iterator[Key]:
+        """The key of each row's request about `column`: its query, the column and the cells."""
+        queries = self._queries(rows)
+        if self.query_only:
+            return ((query,) if query else () for query in queries)
+        cells = [self._cells(rows, name) for name in self.row_columns(rows)]
+        return (
+            (query, column, *row) if any(row) else ()
+            for query, *row in zip(queries, *cells, strict=True)
+        )
+
+    def request(self, key: Key, column: str, rows: Rows) -> Request:
+        """The request that `key` stands for."""
+        cells = zip(self.row_columns(rows), key[2:], strict=True)
+        return Request(column, {name: text for name, text in cells if text}, key[0])
+
+    def _queries(self, rows: Rows) -> Iterator[str]:
+        recipe = self.recipe
+        if not recipe.columns:
+            yield from [""] * len(rows)
+            return
+        names = (*recipe.columns, *recipe.spare, *recipe.years)
+        main, naming = len(recipe.columns), len(recipe.columns) + len(recipe.spare)
+        for row in zip(*(self._cells(rows, name) for name in names), strict=True):
+            values = row[:main] if row[0] else row[:naming]
+            yield _query(values, row[naming:]) if any(values) else ""
+
+    def _cells(self, rows: Rows, name: str) -> Iterator[str]:
+        # A personal column is only ever in an outside view because the user named it.
+        if self.outside and name not in self.plan.personal:
+            scrubbed: Callable[[str], str] = cache(scrub)
+            return map(scrubbed, rows.text[name])
+        return iter(rows.text[name])
+
+
+def _query(values: Sequence[str], years: Sequence[str]) -> str:
+    """One line of the values, without those that it holds already."""
+    line = ""
+    for value in (*values, *years):
+        text = _clip(value, min(MAX_VALUE_CHARACTERS, MAX_QUERY_CHARACTERS - len(line) - 1))
+        if text and f" {text} ".lower() not in f"{line} ".lower():
+            line = f"{line} {text}"
+    return line.lstrip()
+
+
+def _clip(text: str, limit: int) -> str:
+    """`text` on one line, cut between words where it has any."""
+    text = " ".join(text.split())
+    if len(text) <= limit:
+        return text
+    whole_words = text[: max(limit + 1, 0)].rpartition(" ")[0]
+    return whole_words or (text[:limit] if limit == MAX_VALUE_CHARACTERS else "")
