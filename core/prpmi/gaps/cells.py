@@ -1,0 +1,43 @@
+"""Small views of names and cells that the parts of this stage share."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from prpmi.profile.rows import Rows
+from prpmi.shared.arrays import Floats, Ints
+from prpmi.shared.text import words
+
+WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)")
+NAMES_SHOWN = 4
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a column's name, however it joins them: "birthYear2" has three."""
+    return words(WORD_BREAK.sub(" ", name))
+
+
+def listed(names: Sequence[str], joiner: str = "and") -> str:
+    """Names as a phrase: "a, b and c", or "a, b, c and 9 more"."""
+    if len(names) > NAMES_SHOWN:
+        names = [*names[: NAMES_SHOWN - 1], f"{len(names) - NAMES_SHOWN + 1} more"]
+    return f" {joiner} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def group_numbers(rows: Rows, columns: Sequence[str]) -> Ints:
+    """A number from 0 for each combination of the columns' values, and -1 where one is unknown."""
+    groups = np.zeros(len(rows), dtype=np.int64)
+    for name in columns:
+        known = (groups >= 0) & rows.known(name)
+        levels, values = pd.factorize(rows.text[name][known])
+        groups[known] = pd.factorize(groups[known] * len(values) + levels)[0]
+        groups[~known] = -1
+    return groups
+
+
+def is_serial(numbers: Floats) -> bool:
+    """Whether numbers just count the rows, so that their size says nothing about a row."""
+    known = numbers[np.isfinite(numbers)]
+    return bool((known % 1 == 0).all()) and len(np.unique(known)) == len(known)

@@ -1,0 +1,198 @@
+"""Find the columns that say when a row was observed, and of what."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from prpmi.gaps.cells import group_numbers, listed, name_words
+from prpmi.profile.column import Column
+from prpmi.profile.kinds import Kind
+from prpmi.profile.rows import Rows
+from prpmi.settings import Settings
+from prpmi.shared.arrays import Floats, Ints
+from prpmi.shared.errors import PrpmiError, unknown_name
+
+CALENDAR = ("year", "quarter", "month", "week", "day", "hour", "minute")
+TIME_WORDS = frozenset(
+    {*CALENDAR, "yr", "years", "months", "weeks", "days", "date", "time", "timestamp", "t"}
+    | {"period", "wave", "visit", "season", "round", "step", "cycle", "epoch"}
+)
+YEARS = (1700, 2200)
+FEWEST_ROWS = 10
+MOST_TIMES, MOST_PAIRED, MOST_PAIRS = 4, 6, 2000
+"""How many time columns, halves of an entity and pairs of neighbours are looked at."""
+DISTINCT = 0.95
+"""The share of rows that must be alone at their time in their series."""
+FOLLOWING = 0.45
+"""The share of rows that must follow another in their series. Two waves give a half."""
+ALIKE = 0.3
+"""How much closer than strangers neighbours must be, in at least one column."""
+MARGIN = 0.05
+"""What a later, less plain reading must gain in likeness."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """How rows form series."""
+
+    time: tuple[str, ...]
+    """One column, or the parts of a time from the coarsest down."""
+    entity: tuple[str, ...]
+    """The columns that tell series apart. None are needed for a single series."""
+    units: tuple[float, ...] = (1.0,)
+    """The length of one step of each time column."""
+
+    def times(self, rows: Rows) -> Floats:
+        """Each row's time, or NaN."""
+        parts = zip(self.time, self.units, strict=True)
+        return np.sum([rows.numbers[name] * unit for name, unit in parts], axis=0)
+
+    def ordered(self, rows: Rows) -> tuple[Ints, Ints]:
+        """The positions of the rows that have a place, by series and time, and their series."""
+        return _ordered(group_numbers(rows, self.entity), self.times(rows))
+
+    def describe(self) -> str:
+        """This reading of the table, with the settings that change it."""
+        series = f"a series for each {listed(self.entity)}" if self.entity else "one series"
+        return (
+            f"The rows form {series}, in order of {listed(self.time)} "
+            "(--set gaps.time=COL, gaps.entity=COL or gaps.series=false changes that)."
+        )
+
+
+def find_timeline(rows: Rows, columns: Mapping[str, Column], settings: Settings) -> Timeline | None:
+    """The time and entity under which neighbours resemble each other most, if there are any."""
+    chosen = settings.gaps
+    if not chosen.series:
+        return None
+    _check(chosen.time, chosen.entity or (), columns)
+    times = [chosen.time] if chosen.time else _time_candidates(rows, columns)
+    if not times and chosen.entity:
+        raise PrpmiError("gaps.entity is set, but no time column was found. Set gaps.time too.")
+    if not times or not len(rows):
+        return None
+    search = _Search(rows, columns)
+    best, most = None, -np.inf
+    for time in times:
+        clock = Timeline(time, (), _units(rows, time))
+        for entity, likeness in search.entities(clock.times(rows), time, chosen.entity):
+            if likeness > most + MARGIN:
+                best, most = Timeline(time, entity, clock.units), likeness
+    if best is None and (chosen.time or chosen.entity):
+        return Timeline(times[0], chosen.entity or (), _units(rows, times[0]))
+    return best
+
+
+def _check(time: tuple[str, ...], entity: tuple[str, ...], columns: Mapping[str, Column]) -> None:
+    for name in (*time, *entity):
+        if name not in columns:
+            raise unknown_name("column", name, columns)
+    for name in time:
+        if not columns[name].kind.numeric:
+            raise PrpmiError(
+                f"gaps.time names {name!r}, which holds neither numbers nor dates. "
+                f"If it does, say so with --kind {name}=date or --kind {name}=number."
+            )
+
+
+def _time_candidates(rows: Rows, columns: Mapping[str, Column]) -> list[tuple[str, ...]]:
+    """Dates, then calendar parts together, then numbers that are named or sized like a time."""
+    usable = [name for name in rows.numbers if rows.known(name).sum() >= FEWEST_ROWS]
+    dates = [name for name in usable if columns[name].kind is Kind.DATE]
+    spelt = {" ".join(name_words(name)): name for name in usable}
+    parts = tuple(spelt[unit] for unit in CALENDAR if unit in spelt)
+    named = [name for name in usable if TIME_WORDS.intersection(name_words(name))]
+    years = [name for name in usable if _are_years(rows.numbers[name])]
+    candidates = [(name,) for name in dates] + [parts] + [(name,) for name in named + years]
+    return list(dict.fromkeys(filter(None, candidates)))[:MOST_TIMES]
+
+
+def _are_years(numbers: Floats) -> bool:
+    known = numbers[np.isfinite(numbers)]
+    return bool(((known >= YEARS[0]) & (known <= YEARS[1]) & (known % 1 == 0)).all())
+
+
+def _units(rows: Rows, time: tuple[str, ...]) -> tuple[float, ...]:
+    """Weights under which one step of a part spans the whole range of the next."""
+    units = [1.0]
+    for name in reversed(time[1:]):
+        known = rows.numbers[name][rows.known(name)]
+        units.insert(0, units[0] * (float(np.ptp(known)) + 1 if len(known) else 1))
+    return tuple(units)
+
+
+def _ordered(series: Ints, times: Floats) -> tuple[Ints, Ints]:
+    placed = np.flatnonzero((series >= 0) & np.isfinite(times))
+    order = placed[np.lexsort((times[placed], series[placed]))]
+    return order, series[order]
+
+
+class _Search:
+    """Tries entities against a time, on what it has worked out once about every column."""
+
+    def __init__(self, rows: Rows, columns: Mapping[str, Column]) -> None:
+        self.rows = rows
+        self.levels = {
+            name: group_numbers(rows, [name])
+            for name, column in columns.items()
+            if column.kind is not Kind.NUMBER
+        }
+        self.values = {
+            name: rows.numbers[name]
+            if name in rows.numbers
+            else np.where(self.levels[name] < 0, np.nan, self.levels[name])
+            for name in columns
+        }
+        strangers = np.random.default_rng(0).integers(len(rows), size=(2, MOST_PAIRS))
+        self.usual = {name: self._distance(name, *strangers) for name in columns}
+
+    def entities(
+        self, times: Floats, time: tuple[str, ...], given: tuple[str, ...] | None
+    ) -> Iterator[tuple[tuple[str, ...], float]]:
+        """Each entity that makes series of the rows, plainest first, with its likeness."""
+        names = [
+            name
+            for name, levels in self.levels.items()
+            if name not in time and 0 < levels.max() < len(levels) * (1 - FOLLOWING)
+        ]
+        names.sort(key=lambda name: name in self.rows.numbers)
+        singles = [(), *((name,) for name in names)]
+        rounds = [singles, list(combinations(names[:MOST_PAIRED], 2))]
+        for entities in rounds if given is None else [[given]]:
+            scores = {entity: self._likeness(times, time, entity) for entity in entities}
+            if found := [(entity, score) for entity, score in scores.items() if score is not None]:
+                yield from found
+                return
+
+    def _likeness(
+        self, times: Floats, time: tuple[str, ...], entity: tuple[str, ...]
+    ) -> float | None:
+        """How much closer neighbours are than strangers, or None if these are no series."""
+        one = len(entity) == 1 and entity[0] in self.levels
+        groups = self.levels[entity[0]] if one else group_numbers(self.rows, entity)
+        order, series = _ordered(groups, times)
+        follows = np.flatnonzero(np.diff(series) == 0)
+        if len(follows) < max(FOLLOWING * len(self.rows), FEWEST_ROWS - 1):
+            return None
+        if np.mean(times[order[follows]] != times[order[follows + 1]]) < DISTINCT:
+            return None
+        follows = follows[:: len(follows) // MOST_PAIRS + 1]
+        gains = np.array(
+            [
+                1 - self._distance(name, order[follows], order[follows + 1]) / usual
+                for name, usual in self.usual.items()
+                if usual > 0 and name not in (*time, *entity)
+            ]
+        )
+        gains = gains[np.isfinite(gains)]
+        return float(gains.mean()) if len(gains) and gains.max() >= ALIKE else None
+
+    def _distance(self, name: str, first: Ints, second: Ints) -> float:
+        """The mean difference between pairs of rows in one column. Categories differ by 1."""
+        steps = np.abs(self.values[name][first] - self.values[name][second])
+        steps = steps[np.isfinite(steps)]
+        if len(steps) < FEWEST_ROWS // 2:
+            return np.nan
+        return float(np.mean(steps if name in self.rows.numbers else steps > 0))
