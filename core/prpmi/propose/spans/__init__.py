@@ -1,10 +1,9 @@
-"""Copy a value from the row's own cells or from its passages."""
+"""Copy a value from the row's own cells or from its evidence, without a language model.
 
-from collections.abc import Iterable
+Counting finds the phrases that start and end as answers do, and the mentions of known values.
+Boosted trees then judge that shortlist.
+"""
 
-from prpmi.propose.records import Learned, Lesson
+from prpmi.propose.spans.learning import learn_spans
 
-
-def learn_spans(lesson: Lesson) -> Iterable[Learned]:
-    """Learn where each column's values are stated."""
-    return ()
+__all__ = ["learn_spans"]

@@ -1,0 +1,136 @@
+"""Learn by counting where answers start and end, so as to find values never seen before."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from prpmi.propose.spans.reading import Reading
+from prpmi.propose.spans.tokens import combined
+from prpmi.shared.arrays import Bools, Floats, Ints
+
+PRIOR_HITS = 0.5
+"""Pulls the lift of a rare context towards none."""
+WINDOW = 6
+"""The words on either side of an answer that count as its surroundings."""
+EDGE = 8
+"""Words further than this from a text's ends are all in its middle."""
+
+
+@dataclass(frozen=True)
+class Lifts:
+    """For each context: the log of its hits over the hits that chance would give it."""
+
+    keys: Ints
+    lifts: Floats
+
+    @classmethod
+    def count(cls, keys: Ints, hits: Bools) -> "Lifts":
+        """Count how often the words in each context are hits."""
+        codes, distinct = pd.factorize(keys)
+        expected = np.bincount(codes) * hits.sum() / max(len(hits), 1)
+        lifts = np.log((np.bincount(codes, hits) + PRIOR_HITS) / (expected + PRIOR_HITS))
+        telling = np.abs(lifts) > 0.05
+        return cls(distinct[telling], lifts[telling].astype(np.float32))
+
+    def of(self, keys: Ints) -> Floats:
+        """The lift of each context, or 0 for a new one."""
+        return np.append(self.lifts, np.float32(0))[self._index.get_indexer(keys)]
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.keys)
+
+
+@dataclass(frozen=True)
+class Boundaries:
+    """What the words of stated answers, and those around them, look like."""
+
+    contexts: dict[str, Lifts]
+    lengths: Floats
+    """The log share of answers of each length in words, from 1."""
+
+    @classmethod
+    def learn(cls, reading: Reading, answers: Ints) -> "Boundaries":
+        """Count the contexts of the phrases whose key is their cell's entry in `answers`."""
+        wanted = answers[reading["cell"], None]
+        first, extra = np.nonzero((reading.phrases == wanted) & (wanted != 0))
+        last = first + extra
+        size = len(wanted)
+        hits = {
+            "start": _covered(first, first, size),
+            "end": _covered(last, last, size),
+            "inside": _covered(first, last, size),
+            "join": _covered(first + 1, last, size),
+            "ahead": _covered(first - _reach(reading["position"][first]), first - 1, size),
+            "behind": _covered(last + 1, last + _reach(reading["remaining"][last]), size),
+        }
+        contexts = {
+            name: Lifts.count(keys, hits[name.partition("_")[0]])
+            for name, keys in _contexts(reading).items()
+        }
+        lengths = np.bincount(extra, minlength=reading.longest) + PRIOR_HITS
+        return cls(contexts, np.log(lengths / lengths.sum()))
+
+    def signs(self, reading: Reading) -> dict[str, Floats]:
+        """For each word: the lifts of its contexts, named by the role that they suggest."""
+        signs = {name: self.contexts[name].of(keys) for name, keys in _contexts(reading).items()}
+        ahead, behind = signs.pop("ahead"), signs.pop("behind")
+        signs["start_window"] = _window_mean(ahead, reading["position"], 1)
+        signs["end_window"] = _window_mean(behind, reading["remaining"], -1)
+        return signs
+
+    def scores(self, reading: Reading, signs: dict[str, Floats]) -> Floats:
+        """(words, longest): a rough score for each phrase, good enough to draw up a shortlist."""
+        starts, ends, joins = (
+            np.sum([lift for name, lift in signs.items() if name.startswith(role)], axis=0)
+            for role in ("start", "end", "join")
+        )
+        running = starts + 2 * np.log(reading["trust"] + 0.01)
+        scores = []
+        for step, prior in enumerate(self.lengths):
+            if step:  # a join that is usual costs nothing, and an odd one counts against
+                running = running + np.roll(np.minimum(joins, 0), -step)
+            scores.append(running + np.roll(ends, -step) + 2 * prior)
+        return np.where(reading.phrases != 0, np.column_stack(scores), -np.inf)
+
+
+def _contexts(reading: Reading) -> dict[str, Ints]:
+    word, shape, origin = reading["word"], reading["shape"], reading["origin"]
+    before, after = reading["before"], reading["after"]
+    previous, following = reading.neighbour("word", -1), reading.neighbour("word", 1)
+    return {
+        "start_word": word,
+        "start_previous": combined(previous, before, origin),
+        "start_pair": combined(reading.neighbour("word", -2), previous),
+        "start_shape": combined(reading.neighbour("shape", -1), before, shape, reading["in_row"]),
+        "start_place": combined(origin, np.minimum(reading["position"], EDGE)),
+        "end_word": word,
+        "end_next": combined(following, after, origin),
+        "end_pair": combined(reading.neighbour("word", 2), following),
+        "end_shape": combined(reading.neighbour("shape", 1), after, shape, reading["in_row"]),
+        "end_place": combined(origin, np.minimum(reading["remaining"], EDGE)),
+        "inside_word": word,
+        "inside_after": combined(previous, word),
+        "inside_before": combined(word, following),
+        "join_word": word,
+        "join_shape": combined(reading.neighbour("shape", -1), before, shape),
+        "ahead": reading["stem"],
+        "behind": reading["stem"],
+    }
+
+
+def _reach(room: Ints) -> Ints:
+    return np.minimum(room, WINDOW)
+
+
+def _covered(firsts: Ints, lasts: Ints, size: int) -> Bools:
+    """Which of `size` places lie in any of the ranges."""
+    opened = np.bincount(firsts, minlength=size + 1) - np.bincount(lasts + 1, minlength=size + 1)
+    return opened.cumsum()[:size] > 0
+
+
+def _window_mean(values: Floats, room: Ints, direction: int) -> Floats:
+    shifted = (np.roll(values, direction * step) * (room >= step) for step in range(1, WINDOW + 1))
+    return sum(shifted, np.zeros_like(values)) / WINDOW

@@ -1,0 +1,101 @@
+"""Fit the span method to each column whose values are stated in the row or its evidence."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from prpmi.propose.records import Examples, Learned, Lesson
+from prpmi.propose.spans.proposer import SpanProposer, best_of, candidates
+from prpmi.propose.spans.ranker import Ranker
+from prpmi.propose.spans.reading import read
+from prpmi.propose.spans.shortlist import Finder
+from prpmi.propose.spans.sources import SAMPLE, stating_origins, texts_of
+from prpmi.propose.spans.spelling import Speller
+from prpmi.propose.spans.tokens import MAX_CHARACTERS, hashed, phrase_key, plain_words
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.progress import track
+
+MAX_EXAMPLES = 10_000
+MAX_TEXT = 6_000_000
+"""The most examples, and characters of their texts, that one column learns from."""
+MAX_WORDS = 8
+"""The longest value that is found whole."""
+
+
+def learn_spans(lesson: Lesson) -> Iterator[Learned]:
+    """Learn where each column's values are stated. Other columns cost next to nothing."""
+    for examples in track(list(lesson.examples.values()), "Finding values in text"):
+        if (origins := stating_origins(examples)) and len(set(examples.folds)) > 1:
+            yield _learn_column(examples, origins, lesson.settings.seed)
+
+
+def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Learned:
+    column = examples.questions.column
+    chosen = _affordable(examples, origins)
+    folds, wanted = examples.folds[chosen], hashed(examples.answers[chosen], phrase_key)
+    reading = read(examples.questions.take(chosen), origins, _longest(examples))
+
+    shortlists = [
+        Finder.learn(
+            reading.of_cells(folds != fold), examples.answers[examples.folds != fold], wanted
+        ).shortlist(reading.of_cells(folds == fold))
+        for fold in np.unique(folds)
+    ]
+    places, features = (
+        pd.concat(part, ignore_index=True) for part in zip(*shortlists, strict=True)
+    )
+    cells = places["cell"].to_numpy()
+    right = places["key"].to_numpy() == wanted[cells]
+
+    speller = Speller()
+    best = best_of(places, _held_back(features, cells, right, folds, seed), reading.texts)
+    best["value"] = speller.spell(best, column)
+    proposer = SpanProposer(
+        origins,
+        reading.longest,
+        Finder.learn(reading, examples.answers, wanted),
+        speller,
+        Ranker.learn(features, cells, right, seed),
+    )
+    scored = np.isin(np.arange(len(examples)), chosen)
+    return Learned(
+        column.name,
+        proposer,
+        candidates(best.assign(cell=chosen[best["cell"]])),
+        None if scored.all() else scored,
+        _reliance(best, wanted),
+    )
+
+
+def _affordable(examples: Examples, origins: tuple[str, ...]) -> Ints:
+    """The examples to learn from. Where not all fit, those with evidence come first."""
+    order = np.argsort(~examples.asked, kind="stable")
+    sample = order[:SAMPLE].tolist()
+    texts = texts_of(examples.questions, origins, sample)
+    characters = sum(min(len(text.text), MAX_CHARACTERS) for text in texts) / len(sample)
+    return np.sort(order[: min(MAX_EXAMPLES, max(SAMPLE, int(MAX_TEXT / characters)))])
+
+
+def _longest(examples: Examples) -> int:
+    """One word more than nearly all answers have, since texts may split a word in two."""
+    lengths = [len(plain_words(answer)) for answer in examples.answers[:MAX_EXAMPLES]]
+    return min(int(np.quantile(lengths, 0.98, method="higher")) + 1, MAX_WORDS)
+
+
+def _held_back(features: pd.DataFrame, cells: Ints, right: Bools, folds: Ints, seed: int) -> Floats:
+    chances = np.zeros(len(cells))
+    for fold in np.unique(folds):
+        held = folds[cells] == fold
+        ranker = Ranker.learn(features[~held], cells[~held], right[~held], seed)
+        chances[held] = ranker.chances(features[held], cells[held])
+    return chances
+
+
+def _reliance(best: pd.DataFrame, wanted: Ints) -> dict[str, float]:
+    """The share of the right answers that each column or field gave."""
+    top = best.drop_duplicates("cell")
+    top = top[top["key"].to_numpy() == wanted[top["cell"].to_numpy()]]
+    names = Counter(text.origin.partition(" ")[2] for text in top["text"])
+    return {name: count / len(top) for name, count in names.items() if name}

@@ -1,0 +1,94 @@
+"""The fitted span method: shortlist, rank, spell and cite."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from prpmi.propose.records import Candidates, Citation, Questions
+from prpmi.propose.spans.ranker import Ranker
+from prpmi.propose.spans.reading import read
+from prpmi.propose.spans.shortlist import Finder
+from prpmi.propose.spans.sources import Text
+from prpmi.propose.spans.spelling import Speller
+from prpmi.shared.arrays import Floats
+
+BATCH = 2_000
+"""Questions read at once, which bounds memory."""
+BEST = 5
+MIN_CHANCE = 0.003
+FULL_SUPPORT = 0.5
+"""Evidence less likely than this to be about the row scales down the chance of what it states."""
+QUOTE_REACH = 150
+_SENTENCE_END = re.compile(r"(?<=[\w)\]\"”]{3}[.!?])\s+|(?<=[。！？])|\n+")
+
+
+@dataclass(frozen=True)
+class SpanProposer:
+    """Proposes the values that a cell's row and evidence state."""
+
+    method: ClassVar[str] = "span"
+    origins: tuple[str, ...]
+    longest: int
+    finder: Finder
+    speller: Speller
+    ranker: Ranker
+
+    def propose(self, questions: Questions) -> Candidates:
+        """The best few values for each question."""
+        batches = []
+        for start in range(0, max(len(questions), 1), BATCH):
+            batch = questions.take(np.arange(start, min(start + BATCH, len(questions))))
+            reading = read(batch, self.origins, self.longest)
+            places, features = self.finder.shortlist(reading)
+            chances = self.ranker.chances(features, places["cell"].to_numpy())
+            best = best_of(places, chances, reading.texts)
+            best["value"] = self.speller.spell(best, questions.column)
+            batches.append(best.assign(cell=best["cell"] + start))
+        return candidates(pd.concat(batches))
+
+
+def best_of(places: pd.DataFrame, chances: Floats, texts: Sequence[Text]) -> pd.DataFrame:
+    """The likeliest `places` of each cell, best first, with their texts and chances."""
+    trust = np.minimum(places["support"].to_numpy() / FULL_SUPPORT, 1)
+    ranked = places.assign(chance=chances * trust)
+    ranked = ranked[ranked["chance"] >= MIN_CHANCE]
+    ranked = ranked.sort_values(["cell", "chance"], ascending=[True, False])
+    best = ranked.groupby("cell").head(BEST)
+    return best.assign(text=pd.Series([texts[i] for i in best["text"]], best.index, object))
+
+
+def candidates(best: pd.DataFrame) -> Candidates:
+    """Turn the spelt lines of `best_of` into a proposal."""
+    best = best[best["value"] != ""]
+    best = best.assign(chance=best.groupby(["cell", "value"])["chance"].transform("sum"))
+    best = best.drop_duplicates(["cell", "value"])
+
+    def cite(entry: int) -> Citation:
+        line = best.iloc[entry]
+        text = line["text"]
+        quote = _sentence(text.text, line["begin"], line["end"])
+        return Citation(text.source, quote, outside=text.outside and bool(line["stated"]))
+
+    features = np.column_stack([best["stated"], best["known"] == "", best["support"].clip(upper=1)])
+    return Candidates(
+        best["cell"].to_numpy(int),
+        best["value"].to_numpy(object),
+        best["chance"].to_numpy(float),
+        cite,
+        features.astype(float),
+    )
+
+
+def _sentence(text: str, begin: int, end: int) -> str:
+    """The sentence around a phrase, cut at a word where it runs on."""
+    before = _SENTENCE_END.split(text[:begin])[-1]
+    after = _SENTENCE_END.split(text[end:], maxsplit=1)[0]
+    if len(before) > QUOTE_REACH:
+        before = "…" + before[-QUOTE_REACH:].split(" ", 1)[-1]
+    if len(after) > QUOTE_REACH:
+        after = after[:QUOTE_REACH].rsplit(" ", 1)[0] + "…"
+    return before + text[begin:end] + after
