@@ -1,20 +1,25 @@
 """Infer the columns of a table, and parse its rows with them."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
 from prpmi.profile.column import Column
-from prpmi.profile.forms import Form
+from prpmi.profile.conventions import agreed
 from prpmi.profile.kinds import Kind
+from prpmi.profile.markers import by_column, spellings_of
 from prpmi.profile.rows import Rows
+from prpmi.profile.settings import ColumnSettings
+from prpmi.profile.survey import Survey
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Texts
+from prpmi.shared.errors import unknown_name
 
 Cells = Mapping[str, Texts]
 """A table's raw cell text by column, with "" for an empty cell."""
+
+NAMED_COLUMNS = 6
+"""How many columns a finding lists by name."""
 
 
 @dataclass(frozen=True)
@@ -22,25 +27,73 @@ class Schema:
     """The columns that are read, in the table's order."""
 
     columns: dict[str, Column]
+    notes: tuple[str, ...] = ()
+    """What was made of the texts that look like gaps, in the rows that were profiled."""
 
     def parse(self, cells: Cells) -> tuple[Rows, dict[str, Bools]]:
         """The parsed view of `cells`, and where each column's gaps are."""
-        text = {n: np.array([t.strip() for t in cells[n]], dtype=object) for n in self.columns}
-        numbers = {n: c.form.parse(text[n]) for n, c in self.columns.items() if c.form}
-        return Rows(text, numbers), {name: cells == "" for name, cells in text.items()}
+        text, numbers, gaps = {}, {}, {}
+        for name, column in self.columns.items():
+            text[name], values, gaps[name] = column.parse(cells[name])
+            if values is not None:
+                numbers[name] = values
+        return Rows(text, numbers), gaps
+
+    def findings(self) -> list[str]:
+        """Sentences on what was treated as a gap, and what was not."""
+        return list(self.notes)
 
 
 def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {}) -> Schema:
     """Infer every column that is not ignored. `hints` are the kinds that the source declares."""
-    columns = {}
+    for name in (*settings.ignore, *settings.kinds):
+        if name not in cells:
+            raise unknown_name("column", name, cells)
+    missing = by_column(settings.missing, cells)
+    real = by_column(getattr(settings, "columns", ColumnSettings()).not_missing, cells)
+    surveys = []
     for name, texts in cells.items():
-        if name in settings.ignore:
-            continue
-        known = texts[texts != ""]
-        unique = len(set(known)) > 0.6 * len(known)
-        if len(known) and not np.isnan(pd.to_numeric(known, errors="coerce")).any():
-            form = Form(max(len(text.partition(".")[2]) for text in known))
-            columns[name] = Column(name, Kind.NUMBER if form.decimals else Kind.INTEGER, unique, form)
-        else:
-            columns[name] = Column(name, Kind.TEXT if unique else Kind.CATEGORY, unique)
-    return Schema(columns)
+        if name not in settings.ignore:
+            counts = Counter(filter(None, map(str.strip, texts)))
+            markers = spellings_of(missing[name] - real[name] - {""}, counts)
+            kinds = settings.kinds.get(name), hints.get(name)
+            surveys.append(Survey(name, counts, markers, real[name], *kinds))
+    mark, day_first = _conventions(surveys, settings)
+    columns = {survey.name: survey.column(mark, day_first) for survey in surveys}
+    return Schema(columns, _notes(surveys, columns))
+
+
+def _conventions(surveys: list[Survey], settings: Settings) -> tuple[str | None, bool | None]:
+    """The decimal mark and the order of day and month, for columns that do not show their own."""
+    # A typed column's text is ours, and says nothing about the habits of the table's author.
+    written = [survey for survey in surveys if not (survey.declared and survey.declared.numeric)]
+    mark = getattr(settings, "columns", ColumnSettings()).decimal_mark or agreed(
+        survey.shown_mark for survey in written
+    )
+    day_first = getattr(settings, "columns", ColumnSettings()).day_first
+    if day_first is None:
+        day_first = agreed(survey.shown_order for survey in written)
+    if day_first is None and mark == ",":
+        day_first = True  # as it does wherever decimal commas are written
+    return mark, day_first
+
+
+def _notes(surveys: list[Survey], columns: Mapping[str, Column]) -> tuple[str, ...]:
+    gaps: dict[str, list[str]] = {}
+    values: dict[str, list[str]] = {}
+    for survey in surveys:
+        column = columns[survey.name]
+        for found, texts in ((gaps, column.markers), (values, column.literals)):
+            for text in texts:
+                if text in survey.counts:
+                    found.setdefault(text, []).append(survey.name)
+    return (
+        *(f"{text!r} was treated as a gap in {_listed(names)}." for text, names in gaps.items()),
+        *(f"{text!r} was kept as a value in {_listed(names)}." for text, names in values.items()),
+    )
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = len(names) - NAMED_COLUMNS
+    return ", ".join(names[:NAMED_COLUMNS]) + (f" and {more} more" if more > 0 else "")

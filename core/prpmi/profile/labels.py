@@ -1,0 +1,94 @@
+"""Tell labels from quantities, and one kind of label from another."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from prpmi.profile.casing import caseless
+from prpmi.profile.distinct import sample, tally
+from prpmi.profile.kinds import Kind
+from prpmi.shared.text import words
+
+SHARE = 0.9
+PADDED_SHARE = 0.01
+"""Leading zeros on this share of the distinct values make codes of them all."""
+LONG_CODE = 9
+"""Numbers that all have one length, of this many digits or more, are codes."""
+EXACT_DIGITS = 15
+SERIAL_ROWS = 10
+SERIAL_DENSITY = 0.75
+"""Distinct whole numbers that fill this share of their range are row numbers."""
+
+_TRUTHS = (
+    *({"0", "1"}, {"0.0", "1.0"}, {"0,0", "1,0"}, {"true", "false"}, {"t", "f"}, {"on", "off"}),
+    *({"yes", "no"}, {"y", "n"}, {"ja", "nein"}, {"ja", "nee"}, {"oui", "non"}, {"sí", "no"}),
+    *({"si", "no"}, {"sim", "não"}, {"wahr", "falsch"}, {"vrai", "faux"}),
+)
+_CODE_NAME = re.compile(
+    r"\b(zip|zip ?code|post ?code|postal|plz|cep|pin ?code|fips|isbn|ean|upc|gtin|sku|ssn|iban"
+    r"|id|uid|uuid|code|key|(tele)?phone|tele?fono?|tel|fax)( (no|nr|num|number))?( ?\d+)?$"
+    r"|^(id|zip|postal|postleitzahl|code postal|codigo postal)\b|^(mobile|unnamed \d+)$"
+)
+_NUMBER_NAME = re.compile(r"\b(no|nr|num|number|nummer|numero|mobile|account)$")
+_TIME_NAME = re.compile(
+    r"\b(t|time|timestamp|date|epoch|step|period|age|(second|minute|hour|day|week|month|year)s?)\b"
+)
+_WHOLE = re.compile(r"(\+?[0-9][0-9 ]*)(?:\.0+)?")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_TOKEN = re.compile(r"\S*[\d@_/]\S*|[A-Z]+|[-+()/.\d ]+")
+_YEARS = range(1500, 2200)
+
+
+def is_boolean(values: Collection[str]) -> bool:
+    """Whether the values are a yes and a no, in any letter case."""
+    return len(values) <= 12 and {value.casefold() for value in values} in _TRUTHS
+
+
+def is_mostly_unique(counts: Mapping[str, int]) -> bool:
+    """Whether most cells hold a value that no other cell has."""
+    merged = tally((caseless(text), count) for text, count in counts.items())
+    return 2 * sum(count == 1 for count in merged.values()) > merged.total()
+
+
+def label_kind(counts: Mapping[str, int], mostly_unique: bool) -> Kind:
+    """The kind of a column that holds no quantity."""
+    if is_boolean(counts):
+        return Kind.BOOLEAN
+    if not mostly_unique:
+        return Kind.CATEGORY if counts else Kind.TEXT
+    texts = sample(counts)
+    tokens = sum(bool(_TOKEN.fullmatch(text[:200])) for text in texts)
+    return Kind.IDENTIFIER if 2 * tokens > len(texts) else Kind.TEXT
+
+
+def are_codes(name: str, counts: Mapping[str, int]) -> bool:
+    """Whether a column of digits names things, as postcodes, phone numbers and row ids do."""
+    texts = sample(counts)
+    digits = [match[1] for text in texts if (match := _WHOLE.fullmatch(text))]
+    title = " ".join(words(_CAMEL_HUMP.sub(" ", name)))
+    if not digits or len(digits) < (0.5 if _CODE_NAME.search(title) else SHARE) * len(texts):
+        return False
+    padded = sum(len(text) > 1 and text[0] == "0" for text in digits)
+    if _CODE_NAME.search(title) or padded >= PADDED_SHARE * len(digits):
+        return True
+    lengths = tally((len(text.replace(" ", "")), 1) for text in digits)
+    ((length, count),) = lengths.most_common(1)
+    if length > EXACT_DIGITS or (length >= LONG_CODE and all(text[0] == "+" for text in digits)):
+        return True
+    if _TIME_NAME.search(title):
+        return False
+    if count >= SHARE * len(digits):
+        enough = len(digits) >= SERIAL_ROWS and not all(text.endswith("00") for text in digits)
+        if (length >= LONG_CODE and enough) or (length > 3 and _NUMBER_NAME.search(title)):
+            return True
+    return _are_serial(counts)
+
+
+def _are_serial(counts: Mapping[str, int]) -> bool:
+    if len(counts) < SERIAL_ROWS or max(counts.values()) > 1:
+        return False
+    wholes = [text.removesuffix(".0") for text in counts]
+    if not all(text.isdecimal() and len(text) <= EXACT_DIGITS for text in wholes):
+        return False
+    low, high = min(map(int, wholes)), max(map(int, wholes))
+    years = low in _YEARS and high in _YEARS
+    return not years and len(wholes) >= SERIAL_DENSITY * (high - low + 1)

@@ -1,0 +1,167 @@
+"""Look over one column's cells, and decide what the column is."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prpmi.profile.casing import usual_spellings
+from prpmi.profile.column import Column
+from prpmi.profile.conventions import likely_mark, likely_order, shown_mark, shown_order
+from prpmi.profile.dates import DateNotation, Moments, learn_dates
+from prpmi.profile.distinct import sample, tally
+from prpmi.profile.forms import Form
+from prpmi.profile.kinds import Kind
+from prpmi.profile.labels import are_codes, is_boolean, is_mostly_unique, label_kind
+from prpmi.profile.markers import AMONG_NUMBERS, ANYWHERE, lookalikes
+from prpmi.profile.moments import split_moment
+from prpmi.profile.numbers import learn_numbers
+from prpmi.profile.numerals import Numeral, split_numeral
+from prpmi.shared.errors import PrpmiError
+
+STRAY_SHARE = 0.2
+"""A column stays numeric with up to this share of other texts."""
+FEW_LEVELS = 10
+STRAY_SHARE_AMONG_LEVELS = 0.02
+"""Among few numbers, a common text such as "5+" is one more level of a category."""
+
+_BOUND = re.compile(r"[<>≤≥~]=? ?[-+]?[0-9.,]+ ?\S{0,8}")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One column's cells, counted, with what the user and the source say about them."""
+
+    name: str
+    counts: Mapping[str, int]
+    """The cells that are not empty, stripped."""
+    missing: set[str]
+    not_missing: set[str]
+    chosen: Kind | None
+    """The user's choice of kind."""
+    declared: Kind | None
+    """The source's own type."""
+
+    @cached_property
+    def shown_mark(self) -> str | None:
+        """The decimal mark that the column's text shows."""
+        return shown_mark(self._numerals) if self._scale is Kind.NUMBER else None
+
+    @cached_property
+    def shown_order(self) -> bool | None:
+        """Whether the column's text shows that the day comes first."""
+        return shown_order(self._moments) if self._scale is Kind.DATE else None
+
+    def column(self, mark: str | None, day_first: bool | None) -> Column:
+        """Decide on the column, with the table's conventions for what it does not show."""
+        if self._scale is Kind.DATE:
+            order = day_first if self.shown_order is None else self.shown_order
+            order = likely_order(self.name, self._moments) if order is None else order
+            dates, decimals = learn_dates(self._moments, order)
+            return self._numeric(Form(decimals, dates)) or self._labels()
+        if self._scale is Kind.NUMBER:
+            mark = self.shown_mark or ("." if self.declared and self.declared.numeric else mark)
+            mark = mark or likely_mark(self.name, self._numerals)
+            numbers, decimals = learn_numbers(self._numerals, mark)
+            if self.chosen is Kind.INTEGER:
+                decimals = 0
+            elif decimals or self.chosen is Kind.NUMBER:
+                decimals = max(decimals, numbers.least_decimals, 1)
+            return self._numeric(Form(decimals, numbers)) or self._labels()
+        return self._labels()
+
+    @cached_property
+    def _quantities(self) -> dict[str, int]:
+        """The cells that would be no gaps among numbers."""
+        return self._without((AMONG_NUMBERS - self.not_missing) | self.missing)
+
+    @cached_property
+    def _sample(self) -> Counter[str]:
+        return tally((" ".join(text.split()), n) for text, n in sample(self._quantities).items())
+
+    @cached_property
+    def _numerals(self) -> Counter[Numeral]:
+        return tally((parts, n) for t, n in self._sample.items() if (parts := split_numeral(t)))
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return {moment: n for t, n in self._sample.items() if (moment := split_moment(t))}
+
+    @cached_property
+    def _scale(self) -> Kind | None:
+        """DATE or NUMBER where the cells may well be such, else None."""
+        if self.chosen or not self._quantities:
+            kind = self.chosen or self.declared
+            return (kind if kind is Kind.DATE else Kind.NUMBER) if kind and kind.numeric else None
+        if self.declared in (Kind.CATEGORY, Kind.BOOLEAN) or is_boolean(self._quantities):
+            return None
+        cells = self._sample.total()
+        numbers = self._numerals.total()
+        # A date such as 20240131 is a number too, so it takes all of the numbers to be one.
+        if 2 * sum(self._moments.values()) > cells and sum(self._moments.values()) >= numbers:
+            return None if self.declared is Kind.NUMBER else Kind.DATE
+        bounds = sum(n for text, n in self._sample.items() if _BOUND.fullmatch(text))
+        if (
+            numbers
+            and 2 * (numbers + bounds) > cells
+            and not are_codes(self.name, self._quantities)
+        ):
+            return Kind.NUMBER
+        return None
+
+    def _numeric(self, form: Form) -> Column | None:
+        """The column on the scale of `form`, unless too many of its cells are not on it."""
+        texts = list(self._quantities)
+        values = form.parse(np.array(texts, dtype=object))
+        strays = {texts[i]: self._quantities[texts[i]] for i in np.flatnonzero(np.isnan(values))}
+        read = sum(self._quantities.values()) - sum(strays.values())
+        if self.chosen and strays and not read:
+            raise PrpmiError(
+                f"Column {self.name!r} cannot be of the kind {self.chosen}: none of its cells, "
+                f"such as {min(strays)[:40]!r}, can be read as one. Choose another kind."
+            )
+        if not self.chosen and not _are_few(strays, read, len(texts) - len(strays)):
+            return None
+        kind = Kind.NUMBER if form.decimals else Kind.INTEGER
+        return Column(
+            self.name,
+            Kind.DATE if isinstance(form.notation, DateNotation) else kind,
+            form=form.spanning(values, read),
+            markers=tuple(sorted(self.missing | (self.counts.keys() - self._quantities.keys()))),
+            literals=tuple(sorted(self.not_missing)),
+        )
+
+    def _labels(self) -> Column:
+        others = self._without(ANYWHERE | self.missing)
+        literals = (lookalikes(others) | self.not_missing) - self.missing
+        markers = (ANYWHERE - literals) | self.missing
+        if self._quantities and all(text[:1].isdigit() for text in self._quantities):
+            markers |= AMONG_NUMBERS - literals
+        counts = self._without(markers)
+        unique = is_mostly_unique(counts) and not is_boolean(counts)
+        declared = self.declared if self.declared in (Kind.CATEGORY, Kind.BOOLEAN) else None
+        kind = self.chosen or declared or label_kind(counts, unique)
+        if self.chosen or declared:
+            unique = kind is Kind.IDENTIFIER or (unique and kind is Kind.TEXT)
+        return Column(
+            self.name,
+            kind,
+            mostly_unique=unique,
+            markers=tuple(sorted(self.missing | (markers & self.counts.keys()))),
+            literals=tuple(sorted(literals)),
+            spellings=usual_spellings(counts) if kind in (Kind.CATEGORY, Kind.BOOLEAN) else {},
+        )
+
+    def _without(self, texts: frozenset[str] | set[str]) -> dict[str, int]:
+        return {text: count for text, count in self.counts.items() if text not in texts}
+
+
+def _are_few(strays: Mapping[str, int], cells: int, levels: int) -> bool:
+    """Whether `strays` are exceptions beside `cells` numbers with `levels` distinct values."""
+    if levels <= FEW_LEVELS and cells > 2 * levels:
+        return sum(strays.values()) <= max(STRAY_SHARE_AMONG_LEVELS * cells, 1)
+    words = sum(count for text, count in strays.items() if not _BOUND.fullmatch(text))
+    return words <= max(STRAY_SHARE * (cells + words), 2 if cells > 3 else 1 if cells > 1 else 0)
