@@ -7,8 +7,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from prpmi.files.settings import FileSettings
 from prpmi.gaps.settings import GapSettings
 from prpmi.profile.kinds import Kind
+from prpmi.profile.settings import ColumnSettings
 from prpmi.propose.denoiser.settings import DenoiserSettings
 from prpmi.propose.language.settings import ModelSettings
+from prpmi.retrieve.relevance.settings import ChatSettings, RelevanceSettings
 from prpmi.retrieve.settings import RetrievalSettings
 from prpmi.shared.options import Options
 
@@ -45,7 +47,10 @@ class Settings(Options):
     plugin_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each plugin's own settings. Users write them as NAME.KEY."""
     file: FileSettings = FileSettings()
+    columns: ColumnSettings = ColumnSettings()
     gaps: GapSettings = GapSettings()
     retrieval: RetrievalSettings = RetrievalSettings()
+    relevance: RelevanceSettings = RelevanceSettings()
+    chat: ChatSettings = ChatSettings()
     model: ModelSettings = ModelSettings()
     denoiser: DenoiserSettings = DenoiserSettings()

@@ -10,8 +10,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
+import numpy as np
+
+from prpmi.gaps.timeline import Timeline
 from prpmi.plugins.records import Evidence
 from prpmi.plugins.registry import Registry
+from prpmi.plugins.runtime import Runtime
 from prpmi.profile.column import Column
 from prpmi.profile.rows import Rows
 from prpmi.settings import Settings
@@ -52,6 +56,8 @@ class Examples:
     """Each cell's fold, below `FOLDS`. Rows come in a seeded order that depends on content."""
     asked: Bools
     """Whether every retriever was asked about the cell. A query cap may have spared some."""
+    grouped: bool = False
+    """Whether a fold holds whole groups, so that leaving out one cell would be too easy."""
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -67,11 +73,19 @@ class Lesson:
     examples: Mapping[str, Examples]
     """The known cells of each column to fill."""
     settings: Settings
-    registry: Registry
+    runtime: Runtime
+    timeline: Timeline | None = None
+    wanted: Mapping[str, Bools] = field(default_factory=dict)
+    """The gaps that will be filled, in each column of `examples`."""
     accuracy: Mapping[str, float] = field(default_factory=dict)
     """For costly methods: what the cheap ones already reach on each column that is no number."""
     reliance: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """For costly methods: what the cheap ones rely on for each column."""
+
+    @property
+    def registry(self) -> Registry:
+        """The plugins at hand."""
+        return self.runtime.registry
 
 
 @dataclass(frozen=True)
@@ -140,3 +154,31 @@ class Learned:
 
 
 Method = Callable[[Lesson], Iterable[Learned]]
+
+
+def top_candidates(probabilities: Floats, count: int = 8) -> tuple[Ints, Ints]:
+    """The cells and classes of each cell's likeliest values, from a (cells, classes) table."""
+    count = min(count, probabilities.shape[1])
+    classes = np.argpartition(-probabilities, count - 1, axis=1)[:, :count].ravel()
+    cells = np.repeat(np.arange(len(probabilities)), count)
+    possible = probabilities[cells, classes] > 0
+    return cells[possible], classes[possible]
+
+
+def joined(parts: Sequence[tuple[Ints, Candidates]]) -> Candidates:
+    """Join the proposals for several sets of cells, each given with its cells' positions."""
+    offers = [offer for _, offer in parts]
+    starts = np.cumsum([0, *(len(offer.cells) for offer in offers)])
+    features = [offer.features for offer in offers if offer.features is not None]
+
+    def cite(entry: int) -> Citation:
+        part = int(np.searchsorted(starts, entry, side="right")) - 1
+        return offers[part].cite(entry - starts[part])
+
+    return Candidates(
+        np.concatenate([cells[offer.cells] for cells, offer in parts]),
+        np.concatenate([offer.values for offer in offers]),
+        np.concatenate([offer.probabilities for offer in offers]),
+        cite,
+        np.concatenate(features) if features else None,
+    )

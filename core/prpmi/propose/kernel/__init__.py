@@ -1,0 +1,1 @@
+"""Kernel ridge regression on character n-grams, words, numbers and sentence embeddings."""

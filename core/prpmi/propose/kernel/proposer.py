@@ -1,0 +1,102 @@
+"""Propose what similar known rows hold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from prpmi.propose.kernel.ridge import Anchors, bend
+from prpmi.propose.kernel.tuning import Tuning, softmax
+from prpmi.propose.kernel.views import Features, View
+from prpmi.propose.records import (
+    Candidates,
+    Citation,
+    Estimates,
+    Proposal,
+    Questions,
+    joined,
+    top_candidates,
+)
+from prpmi.shared.arrays import Floats, Ints, Texts
+
+_BATCH = 1024
+
+
+def stack(features: Sequence[Features], weights: Floats) -> tuple[sparse.csr_matrix, Floats]:
+    """Join the views' features, scaled so that dot products add up by `weights`."""
+    rows = features[0].shape[0]
+    terms = [sparse.csr_matrix((rows, 0), dtype=np.float32)]
+    vectors = [np.zeros((rows, 0), dtype=np.float32)]
+    for part, weight in zip(features, np.sqrt(weights, dtype=np.float32), strict=True):
+        (terms if sparse.issparse(part) else vectors).append(part * weight)
+    return sparse.hstack(terms, format="csr"), np.hstack(vectors)
+
+
+@dataclass(frozen=True)
+class KernelProposer:
+    """A fitted kernel ridge model of one column."""
+
+    method: ClassVar[str] = "similar rows"
+
+    views: tuple[View, ...]
+    tuning: Tuning
+    anchors: Anchors
+    duals: Floats
+    """(anchors, outputs): one output for each class, or one for a number."""
+    answers: Texts
+    """Each anchor's value. The anchors of a class stand together."""
+    labels: Texts
+    """A few words that identify each anchor's row to a reader."""
+    scale: tuple[float, float] | None
+    """The mean and standard deviation of a numeric column."""
+
+    def propose(self, questions: Questions) -> Proposal:
+        """Predict from the kernel between each question and the anchors."""
+        batches = list(self._predict(questions))
+        if self.scale is None:
+            return joined([(cells, self.candidates(*found)) for cells, *found in batches])
+        scores = np.concatenate([scores for _, scores, _ in batches])
+        return self.estimates(scores, np.concatenate([k.argmax(axis=1) for *_, k in batches]))
+
+    def candidates(self, scores: Floats, kernel: Floats) -> Candidates:
+        """The likeliest classes, given their scores and the kernel with the anchors."""
+        starts = self.class_starts()
+        chances = softmax(self.tuning.sharpness * scores)
+        cells, classes = top_candidates(chances)
+        bounds = np.append(starts, len(self.answers))
+        spans = zip(cells, bounds[classes], bounds[classes + 1], strict=True)
+        nearest = np.array([a + kernel[cell, a:b].argmax() for cell, a, b in spans], dtype=int)
+        weight = self.tuning.weights.sum()
+        closeness = np.maximum(kernel[cells, nearest] - 1, 0) / weight
+        closeness /= 1 + self.tuning.curve * weight
+        signs = np.column_stack([scores[cells, classes], np.sqrt(closeness)]) * 3
+        return Candidates(
+            cells,
+            self.answers[nearest],
+            chances[cells, classes],
+            lambda entry: self._cite(nearest[entry]),
+            signs,
+        )
+
+    def estimates(self, scores: Floats, nearest: Ints) -> Estimates:
+        """Numbers in the column's units, given standard scores and each cell's nearest anchor."""
+        mean, deviation = self.scale or (0.0, 1.0)
+        means = mean + deviation * scores[:, 0].astype(np.float64)
+        return Estimates(means, lambda cell: self._cite(nearest[cell]))
+
+    def class_starts(self) -> Ints:
+        """The first anchor of each class."""
+        return np.flatnonzero(np.append(True, self.answers[1:] != self.answers[:-1]))
+
+    def _predict(self, questions: Questions) -> Iterator[tuple[Ints, Floats, Floats]]:
+        for start in range(0, len(questions), _BATCH):
+            cells = np.arange(start, min(start + _BATCH, len(questions)))
+            batch = questions.take(cells)
+            features = stack([view.features(batch) for view in self.views], self.tuning.weights)
+            kernel = bend(self.anchors.similarities(*features), self.tuning.curve)
+            yield cells, kernel @ self.duals, kernel
+
+    def _cite(self, anchor: int) -> Citation:
+        return Citation("similar rows", f"{self.labels[anchor]} has {self.answers[anchor]}")

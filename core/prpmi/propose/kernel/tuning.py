@@ -1,0 +1,82 @@
+"""Weigh the views by how well rows are then predicted from the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prpmi.propose.kernel.ridge import bend, held_out, ridge_inverse
+from prpmi.shared.arrays import Floats
+
+_STEPS = 14
+_STEP_SIZE = 0.5
+_PRIOR = 0.15
+_LARGEST_SUM = 60.0
+"""Beyond this the kernel is too ill-conditioned for single precision."""
+_SHARPNESS = 8.0
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The views' weights, the weight of their pairs, and the softmax's sharpness."""
+
+    weights: Floats
+    curve: float
+    sharpness: float
+
+
+def softmax(scores: Floats) -> Floats:
+    """Probabilities along each row."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def tune(grams: Sequence[Floats], targets: Floats, classes: bool) -> Tuning:
+    """Descend the leave-one-out loss, given each view's dot products among the same rows."""
+    stack = np.stack(grams)
+    start = np.log([*np.full(len(grams), 3 / len(grams)), 0.1, _SHARPNESS])
+    point, steps, before = start.copy(), np.full(len(start), _STEP_SIZE), np.zeros(len(start))
+    best = (np.inf, start)
+    for _ in range(_STEPS):
+        loss, slope = _loss_and_slope(stack, targets, np.exp(point), classes)
+        loss += _PRIOR * ((point - start) ** 2).sum()
+        best = min(best, (loss, point), key=lambda tried: tried[0])
+        # Resilient propagation: only the slope's sign counts, so no scale needs tuning.
+        signs = np.sign(slope + 2 * _PRIOR * (point - start))
+        steps = np.minimum(steps * np.where(signs * before < 0, 0.5, 1.15), 1.0)
+        point, before = point - signs * steps, signs
+        point[:-2] -= max(0.0, np.log(np.exp(point[:-2]).sum() / _LARGEST_SUM))
+        point[-2] = min(point[-2], 0.0)
+    *weights, curve, sharpness = np.exp(best[1]).tolist()
+    return Tuning(np.array(weights), curve, sharpness)
+
+
+def _loss_and_slope(
+    stack: Floats, targets: Floats, point: Floats, classes: bool
+) -> tuple[float, Floats]:
+    """The loss, and its slope along the logarithm of each parameter."""
+    weights, curve, sharpness = point[:-2].astype(np.float32), float(point[-2]), float(point[-1])
+    linear = np.tensordot(weights, stack, 1)
+    inverse = ridge_inverse(bend(linear.copy(), curve))
+    duals, diagonal = inverse @ targets, inverse.diagonal()[:, None]
+    predictions = held_out(inverse, duals, targets, None)
+    if classes:
+        loss, pull = _class_loss(sharpness * predictions, targets)
+        along_sharpness, pull = sharpness * (pull * predictions).sum(), sharpness * pull
+    else:
+        squares = float(((predictions - targets) ** 2).mean()) + 1e-6
+        loss, pull = len(targets) / 2 * np.log(squares), (predictions - targets) / squares
+        along_sharpness = 0.0
+    on_diagonal = (pull * duals / diagonal**2).sum(axis=1)
+    on_kernel = (inverse @ (pull / diagonal)) @ duals.T - (inverse * on_diagonal) @ inverse
+    along_weights = weights * np.tensordot(stack, on_kernel * (1 + 2 * curve * linear), 2)
+    along_curve = curve * np.vdot(on_kernel * linear, linear)
+    return loss, np.array([*along_weights, along_curve, along_sharpness])
+
+
+def _class_loss(scores: Floats, targets: Floats) -> tuple[float, Floats]:
+    """Cross-entropy over the rows whose class another row has, and its slope."""
+    learnable = (targets @ targets.sum(axis=0) > 1)[:, None]
+    chances = softmax(scores)
+    loss = -(np.log((chances * targets).sum(axis=1, keepdims=True) + 1e-9) * learnable).sum()
+    return float(loss), (chances - targets) * learnable

@@ -1,0 +1,141 @@
+"""Propose the values that known rows hold: overall, and where another cell is the same."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from prpmi.propose.records import (
+    Candidates,
+    Citation,
+    Examples,
+    Learned,
+    Lesson,
+    Questions,
+    joined,
+)
+from prpmi.shared.arrays import Floats, Ints, Texts
+
+_MOST_KEYS = 2
+_MOST_VALUES = 4
+_SCREENED_ROWS = 20_000
+_LEAST_PURITY = 0.5
+_LEAST_NUMBER_PURITY = 0.9
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The commonest answers for each value of a key column."""
+
+    method: ClassVar[str] = "lookup"
+
+    key: str
+    keys: Texts
+    answers: Texts
+    counts: Ints
+    totals: Ints
+    """The known rows with each entry's key."""
+
+    @classmethod
+    def count(cls, key: str, keys: Texts, answers: Texts) -> "Lookup":
+        """Count the answers under each key that is not a gap."""
+        pairs = pd.DataFrame({"key": keys, "answer": answers}, dtype=object)[keys != ""]
+        table = pairs.groupby(["key", "answer"]).size().reset_index(name="rows")
+        table["total"] = table.groupby("key")["rows"].transform("sum")
+        table = table.sort_values("rows", ascending=False, kind="stable")
+        table = table.groupby("key").head(_MOST_VALUES)
+        texts = (table[name].to_numpy(dtype=object) for name in ("key", "answer"))
+        return cls(key, *texts, table["rows"].to_numpy(), table["total"].to_numpy())
+
+    @staticmethod
+    def keys_of(key: str, questions: Questions) -> Texts:
+        """Each question's key."""
+        return questions.rows.text[key]
+
+    def propose(self, questions: Questions) -> Candidates:
+        """The answers of the known rows that share each question's key."""
+        return self.look_up(self.keys_of(self.key, questions))
+
+    def look_up(self, keys: Texts) -> Candidates:
+        """The answers under each of `keys`."""
+        found = [self._entries.get(key, ()) for key in keys]
+        cells = np.repeat(np.arange(len(found)), [len(entries) for entries in found])
+        entries = np.array([entry for entries in found for entry in entries], dtype=int)
+        counts, totals = self.counts[entries], self.totals[entries]
+        return Candidates(
+            cells,
+            self.answers[entries],
+            counts / (totals + 1),
+            lambda entry: self._cite(entries[entry]),
+            (counts == totals)[:, None].astype(float),
+        )
+
+    def _cite(self, entry: int) -> Citation:
+        share = f"{self.counts[entry]} of {self.totals[entry]}"
+        return Citation("known rows", f"{share} with {self.key} = {self.keys[entry]} have it")
+
+    @cached_property
+    def _entries(self) -> dict[str, list[int]]:
+        entries: dict[str, list[int]] = {}
+        for entry, key in enumerate(self.keys):
+            entries.setdefault(key, []).append(entry)
+        return entries
+
+
+@dataclass(frozen=True)
+class Commonest(Lookup):
+    """The column's commonest answers, whatever the row says."""
+
+    method: ClassVar[str] = "most common value"
+
+    @staticmethod
+    def keys_of(key: str, questions: Questions) -> Texts:
+        """One key for all."""
+        return np.full(len(questions), "*", dtype=object)
+
+    def _cite(self, entry: int) -> Citation:
+        return Citation(quote=f"{self.counts[entry]} of {self.totals[entry]} known rows have it")
+
+
+def learn_lookups(lesson: Lesson) -> Iterator[Learned]:
+    """Fit the commonest values, and a lookup by each column that nearly settles the answer."""
+    codes = {name: _codes(cells[:_SCREENED_ROWS]) for name, cells in lesson.rows.text.items()}
+    for name, examples in lesson.examples.items():
+        numeric = examples.numbers is not None
+        if not numeric:
+            yield _learn(Commonest, "", examples)
+        chance = _purity(np.zeros_like(codes[name]), codes[name])[0]
+        least = max(_LEAST_NUMBER_PURITY if numeric else _LEAST_PURITY, (1 + chance) / 2)
+        scores = {key: _purity(codes[key], codes[name]) for key in codes if key != name}
+        gains = {key: pure * reach for key, (pure, reach) in scores.items() if pure >= least}
+        for key in sorted(gains, key=lambda key: -gains[key])[:_MOST_KEYS]:
+            yield _learn(Lookup, key, examples)
+
+
+def _learn(kind: type[Lookup], key: str, examples: Examples) -> Learned:
+    keys, parts = kind.keys_of(key, examples.questions), []
+    for fold in np.unique(examples.folds):
+        held = examples.folds == fold
+        lookup = kind.count(key, keys[~held], examples.answers[~held])
+        parts.append((np.flatnonzero(held), lookup.look_up(keys[held])))
+    return Learned(
+        examples.questions.column.name,
+        kind.count(key, keys, examples.answers),
+        joined(parts),
+        reliance={key: 1.0} if key else {},
+    )
+
+
+def _codes(cells: Texts) -> Ints:
+    return np.where(cells == "", -1, pd.factorize(cells)[0])
+
+
+def _purity(keys: Ints, answers: Ints) -> Floats:
+    """How often a row agrees with the previous one of its key, and the share that has one."""
+    both = np.flatnonzero((keys >= 0) & (answers >= 0))
+    order = both[np.argsort(keys[both], kind="stable")]
+    agree = (np.diff(answers[order]) == 0)[np.diff(keys[order]) == 0]
+    return np.array([agree.mean(), len(agree) / len(keys)] if len(agree) else [0.0, 0.0])
