@@ -1,0 +1,179 @@
+"""Turn rows and their evidence into a matrix of numbers, with NaN for what is not known."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from prpmi.plugins.records import Evidence, Field
+from prpmi.profile.column import Column
+from prpmi.profile.kinds import Kind
+from prpmi.profile.rows import Rows
+from prpmi.shared.arrays import Floats, Texts
+from prpmi.shared.text import words
+
+MAX_CLASSES = 250
+MAX_WORDS = 24
+MAX_FIELDS = 24
+READ_CHARACTERS = 200
+"""How much of a text is searched for words."""
+NUMBER = re.compile(r"-?\d[\d,]{0,24}(?:\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A category, as the position of its value. All rare and unseen values share the last."""
+
+    name: str
+    values: tuple[str, ...]
+
+    @classmethod
+    def common(cls, name: str, cells: Texts, limit: int = MAX_CLASSES) -> "Classes":
+        """The most frequent values in `cells`."""
+        return cls(name, _most_frequent(Counter(cells[cells != ""]), limit))
+
+    @cached_property
+    def _codes(self) -> dict[str, float]:
+        return {"": math.nan} | {value: code for code, value in enumerate(self.values)}
+
+    def encode(self, cells: Texts) -> list[float]:
+        """The code of each cell."""
+        find, other = self._codes.get, len(self.values)
+        return [find(cell, other) for cell in cells]
+
+
+@dataclass(frozen=True)
+class Words:
+    """A free text, as its length, its first number and which common words it has."""
+
+    name: str
+    common: tuple[str, ...]
+
+    @classmethod
+    def frequent(cls, name: str, cells: Texts) -> "Words":
+        """Choose the words that split `cells` most evenly."""
+        texts = cells[cells != ""]
+        counts = Counter(word for text in texts for word in _read(text)[1])
+        splits = {word: min(count, len(texts) - count) for word, count in counts.items()}
+        return cls(name, _most_frequent({w: n for w, n in splits.items() if n > 2}, MAX_WORDS))
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return len(self.common) + 2
+
+    def encode(self, cells: Texts) -> Floats:
+        """The features of each cell (features, cells)."""
+        features = np.full((len(cells), self.width), np.nan)
+        for position, text in enumerate(cells):
+            if text:
+                number, present = _read(text)
+                features[position] = [len(text), number, *(w in present for w in self.common)]
+        return features.T
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The features of a row, in order: numbers, categories and texts."""
+
+    numbers: tuple[str, ...]
+    categories: tuple[Classes, ...]
+    texts: tuple[Words, ...] = ()
+
+    @classmethod
+    def of(cls, rows: Rows, columns: Mapping[str, Column]) -> "Layout":
+        """Read each column that has a value as its kind suggests."""
+        numbers, categories, texts = [], [], []
+        for name, column in columns.items():
+            if column.kind.numeric:
+                if not np.isnan(rows.numbers[name]).all():
+                    numbers.append(name)
+            elif column.kind in (Kind.CATEGORY, Kind.BOOLEAN) or not column.mostly_unique:
+                categories.append(Classes.common(name, rows.text[name]))
+            if column.kind is Kind.TEXT:
+                texts.append(Words.frequent(name, rows.text[name]))
+        return cls(tuple(numbers), tuple(c for c in categories if c.values), tuple(texts))
+
+    @classmethod
+    def of_fields(cls, evidence: Sequence[Sequence[Evidence]]) -> "Layout":
+        """Read the most frequent fields as numbers or, where their values repeat, categories."""
+        counts = Counter(e.name for found in evidence for e in found if isinstance(e, Field))
+        names = _most_frequent(counts, MAX_FIELDS)
+        numbers, categories = [], []
+        for name, cells in _field_texts(evidence, names).items():
+            values = cells[cells != ""]
+            if 2 * sum(bool(NUMBER.fullmatch(value)) for value in values) > len(values):
+                numbers.append(name)
+            elif 2 * len(set(values)) <= len(values):
+                categories.append(Classes.common(name, cells))
+        return cls(tuple(numbers), tuple(categories))
+
+    def without(self, name: str) -> "Layout":
+        """The features that do not come from one column."""
+        return Layout(
+            tuple(number for number in self.numbers if number != name),
+            tuple(category for category in self.categories if category.name != name),
+            tuple(text for text in self.texts if text.name != name),
+        )
+
+    def structured(self, max_classes: int) -> "Layout":
+        """The numbers and categories alone, with fewer classes."""
+        categories = (Classes(c.name, c.values[:max_classes]) for c in self.categories)
+        return Layout(self.numbers, tuple(categories))
+
+    @property
+    def sources(self) -> list[str]:
+        """The column behind each feature."""
+        return [
+            *self.numbers,
+            *(category.name for category in self.categories),
+            *(text.name for text in self.texts for _ in range(text.width)),
+        ]
+
+    @property
+    def categorical(self) -> range:
+        """The positions of the features that are codes."""
+        return range(len(self.numbers), len(self.numbers) + len(self.categories))
+
+    def encode(self, rows: Rows) -> Floats:
+        """The features of each row (rows, features)."""
+        features = [
+            *(rows.numbers[name] for name in self.numbers),
+            *(category.encode(rows.text[category.name]) for category in self.categories),
+            *(feature for text in self.texts for feature in text.encode(rows.text[text.name])),
+        ]
+        return np.array(features, dtype=np.float64).reshape(len(features), len(rows)).T
+
+    def encode_fields(self, evidence: Sequence[Sequence[Evidence]]) -> Floats:
+        """The features of each cell's evidence (cells, features)."""
+        if not self.numbers and not self.categories:
+            return np.empty((len(evidence), 0))
+        text = _field_texts(evidence, self.sources)
+        numbers = {name: np.array([_read(t)[0] for t in text[name]]) for name in self.numbers}
+        return self.encode(Rows(text, numbers))
+
+
+def _most_frequent(counts: Mapping[str, int], limit: int) -> tuple[str, ...]:
+    return tuple(sorted(counts, key=lambda value: (-counts[value], value))[:limit])
+
+
+def _field_texts(evidence: Sequence[Sequence[Evidence]], names: Iterable[str]) -> dict[str, Texts]:
+    """Each cell's best value of each named field."""
+    texts = {name: np.full(len(evidence), "", dtype=object) for name in names}
+    for cell, found in enumerate(evidence):
+        for item in reversed(found):
+            if isinstance(item, Field) and item.name in texts:
+                texts[item.name][cell] = item.value
+    return texts
+
+
+@lru_cache(maxsize=2**16)  # every column to fill reads the same texts
+def _read(text: str) -> tuple[float, frozenset[str]]:
+    """The first number and the words at the start of `text`."""
+    start = text[:READ_CHARACTERS]
+    number = NUMBER.search(start)
+    return float(number[0].replace(",", "")) if number else math.nan, frozenset(words(start))

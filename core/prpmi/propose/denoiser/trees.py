@@ -1,0 +1,156 @@
+"""Gradient-boosted trees for each column, trained on the rows and on masked copies of them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from prpmi.propose.denoiser.boosting import EXTRA_ROUNDS, Boosting, Forest
+from prpmi.propose.denoiser.copies import Masker, copies_of, held_folds
+from prpmi.propose.denoiser.features import Layout
+from prpmi.propose.denoiser.proposals import proposal, ranked
+from prpmi.propose.denoiser.targets import Target, target_of
+from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.progress import track
+
+MAX_CLASSES = 30
+MAX_COPIES = 3
+COPIED_CELLS = 60_000
+"""By default, masked copies add about so many cells to a table that has gaps everywhere."""
+FEW_GAPS = 0.02
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The trees of one column."""
+
+    method: ClassVar[str] = "trees"
+
+    layout: Layout
+    fields: Layout
+    target: Target
+    forest: Forest
+    spreads: Forest | None
+    relies_on: tuple[str, ...] = ()
+
+    def propose(self, questions: Questions) -> Proposal:
+        """Estimates of a number, or the likeliest classes."""
+        outputs = self.predict(_encode(self.layout, self.fields, questions))
+        return proposal(outputs, self.target.values, questions.rows, self.relies_on)
+
+    def predict(self, features: Floats) -> Floats:
+        """The outputs that `proposal` takes."""
+        outputs = self.forest.predict(features)
+        if self.target.classes is None:
+            outputs = outputs * self.target.scale + self.target.centre
+            if self.spreads:
+                outputs = np.hstack([outputs, self.spreads.predict(features)])
+        elif outputs.shape[1] == 1:
+            outputs = np.hstack([1 - outputs, outputs])
+        outputs[np.isnan(features).all(axis=1)] = np.nan
+        return outputs
+
+
+def learn_trees(lesson: Lesson) -> Iterable[Learned]:
+    """Fit trees to each number column, and to each category with few enough classes."""
+    if not lesson.examples:
+        return
+    layout, masker = Layout.of(lesson.rows, lesson.columns), Masker.of(lesson)
+    copies = _draw_copies(lesson, masker)
+    for name in track(list(lesson.examples), "Growing trees"):
+        examples = lesson.examples[name]
+        target = target_of(examples, MAX_CLASSES)
+        if target is None or len(np.unique(examples.folds)) < 2:
+            continue
+        others, fields = layout.without(name), Layout.of_fields(examples.questions.evidence)
+        structured = others.numbers or others.categories or fields.sources
+        if structured or (others.texts and target.classes is None):
+            yield _Grower(lesson, examples, others, fields, target).learn(masker, copies)
+
+
+@dataclass(frozen=True)
+class _Grower:
+    """Fits the trees of one column."""
+
+    lesson: Lesson
+    examples: Examples
+    layout: Layout
+    fields: Layout
+    target: Target
+
+    def learn(self, masker: Masker, copies: tuple[Ints, Bools]) -> Learned:
+        examples = self.examples
+        boosting, folds = self._training_set(masker, copies)
+        original = np.arange(len(folds)) < len(examples)
+        held = held_folds(self.lesson, examples)
+        first = boosting.grow_until_no_gain(folds != held[0], original & (folds == held[0]))
+        rounds = first.booster.current_iteration()
+
+        outputs = None
+        for fold in held:
+            train, cells = folds != fold, np.flatnonzero(examples.folds == fold)
+            forest = first if fold == held[0] else boosting.grow(train, rounds)
+            spreads = boosting.grow_spreads(forest, train)
+            trees = Trees(self.layout, self.fields, self.target, forest, spreads)
+            part = trees.predict(boosting.features[cells])
+            if outputs is None:
+                outputs = np.full((len(examples), part.shape[1]), np.nan)
+            outputs[cells] = part
+        assert outputs is not None
+
+        everything = np.ones(len(folds), dtype=bool)
+        if len(held) == 1:
+            forest = boosting.grow(everything, math.ceil(rounds * EXTRA_ROUNDS), start=first)
+        else:
+            forest = boosting.grow(everything, rounds)
+        reliance = self._reliance(forest)
+        trees = replace(trees, forest=forest, relies_on=ranked(reliance))
+        held_back = proposal(outputs, self.target.values, examples.questions.rows, trees.relies_on)
+        name = examples.questions.column.name
+        return Learned(name, trees, held_back, np.isin(examples.folds, held), reliance)
+
+    def _training_set(self, masker: Masker, copies: tuple[Ints, Bools]) -> tuple[Boosting, Ints]:
+        """The examples, then their masked copies, and the fold of each."""
+        examples, settings = self.examples, self.lesson.settings
+        origins, hidden = copies_of(examples, masker, copies, self.layout.sources)
+        features = _encode(self.layout, self.fields, examples.questions)[origins]
+        width = hidden.shape[1]
+        features[:, :width][hidden] = np.nan
+        boosting = Boosting(
+            features,
+            self.target.encode(examples)[origins],
+            [*self.layout.categorical, *(width + i for i in self.fields.categorical)],
+            self.target.count(examples),
+            len(examples),
+            settings.denoiser.effort,
+            settings.seed,
+        )
+        return boosting, examples.folds[origins]
+
+    def _reliance(self, forest: Forest) -> dict[str, float]:
+        gains = forest.booster.feature_importance("gain")
+        shares: Counter[str] = Counter()
+        for name, gain in zip(self.layout.sources + self.fields.sources, gains, strict=True):
+            if gain > 0:
+                shares[name] += gain / gains.sum()
+        return {name: float(share) for name, share in shares.items()}
+
+
+def _draw_copies(lesson: Lesson, masker: Masker) -> tuple[Ints, Bools]:
+    """Masked copies for all columns. A table's own gaps teach the same, so it then needs fewer."""
+    rng = np.random.default_rng(lesson.settings.seed)
+    if copies := lesson.settings.denoiser.copies:
+        return masker.draw(copies, rng)
+    rows, hidden = masker.draw(MAX_COPIES, rng)
+    count = COPIED_CELLS // len(masker.columns)
+    if masker.known.mean(axis=0).max() > 1 - FEW_GAPS:
+        count = max(count, len(lesson.rows) // 2)
+    return rows[:count], hidden[:count]
+
+
+def _encode(layout: Layout, fields: Layout, questions: Questions) -> Floats:
+    return np.hstack([layout.encode(questions.rows), fields.encode_fields(questions.evidence)])
