@@ -20,6 +20,7 @@ ENOUGH_WORDS = 5
 """A shorter query may be unique in the table and still be ambiguous in the world."""
 ENOUGH_DISTINCT = 0.95
 WELL_FILLED = 0.9
+MOST = 0.5
 LONGEST_NAME = 120
 """Cells that are longer on average describe a row rather than name it."""
 
@@ -78,14 +79,16 @@ class _Sample:
     def is_year(self) -> bool:
         # Prices and areas can lie in the same range, but they repeat less and spread wider.
         named = "year" in self.column.name.lower() or self.column.kind is Kind.DATE
-        return self.share(_YEAR) >= (WELL_FILLED if named else 1) and (named or self.distinct < 0.5)
+        return self.share(_YEAR) >= (WELL_FILLED if named else 1) and (
+            named or self.distinct < MOST
+        )
 
     @property
     def naming(self) -> float:
         """How well the cells name their rows, from 0 for not at all."""
         if self.column.kind.numeric or self.column.kind is Kind.BOOLEAN:
             return 0.0
-        if len(set(self.known)) < min(2, len(self.known)) or self.share(_MACHINE_MADE) > 0.5:
+        if len(set(self.known)) < min(2, len(self.known)) or self.share(_MACHINE_MADE) > MOST:
             return 0.0
         worded = fmean(
             bool(_WORD.search(text)) and not _CODE.fullmatch(text) for text in self.known
@@ -134,7 +137,7 @@ def _recipe(samples: Sequence[_Sample], settings: Settings) -> Recipe:
     ranked.sort(key=lambda sample: -naming[sample.column.name])
     if not ranked:
         return Recipe()
-    years = [s for s in samples if s.is_year and s.filled > 0.5][:1]
+    years = [s for s in samples if s.is_year and s.filled > MOST][:1]
     chosen = ranked[:1]
     for sample in ranked[1:]:
         # Leaving out the columns to fill lets one query serve all the gaps of a row.
@@ -146,10 +149,11 @@ def _recipe(samples: Sequence[_Sample], settings: Settings) -> Recipe:
 
 
 def _adds_to(chosen: Sequence[_Sample], sample: _Sample) -> bool:
+    """Whether the column tells rows apart, is a model number, or fills out a terse query."""
+    if fmean(map(len, sample.known)) > LONGEST_NAME:
+        return False
     queries = [" ".join(cells) for cells in zip(*(s.cells for s in chosen), strict=True)]
     if len(set(queries)) < ENOUGH_DISTINCT * len(queries):
         return True
-    if sample.share(_CODE) > 0.5 and sample.distinct > 0.5:
-        return True  # a model number
-    brief = fmean(map(len, sample.known)) <= LONGEST_NAME
-    return brief and fmean(len(query.split()) for query in queries) < ENOUGH_WORDS
+    terse = fmean(len(query.split()) for query in queries) < ENOUGH_WORDS
+    return sample.distinct > MOST and (terse or sample.share(_CODE) > MOST)
