@@ -66,8 +66,9 @@ def shown_order(moments: Moments) -> bool | None:
 def likely_order(column: str, moments: Moments) -> bool:
     """Whether the day comes first, in a column that has no day past the twelfth."""
     dates = _slashed(moments)
-    doubtful = [fields for fields in dates if int(fields["first"]) != int(fields["next"])]
-    if not doubtful:
+    doubtful = [f for f in dates if is_day_first(f) is None and int(f["first"]) != int(f["next"])]
+    clocks = sum(count for moment, count in moments.items() if "year" not in fields_of(moment))
+    if not doubtful or 2 * clocks > sum(moments.values()):
         return True
     if len(dates) == len(moments):
         # With one of the two fixed, both readings put the dates in the same order.

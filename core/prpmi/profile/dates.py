@@ -158,6 +158,8 @@ def _seconds(fields: dict[str, str]) -> float:
 
 
 def _offset(zone: str) -> int:
+    if zone.isalpha():
+        return 0
     return (int(zone[1:3]) * 3600 + int(zone[-2:]) * 60) * (-1 if zone[0] == "-" else 1)
 
 

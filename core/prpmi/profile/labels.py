@@ -11,7 +11,7 @@ from prpmi.shared.text import words
 SHARE = 0.9
 PADDED_SHARE = 0.01
 """Leading zeros on this share of the distinct values make codes of them all."""
-LONG_CODE = 9
+LONG_CODE = 10
 """Numbers that all have one length, of this many digits or more, are codes."""
 EXACT_DIGITS = 15
 SERIAL_ROWS = 10
@@ -25,12 +25,13 @@ _TRUTHS = (
 )
 _CODE_NAME = re.compile(
     r"\b(zip|zip ?code|post ?code|postal|plz|cep|pin ?code|fips|isbn|ean|upc|gtin|sku|ssn|iban"
-    r"|id|uid|uuid|code|key|(tele)?phone|tele?fono?|tel|fax)( (no|nr|num|number))?( ?\d+)?$"
+    r"|id|pid|uid|uuid|code|key|(tele)?phone|tele?fono?|tel|fax)( (no|nr|num|number))?( ?\d+)?$"
     r"|^(id|zip|postal|postleitzahl|code postal|codigo postal)\b|^(mobile|unnamed \d+)$"
 )
 _NUMBER_NAME = re.compile(r"\b(no|nr|num|number|nummer|numero|mobile|account)$")
-_TIME_NAME = re.compile(
-    r"\b(t|time|timestamp|date|epoch|step|period|age|(second|minute|hour|day|week|month|year)s?)\b"
+_ORDER_NAME = re.compile(
+    r"\b(t|time|timestamp|date|epoch|step|period|age|rank"
+    r"|(second|minute|hour|day|week|month|year)s?)\b"
 )
 _WHOLE = re.compile(r"(\+?[0-9][0-9 ]*)(?:\.0+)?")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -65,22 +66,26 @@ def are_codes(name: str, counts: Mapping[str, int]) -> bool:
     texts = sample(counts)
     digits = [match[1] for text in texts if (match := _WHOLE.fullmatch(text))]
     title = " ".join(words(_CAMEL_HUMP.sub(" ", name)))
-    if not digits or len(digits) < (0.5 if _CODE_NAME.search(title) else SHARE) * len(texts):
+    ordered = _ORDER_NAME.search(title)
+    if 2 * len(digits) <= len(texts):
         return False
-    padded = sum(len(text) > 1 and text[0] == "0" for text in digits)
-    if _CODE_NAME.search(title) or padded >= PADDED_SHARE * len(digits):
+    if _CODE_NAME.search(title) and not ordered:
         return True
     lengths = tally((len(text.replace(" ", "")), 1) for text in digits)
     ((length, count),) = lengths.most_common(1)
-    if length > EXACT_DIGITS or (length >= LONG_CODE and all(text[0] == "+" for text in digits)):
+    even = count >= SHARE * len(digits) and not ordered
+    if even and length > 3 and _NUMBER_NAME.search(title):
         return True
-    if _TIME_NAME.search(title):
+    if len(digits) < SHARE * len(texts):
         return False
-    if count >= SHARE * len(digits):
-        enough = len(digits) >= SERIAL_ROWS and not all(text.endswith("00") for text in digits)
-        if (length >= LONG_CODE and enough) or (length > 3 and _NUMBER_NAME.search(title)):
-            return True
-    return _are_serial(counts)
+    padded = sum(len(text) > 1 and text[0] == "0" for text in digits)
+    dialled = length >= LONG_CODE and all(text[0] == "+" for text in digits)
+    if dialled or length > EXACT_DIGITS or padded >= PADDED_SHARE * len(digits):
+        return True
+    rounded = all(text.endswith("00") for text in digits)
+    if even and length >= LONG_CODE and len(digits) > 2 and not rounded:
+        return True
+    return not ordered and _are_serial(counts)
 
 
 def _are_serial(counts: Mapping[str, int]) -> bool:

@@ -16,7 +16,20 @@ ANYWHERE = _SYMBOLS | {
 
 AMONG_NUMBERS = (
     ANYWHERE
-    | {"None", "*", "_", ":", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NULL!", "k.A.", "k. A."}
+    | {
+        "None",
+        "*",
+        "**",
+        "_",
+        ":",
+        "#VALUE!",
+        "#DIV/0!",
+        "#NUM!",
+        "#REF!",
+        "#NULL!",
+        "k.A.",
+        "k. A.",
+    }
     | {
         spell(word)
         for word in (

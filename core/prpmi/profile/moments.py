@@ -38,7 +38,7 @@ _WEEKDAY = r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?),?
 _TIME = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9])(?:[.,](?P<fraction>[0-9]{1,9}))?)?"
-    r"(?:\s?(?P<half>[ap])\.?m\.?)?(?: ?(?:Z|UTC|GMT|(?P<zone>[+-][0-9]{2}:?[0-9]{2})))?"
+    r"(?:\s?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>Z|UTC|GMT|[+-][0-9]{2}:?[0-9]{2}))?"
 )
 _DAYS = (
     rf"{_YEAR}(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}",
@@ -58,6 +58,7 @@ _LAYOUTS = [
         _TIME,
         rf"{_YEAR}[-/](?P<month>[01][0-9])",
         rf"{_MONTH}/{_YEAR}",
+        rf"{_YEAR}(?:,? |-){_NAME}",
         rf"{_NAME}(?:,? |[-/]| de ){_YEAR}",
     )
 ]

@@ -9,7 +9,6 @@ from prpmi.profile.conventions import agreed
 from prpmi.profile.kinds import Kind
 from prpmi.profile.markers import by_column, spellings_of
 from prpmi.profile.rows import Rows
-from prpmi.profile.settings import ColumnSettings
 from prpmi.profile.survey import Survey
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Texts
@@ -50,7 +49,7 @@ def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {
         if name not in cells:
             raise unknown_name("column", name, cells)
     missing = by_column(settings.missing, cells)
-    real = by_column(getattr(settings, "columns", ColumnSettings()).not_missing, cells)
+    real = by_column(settings.columns.not_missing, cells)
     surveys = []
     for name, texts in cells.items():
         if name not in settings.ignore:
@@ -67,10 +66,8 @@ def _conventions(surveys: list[Survey], settings: Settings) -> tuple[str | None,
     """The decimal mark and the order of day and month, for columns that do not show their own."""
     # A typed column's text is ours, and says nothing about the habits of the table's author.
     written = [survey for survey in surveys if not (survey.declared and survey.declared.numeric)]
-    mark = getattr(settings, "columns", ColumnSettings()).decimal_mark or agreed(
-        survey.shown_mark for survey in written
-    )
-    day_first = getattr(settings, "columns", ColumnSettings()).day_first
+    mark = settings.columns.decimal_mark or agreed(survey.shown_mark for survey in written)
+    day_first = settings.columns.day_first
     if day_first is None:
         day_first = agreed(survey.shown_order for survey in written)
     if day_first is None and mark == ",":

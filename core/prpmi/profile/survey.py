@@ -164,4 +164,6 @@ def _are_few(strays: Mapping[str, int], cells: int, levels: int) -> bool:
     if levels <= FEW_LEVELS and cells > 2 * levels:
         return sum(strays.values()) <= max(STRAY_SHARE_AMONG_LEVELS * cells, 1)
     words = sum(count for text, count in strays.items() if not _BOUND.fullmatch(text))
+    if words < cells and levels > FEW_LEVELS >= 3 * len(strays):
+        return True  # a word or two, such as "withheld", that stand in for many of the numbers
     return words <= max(STRAY_SHARE * (cells + words), 2 if cells > 3 else 1 if cells > 1 else 0)
