@@ -1,0 +1,21 @@
+"""Keep text from becoming a formula when a spreadsheet opens a CSV file."""
+
+import re
+
+GUARD = "'"
+OPENS_FORMULA = re.compile(r"'*(?:\s*[-=+@＝＋－＠]|[\t\r])")
+"""Text that already starts with guards gets one more, so that one can always be taken off."""
+HARMLESS = re.compile(r"[-+][$€£]?[\d.,' \u00a0\u202f]*(?:\d[eE][-+]?\d+)? ?[%$€£]?")
+
+
+def could_be_formula(text: str) -> bool:
+    return bool(OPENS_FORMULA.match(text)) and not HARMLESS.fullmatch(text)
+
+
+def guarded(text: str) -> str:
+    return GUARD + text if could_be_formula(text) else text
+
+
+def unguarded(text: str) -> str:
+    """The inverse of `guarded`."""
+    return text[1:] if text.startswith(GUARD) and could_be_formula(text[1:]) else text

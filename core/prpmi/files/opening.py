@@ -1,0 +1,69 @@
+"""Open a table file of any format, and name the files that are made from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from prpmi.files.settings import FileSettings, Format
+from prpmi.files.streams import STANDARD, is_stream, name_of, rereadable
+from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, TableFile, split_name
+from prpmi.shared.delimited import BOM, TextFile
+from prpmi.shared.errors import PrpmiError
+
+__all__ = ["TableFile", "cells_path", "default_output", "open_table"]
+
+SIGNATURES: dict[bytes, Format] = {b"PK\x03\x04": "excel", b"PAR1": "parquet"}
+OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
+
+
+@contextmanager
+def open_table(path: Path, settings: FileSettings) -> Iterator[TableFile]:
+    """Open a file, a named pipe or, for "-", standard input."""
+    name = name_of(path)
+    with rereadable(path) as file:
+        yield _reader(settings.format or _format(file, name))(file, name, settings)
+
+
+def default_output(path: Path) -> Path:
+    """NAME.filled.EXT beside the input; standard output for what came down a pipe."""
+    if is_stream(path):
+        return STANDARD
+    stem, suffix, packing = split_name(path)
+    return path.with_name(f"{stem}.filled{suffix}{packing}")
+
+
+def cells_path(output: Path) -> Path:
+    """NAME.cells.csv beside the output file."""
+    return output.with_name(f"{split_name(output)[0]}.cells.csv")
+
+
+def _format(path: Path, name: str) -> Format:
+    """Go by the first bytes, then by the name, since exports are often misnamed."""
+    try:
+        with path.open("rb") as stream:
+            signature = stream.read(4)
+    except OSError as error:
+        raise PrpmiError(f"Cannot read {name}: {error.strerror}.") from error
+    suffix = split_name(Path(name))[1].lower()
+    if not signature:
+        raise PrpmiError(f"{name} is empty.")
+    if signature == OLD_OR_LOCKED_WORKBOOK:
+        raise PrpmiError(
+            f"{name} is an old Excel workbook or has a password. Save it as .xlsx without one."
+        )
+    if suffix in UNSUPPORTED_SUFFIXES:
+        raise PrpmiError(
+            f"Cannot read {name}: {suffix} files are not supported. Save the table as CSV, "
+            "Excel (.xlsx), Parquet or JSON Lines."
+        )
+    if known := SIGNATURES.get(signature) or SUFFIXES.get(suffix):
+        return known
+    lines = (line.strip(BOM).strip() for line in TextFile.open(path, name).lines())
+    return "jsonl" if next(filter(None, lines), "").startswith(("{", "[{")) else "csv"
+
+
+def _reader(form: Format) -> type[TableFile]:
+    """Import only the libraries that this format needs."""
+    from prpmi.files.delimited_file import DelimitedFile
+
+    return DelimitedFile

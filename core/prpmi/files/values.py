@@ -1,0 +1,126 @@
+"""Turn the values of typed sources into cell text, and fills back into values."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from prpmi.files.records import Fill
+from prpmi.profile.kinds import Kind
+from prpmi.shared.arrays import Texts
+from prpmi.shared.errors import PrpmiError
+
+EXACT_WHOLE = 1e16
+"""Floats below this are written without an exponent when whole."""
+TRUTH = {"true": True, "false": False}
+WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")
+PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+COULD_BE_TYPED = re.compile(r"\d|^(?:true|false)$", re.IGNORECASE)
+
+
+def texts(values: Iterable[str]) -> Texts:
+    return np.fromiter(values, dtype=object)
+
+
+def text_of(value: Any) -> str:
+    """A value as cell text: "" for None and NaN, 3 for 3.0, ISO 8601 for dates."""
+    if isinstance(value, str):
+        return str(value)
+    if value is None:
+        return ""
+    if isinstance(value, float | np.floating):
+        if math.isnan(value):
+            return ""
+        return str(int(value)) if value.is_integer() and abs(value) < EXACT_WHOLE else str(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, datetime):  # the time on the wall, whatever the zone
+        return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def number_of(fill: Fill) -> int | float:
+    """The number that a fill spells. Raises ValueError if there is none."""
+    if WHOLE.fullmatch(fill.text):
+        return int(fill.text)
+    number = float(fill.text) if PLAIN_NUMBER.fullmatch(fill.text) else fill.number
+    if number is None or not math.isfinite(number):
+        raise ValueError(fill.text)
+    return float(number)
+
+
+def truth_of(fill: Fill) -> bool:
+    """The truth value that a fill spells. Raises ValueError if there is none."""
+    if fill.text.lower() not in TRUTH:
+        raise ValueError(fill.text)
+    return TRUTH[fill.text.lower()]
+
+
+def literal(text: str) -> bool | int | str:
+    """The value of a cell in an appended column, such as an indicator."""
+    return int(text) if WHOLE.fullmatch(text) else TRUTH.get(text.lower(), text)
+
+
+def unfit(fill: Fill, holder: object) -> PrpmiError:
+    return PrpmiError(
+        f"Row {fill.row + 1}, column {fill.column!r}: {fill.text!r} cannot be stored as {holder}."
+    )
+
+
+class Habit:
+    """The type that a column's values mostly have, where each cell may have its own."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[type]()
+        self._fractions = False
+
+    def see(self, value: Any) -> None:
+        if isinstance(value, str):  # words such as "n/a" say nothing of how numbers are stored
+            self._counts[str] += bool(COULD_BE_TYPED.search(value))
+        elif value is not None:
+            value = value.item() if isinstance(value, np.number | np.bool_) else value
+            if isinstance(value, float) and math.isnan(value):
+                return
+            self._counts[type(value)] += 1
+            self._fractions |= isinstance(value, float) and not value.is_integer()
+
+    @property
+    def usual(self) -> type:
+        counts = +self._counts
+        counts[float if counts[float] else int] += counts.pop(int, 0)
+        return next((kind for kind, count in counts.most_common(1) if count), str)
+
+    @property
+    def kind(self) -> Kind | None:
+        """What the types declare. Whole numbers declare nothing: they may be codes."""
+        usual = self.usual
+        if self._counts[str]:
+            return None
+        if issubclass(usual, date):
+            return Kind.DATE
+        if usual is float and self._fractions:
+            return Kind.NUMBER
+        return Kind.BOOLEAN if usual is bool else None
+
+    def value_of(self, fill: Fill) -> Any:
+        """The fill in the column's usual type, or else its text."""
+        usual = self.usual
+        with suppress(ValueError):
+            if usual is bool:
+                return truth_of(fill)
+            if usual in (int, float, Decimal) and not re.match(r"0\d", fill.text):
+                return number_of(fill) if usual is int else usual(str(number_of(fill)))
+            if usual is date:
+                return datetime.fromisoformat(fill.text).date()
+            if issubclass(usual, datetime | time):
+                return usual.fromisoformat(fill.text)
+        return fill.text

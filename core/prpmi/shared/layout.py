@@ -1,0 +1,212 @@
+"""Find the table among the rows of a sheet or a text file.
+
+People put titles and export details above a table, units under its header, and totals and
+remarks below it. None of those is data: nothing is learned from them or written into them.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
+
+from prpmi.shared.errors import PrpmiError
+
+MAX_COLUMNS = 20_000
+MAX_CELL_CHARACTERS = 1_000_000
+SAMPLE_ROWS = 200
+MAX_MARGIN_ROWS = 40
+"""How many rows above or below the table may hold something else."""
+
+NUMBER = re.compile(r"[-+(]?[$€£]?\s*[.,]?\d[\d\s.,']*(?:[eE][-+]?\d+)?[%)$€£]?")
+FRACTION = re.compile(r"-?\d*[.,]\d+")
+NO_NAME = re.compile(r"\W*(?:n\.?/?a|nan|null|none|unknown|missing)?\W*|#.*", re.IGNORECASE)
+TOTAL = re.compile(
+    r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|suma|gesamt|итого|合計|合计):?",
+    re.IGNORECASE,
+)
+
+
+class Row(NamedTuple):
+    """A row that is not blank. Its position counts all rows, from 0."""
+
+    position: int
+    cells: Sequence[str]
+
+    @property
+    def values(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    def at(self, field: int) -> str:
+        return self.cells[field].strip() if field < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table lies."""
+
+    header: int | None
+    """The position of the row of names."""
+    body: range
+    """The positions of the data rows, with any blank rows among them."""
+    fields: dict[str, int]
+    """Each column's name and its place in a row."""
+    notes: list[str]
+    """What was passed over, for the user."""
+
+    @cached_property
+    def width(self) -> int:
+        """The place just after the last column."""
+        return max(self.fields.values()) + 1
+
+    def is_data(self, position: int, cells: Sequence[str]) -> bool:
+        return position in self.body and not is_blank(cells, self.width)
+
+
+def is_blank(cells: Sequence[str], width: int = 0) -> bool:
+    """Whether a row holds nothing. In a table of one column, a quoted empty cell is a row."""
+    return not any(map(str.strip, cells)) and not (width == 1 and cells == [""])
+
+
+def unique_names(labels: Iterable[str]) -> list[str]:
+    """Name blank labels by their place, and number the repeats: "column 2", "price (2)"."""
+    names = [label or f"column {place}" for place, label in enumerate(labels, 1)]
+    if len(names) > MAX_COLUMNS:
+        raise PrpmiError(f"The table has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    taken, counts = set(names), Counter[str]()
+    for place, name in enumerate(names):
+        counts[name] += 1
+        if counts[name] > 1:
+            while f"{name} ({counts[name]})" in taken:
+                counts[name] += 1
+            names[place] = f"{name} ({counts[name]})"
+    return names
+
+
+def find_layout(rows: Iterable[Sequence[str]], source: str, header: int | None = None) -> Layout:
+    """Read all `rows` once. `header` counts from 1, with 0 for none; None means find it."""
+    filled = (Row(*row) for row in enumerate(rows) if not is_blank(row[1], 1))
+    rest = (row for row in filled if row.position + 1 >= (header or 0))
+    sample = list(islice(rest, SAMPLE_ROWS))
+    if not any(row.values for row in sample):
+        raise PrpmiError(f"{source} is empty{f' from row {header} on' if header else ''}.")
+    top, below = (0, min(header, 1)) if header is not None else _find_top(sample)
+    labels = _labels(sample[top].cells if below > top else [], sample[below:])
+    unnamed = {field for field, label in enumerate(labels) if not label}
+    last_rows = deque[Row](maxlen=MAX_MARGIN_ROWS)
+    for row in chain(sample[below:], rest):
+        last_rows.append(row)
+        if unnamed:
+            unnamed = {field for field in unnamed if not row.at(field)}
+    fields = {name: at for at, name in enumerate(unique_names(labels)) if at not in unnamed}
+    footer = _footer(list(last_rows), len(fields))
+    kept = list(last_rows)[: len(last_rows) - len(footer)]
+    return Layout(
+        header=sample[top].position if below > top else None,
+        body=range(sample[below].position, kept[-1].position + 1) if kept else range(0),
+        fields=fields,
+        notes=_notes(sample, top, below, footer),
+    )
+
+
+def _find_top(rows: list[Row]) -> tuple[int, int]:
+    """Which of `rows` opens the table, and which is its first data row."""
+    top = 0
+    for candidate in range(1, min(len(rows), MAX_MARGIN_ROWS)):
+        if len(set(rows[candidate].values)) > len(set(rows[top].values)):
+            if not _outranks(rows, candidate, top):
+                break
+            top = candidate
+    names = [rows[top].at(field) for field in _number_fields(rows[top + 1 :])]
+    if all(map(NUMBER.fullmatch, names)) and any(map(FRACTION.fullmatch, names)):
+        mostly_numbers = 2 * len(names) > len(rows[top].values)
+        if mostly_numbers and not _ascending(names):
+            return top, top
+    return top, top + 1 + _holds_units(rows[top + 1 :])
+
+
+def _ascending(names: list[str]) -> bool:
+    """Whether numbers could be names, as wavelengths and doses are."""
+    return len(names) > 2 and names == sorted(set(names), key=lambda name: (len(name), name))
+
+
+def _outranks(rows: list[Row], candidate: int, top: int) -> bool:
+    """Whether a fuller row is the header, which makes `top` a title and no header with blanks."""
+    row, above = rows[candidate], rows[top]
+    set_apart = row.position > rows[candidate - 1].position + 1
+    far_fuller = len(row.values) >= 2 * len(above.values)
+    if len(above.values) == 1 and (len(row.values) > 2 or len(above.cells) == 1):
+        return True
+    if any(map(NUMBER.fullmatch, row.values)):
+        return set_apart and far_fuller
+    over_numbers = [row.at(field) for field in _number_fields(rows[candidate + 1 :])]
+    if over_numbers:
+        return all(map(_is_label, over_numbers))
+    return set_apart or far_fuller or len(row.cells) > len(above.cells) + 1
+
+
+def _number_fields(rows: list[Row]) -> list[int]:
+    """The places where nearly every value is a number."""
+    numbers, words = Counter[int](), Counter[int]()
+    for row in rows[:MAX_MARGIN_ROWS]:
+        for field, cell in enumerate(row.cells):
+            if not NO_NAME.fullmatch(cell):
+                (numbers if NUMBER.fullmatch(cell.strip()) else words)[field] += 1
+    return sorted(field for field, count in numbers.items() if count > 4 * words[field])
+
+
+def _is_label(text: str) -> bool:
+    return text in ("%", "$", "€", "£") or not (NO_NAME.fullmatch(text) or NUMBER.search(text[:1]))
+
+
+def _holds_units(rows: list[Row]) -> bool:
+    """Whether the first of `rows` has words above the columns of numbers, and nothing else."""
+    if len(rows) < 3:
+        return False
+    units = [unit for field in _number_fields(rows[1:]) if (unit := rows[0].at(field))]
+    return 0 < len(units) == len(rows[0].values) and all(map(_is_label, units))
+
+
+def _labels(header: Sequence[str], data: list[Row]) -> list[str]:
+    """The header's cells, as many as most rows have."""
+    labels = [" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in header]
+    lengths = Counter(len(row.cells) for row in data)
+    usual = max(lengths, key=lambda length: (lengths[length], -length), default=0)
+    short = usual - len(labels)
+    if short == 1 and len(lengths) == 1 and len({row.at(0) for row in data}) == len(data):
+        if any(row.at(usual - 1) for row in data):
+            return ["", *labels]  # R writes no name above its row names
+    return labels + [""] * short
+
+
+def _footer(rows: list[Row], columns: int) -> list[Row]:
+    """The totals, remarks and code fence that end `rows`."""
+    start = len(rows)
+    for at in range(len(rows) - 1, 0, -1):
+        first, *others = rows[at].values or [""]
+        is_total = TOTAL.fullmatch(first) and others and all(map(NUMBER.fullmatch, others))
+        is_lone = not others and columns > 1
+        is_remark = is_lone and " " in first and rows[at].position > rows[at - 1].position + 1
+        if is_total and any(first in row.values for row in rows[:at]):
+            break  # a value of the column, such as one of "Men", "Women" and "Total"
+        if is_total or is_remark or first.startswith("```"):
+            start = at
+        elif not is_lone:
+            break
+    return rows[start:]
+
+
+def _notes(sample: list[Row], top: int, below: int, footer: list[Row]) -> list[str]:
+    notes, row = [], sample[top].position + 1
+    if below == top:
+        notes.append("The table has no header, so columns are named by place (file.header).")
+    elif top:
+        notes.append(f"The header is row {row}; the rows above stay as they are (file.header).")
+    if below > top + 1:
+        notes.append(f"Row {sample[top + 1].position + 1} holds units and stays as it is.")
+    if footer:
+        start, text = footer[0].position + 1, footer[0].values[0][:40]
+        notes.append(f"The table ends before row {start} ({text!r}); the rest stays as it is.")
+    return notes
