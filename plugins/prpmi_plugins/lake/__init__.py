@@ -1,0 +1,25 @@
+"""The `lake` retriever: look values up in a folder of tables, finding the joins unaided."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from prpmi import Options, Plugin, Retriever, hookimpl
+
+
+class LakeSettings(Options):
+    """Where the lake is."""
+
+    source: Path
+    """A table file, or a folder tree of CSV, TSV, Parquet, Excel, SQLite and DuckDB files."""
+
+
+def _build(settings: LakeSettings) -> Retriever:
+    from prpmi_plugins.lake.retriever import LakeRetriever
+
+    return LakeRetriever(settings.source)
+
+
+@hookimpl
+def prpmi_retrievers() -> Iterator[Plugin[Retriever]]:
+    """Offer the lake."""
+    yield Plugin("lake", _build, LakeSettings, "Join the tables in a folder, with no hints.")

@@ -1,0 +1,118 @@
+"""List the tables of a lake, profiling only the files that changed since the last time."""
+
+import filecmp
+import hashlib
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from prpmi import PrpmiError
+from prpmi.shared.cache import cache_folder
+from prpmi.shared.progress import track
+from prpmi_plugins.lake.profile import Table, read_profile, write_profile
+from prpmi_plugins.lake.readers import READERS
+
+PROFILE_VERSION = 1
+MAX_FILE_BYTES = 2 * 2**30
+
+_OWN_LISTS = ({"row", "column", "value", "confidence"},)
+"""The columns by which our cells files and lists of suspects are known."""
+
+
+@dataclass
+class Catalog:
+    """The tables that may serve as evidence, by name, and why the other files may not."""
+
+    tables: dict[str, Table] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    excluded: dict[str, str] = field(default_factory=dict)
+
+
+def open_lake(source: Path, origin: Path | None = None) -> Catalog:
+    """Profile every table under `source`, except `origin` and what PRPMI itself wrote."""
+    files = lake_files(source)
+    profiles = {name: _profile_path(source, name, path) for name, path in files.items()}
+    _forget_all_but(set(profiles.values()), _cache(source))
+    catalog = Catalog()
+    for name, path in track(list(files.items()), "Profiling the lake"):
+        try:
+            if reason := _exclusion(path, origin):
+                catalog.excluded[name] = reason
+                continue
+            tables = _tables(path, name, profiles[name])
+        except Exception as error:  # each format's library has faults of its own
+            cause = str(error).strip().partition("\n")[0]
+            catalog.unreadable[name] = cause or type(error).__name__
+            continue
+        for table in tables:
+            if any(columns <= table.columns.keys() for columns in _OWN_LISTS):
+                catalog.excluded[name] = "an output of PRPMI"
+            else:
+                catalog.tables[table.name] = table
+    return catalog
+
+
+def lake_files(source: Path) -> dict[str, Path]:
+    """The table files under `source`, by their path within it."""
+    if not source.exists():
+        raise PrpmiError(f"The lake {source} does not exist. Name a table file or a folder.")
+    paths = list(_walk(source)) if source.is_dir() else [source]
+    root = source if source.is_dir() else source.parent
+    files = {p.relative_to(root).as_posix(): p for p in paths if p.suffix.lower() in READERS}
+    if not files:
+        raise PrpmiError(f"The lake {source} has no table. Tables end in {', '.join(READERS)}.")
+    return dict(sorted(files.items()))
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if not name.startswith((".", "~$")))
+        yield from filter(Path.is_file, paths)
+
+
+def _exclusion(path: Path, origin: Path | None) -> str:
+    if origin and origin.is_file() and filecmp.cmp(path, origin, shallow=False):
+        return "the input itself"
+    # A filled table has its cells file beside it, and a draw is named after the filled table.
+    marks = path.stem.split(".")
+    stems = (".".join(marks[:end]) for end in range(1, len(marks) + 1))
+    if "filled" in marks[1:] or any(path.with_name(f"{s}.cells.csv").exists() for s in stems):
+        return "an output of PRPMI"
+    return ""
+
+
+def _tables(path: Path, name: str, profile: Path) -> list[Table]:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB")
+    try:
+        return read_profile(profile, name)
+    except (FileNotFoundError, pa.ArrowInvalid):
+        write_profile(path, profile)
+        return read_profile(profile, name)
+
+
+def _cache(source: Path) -> Path:
+    return cache_folder(f"lake-{_digest(source.resolve())}")
+
+
+def _profile_path(source: Path, name: str, path: Path) -> Path:
+    """A name that changes with the file, and with a database's write-ahead log."""
+    logs = [path.with_name(path.name + ending) for ending in ("-wal", ".wal")]
+    states = [file.stat() for file in (path, *logs) if file.exists()]
+    stamps = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    return _cache(source) / f"{_digest((PROFILE_VERSION, name, stamps))}.arrow"
+
+
+def _forget_all_but(current: Collection[Path], cache: Path) -> None:
+    """Profiles hold the tables' cells, so none outlives its file."""
+    for profile in cache.glob("[!.]*.arrow"):
+        if profile not in current:
+            profile.unlink(missing_ok=True)
+
+
+def _digest(thing: object) -> str:
+    return hashlib.sha256(repr(thing).encode()).hexdigest()[:24]

@@ -1,0 +1,128 @@
+"""Run a join: find the lake rows that belong to each of our rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prpmi.shared.arrays import Floats, Ints
+from prpmi_plugins.lake.cells import NO_KEY, Cells
+from prpmi_plugins.lake.fuzzy import Encode, Found, FuzzyKeys
+from prpmi_plugins.lake.profile import Table
+from prpmi_plugins.lake.records import Join, Matching
+
+MAX_PARTNERS = 30
+"""A key that more lake rows share is represented by this many, evenly spread."""
+RIVAL_SHARE = 0.9
+"""A match is dropped unless it scores this share of its row's best."""
+SECOND_KEY_UNKNOWN = 0.8
+SECOND_KEY_DIFFERS = 0.5
+MAX_REMEMBERED = 200_000
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Pairs of one of our rows and a lake row, ordered by our row and then best first."""
+
+    ours: Ints
+    theirs: Ints
+    scores: Floats
+
+    def best(self, size: int) -> tuple[Ints, Floats]:
+        """For each of our `size` rows, the best lake row (or -1) and its score."""
+        rows, scores = np.full(size, -1), np.zeros(size)
+        matched, first = np.unique(self.ours, return_index=True)
+        rows[matched], scores[matched] = self.theirs[first], self.scores[first]
+        return rows, scores
+
+
+class Joiner:
+    """Runs joins on the lake's tables, keeping the indexes that it builds."""
+
+    def __init__(self, tables: Mapping[str, Table], device: str) -> None:
+        self.tables = tables
+        self._device = device
+        self._sorted: dict[tuple[str, ...], tuple[Ints, Ints]] = {}
+        self._fuzzy: dict[tuple[Cells, object], tuple[FuzzyKeys, dict[str, Found]]] = {}
+        self._vectors: dict[Cells, Floats] = {}
+
+    def run(self, join: Join, keys: Sequence[Cells]) -> Matches:
+        """Match the rows whose key columns are `keys`. No row's matches depend on another's."""
+        ours, hashes, scores = self._first_key(join, keys[0])
+        names = [theirs for _, theirs in join.keys]
+        order, starts, counts = self._ranges(join.table, names[:1], hashes)
+        if len(keys) > 1:
+            both = hashes * _MIXER + keys[1].row_keys[ours]
+            narrow, narrow_starts, narrow_counts = self._ranges(join.table, names, both)
+            agrees = (narrow_counts > 0) & keys[1].known[ours]
+            doubt = np.where(keys[1].known[ours], SECOND_KEY_DIFFERS, SECOND_KEY_UNKNOWN)
+            scores = np.where(agrees, np.sqrt(scores), scores * doubt)
+            starts = np.where(agrees, narrow_starts + len(order), starts)
+            counts = np.where(agrees, narrow_counts, counts)
+            order = np.concatenate([order, narrow])
+        best = np.zeros(len(keys[0].codes))
+        np.maximum.at(best, ours, scores)
+        taken = np.minimum(counts, MAX_PARTNERS) * (scores >= RIVAL_SHARE * best[ours])
+        ranked = np.lexsort((starts, -scores, ours))
+        pairs = ranked.repeat(taken[ranked])
+        steps = np.arange(len(pairs)) - (taken[ranked].cumsum() - taken[ranked]).repeat(
+            taken[ranked]
+        )
+        theirs = order[starts[pairs] + steps * counts[pairs] // taken[pairs]]
+        return Matches(ours[pairs], theirs, scores[pairs])
+
+    def _first_key(self, join: Join, key: Cells) -> tuple[Ints, Ints, Floats]:
+        """Triples of our row, a lake key that it matches, and the score."""
+        column = self.tables[join.table].columns[join.keys[0][1]]
+        exact = self._ranges(join.table, [column.name], key.row_keys)[2] > 0
+        rows = np.flatnonzero(key.known & exact)
+        if join.matching is Matching.EXACT:
+            return rows, key.row_keys[rows], np.ones(len(rows))
+        left = np.flatnonzero(key.known & ~exact)
+        found = self._inexact(join, column, key.texts(left))
+        return (
+            np.concatenate([rows, left.repeat([len(keys) for keys in found])]),
+            np.array([*key.row_keys[rows], *(k for keys in found for k, _ in keys)], np.uint64),
+            np.array([1.0] * len(rows) + [score for keys in found for _, score in keys]),
+        )
+
+    def _inexact(self, join: Join, column: Cells, texts: Sequence[str]) -> list[Found]:
+        identity = (column, (join.matching, join.common_words))
+        if identity not in self._fuzzy or len(self._fuzzy[identity][1]) > MAX_REMEMBERED:
+            self._fuzzy[identity] = FuzzyKeys(column, dict(join.common_words)), {}
+        search, remembered = self._fuzzy[identity]
+        if new := [text for text in dict.fromkeys(texts) if text not in remembered]:
+            found = dict(zip(new, search.by_spelling(new), strict=True))
+            left = [text for text in new if not found[text]]
+            if left and join.matching is Matching.EMBEDDING:
+                if column not in self._vectors:
+                    self._vectors[column] = self._encode(column.values.to_pylist())
+                meant = search.by_meaning(left, self._encode, self._vectors[column])
+                found.update(zip(left, meant, strict=True))
+            # Sorted by score, so that a key which was found in two ways keeps its better one.
+            for text, keys in found.items():
+                remembered[text] = list(dict(sorted(keys, key=lambda pair: pair[1])).items())
+        return [remembered[text] for text in texts]
+
+    def _ranges(self, table: str, columns: Sequence[str], hashes: Ints) -> tuple[Ints, Ints, Ints]:
+        """The table's rows in key order, then where each hash starts and how many rows it has."""
+        identity = (table, *columns)
+        if identity not in self._sorted:
+            keys = np.full(len(self.tables[table]), NO_KEY)
+            for name in columns:
+                keys = keys * _MIXER + self.tables[table].columns[name].row_keys
+            known = np.flatnonzero(self.tables[table].columns[columns[0]].known)
+            order = known[np.argsort(keys[known], kind="stable")]
+            self._sorted[identity] = order, keys[order]
+        order, keys = self._sorted[identity]
+        starts = np.searchsorted(keys, hashes)
+        return order, starts, np.searchsorted(keys, hashes, side="right") - starts
+
+    @cached_property
+    def _encode(self) -> Encode:
+        from prpmi.shared.encoder import SentenceEncoder
+
+        return SentenceEncoder(device=self._device).encode

@@ -1,0 +1,61 @@
+"""Choose lake columns for a target that has no known cell, by their name and kind.
+
+Nothing can measure such a column, so the join itself must be beyond doubt.
+"""
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from prpmi import Kind
+from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.joins import Joiner
+from prpmi_plugins.lake.profile import Table
+from prpmi_plugins.lake.records import Lookup
+from prpmi_plugins.lake.similarity import heading_similarity
+from prpmi_plugins.lake.stated import stated_values
+from prpmi_plugins.lake.trials import Trial
+
+MIN_NAMING = 0.5
+SURE_MATCH = 0.75
+"""Only a value matched this well fills a column that has no known cell."""
+MIN_COVERAGE = 0.2
+MAX_NAMESAKES = 3
+
+
+def has_namesake(table: Table, target: str) -> bool:
+    """Whether any column of `table` is named like `target`."""
+    return any(heading_similarity(target, name) >= MIN_NAMING for name in table.columns)
+
+
+def namesakes(target: str, kind: Kind, trials: Iterable[Trial], joiner: Joiner) -> list[Lookup]:
+    """The best-named columns of the right kind, each through its widest sure join."""
+    found = []
+    for trial in filter(_credible, trials):
+        for column in trial.offered():
+            naming = heading_similarity(target, column.name)
+            if naming >= MIN_NAMING and _fits(kind, column):
+                stated = stated_values(joiner.run(trial.join, trial.keys), column)
+                coverage = np.count_nonzero(stated.scores >= SURE_MATCH) / len(trial.rows)
+                if coverage >= MIN_COVERAGE:
+                    found.append((naming, coverage, trial, column))
+    found.sort(key=lambda entry: entry[:2], reverse=True)
+    chosen: dict[Table, Lookup] = {}
+    for naming, coverage, trial, column in found:
+        if naming == found[0][0] and trial.table not in chosen:
+            lookup = trial.lookup(column, direct=True, agreement=None)
+            chosen[trial.table] = lookup.model_copy(update={"coverage": coverage})
+    return list(chosen.values())[:MAX_NAMESAKES]
+
+
+def _fits(kind: Kind, column: Cells) -> bool:
+    return column.numeric or kind not in (Kind.NUMBER, Kind.INTEGER)
+
+
+def _credible(trial: Trial) -> bool:
+    """Any two columns of numbers overlap, so numbers are keys only under a shared name."""
+    ours, theirs = trial.join.keys[0]
+    in_table = f"{trial.table.part or PurePosixPath(trial.table.file).stem} {theirs}"
+    naming = max(heading_similarity(ours, theirs), heading_similarity(ours, in_table))
+    return not trial.keys[0].numeric or naming >= MIN_NAMING

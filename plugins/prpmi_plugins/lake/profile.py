@@ -1,0 +1,113 @@
+"""Profile a lake file's tables, and keep the result in an Arrow file that maps into memory."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prpmi.shared.atomic import atomic_path
+from prpmi_plugins.lake.cells import MOSTLY, Cells
+from prpmi_plugins.lake.readers import READERS
+
+YEAR_SUFFIX = " (year)"
+"""Ends the name of a column made of the years in another."""
+
+_GAP_MARKERS = ["N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N", "<NA>", "?", "-"]
+_YEAR = re.compile(r"\b(?:1[5-9]|20)\d\d\b")
+_YEAR_PROBE = 50
+_ARRAYS = ("codes", "values", "plain", "numbers", "keys", "vocabulary")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One table of the lake."""
+
+    file: str
+    """Its file's path within the lake."""
+    part: str
+    """Its sheet or database table, or "" where the file is one table."""
+    columns: dict[str, Cells]
+
+    @property
+    def name(self) -> str:
+        """What citations and saved models call it."""
+        return f"{self.file}#{self.part}" if self.part else self.file
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).codes)
+
+
+def write_profile(source: Path, profile: Path) -> None:
+    """Read `source` and store its columns at `profile`, one to a row."""
+    batches = [
+        _batch(part, cells)
+        for part, table in READERS[source.suffix.lower()](source)
+        for cells in _columns(table)
+    ]
+    schema = _batch("", Cells.of("", [])).schema
+    with atomic_path(profile) as draft, pa.ipc.new_file(str(draft), schema) as writer:
+        writer.write_table(pa.Table.from_batches(batches, schema).combine_chunks())
+
+
+def read_profile(profile: Path, file: str) -> list[Table]:
+    """The tables stored at `profile`. Their arrays stay on disk until they are used."""
+    with pa.memory_map(str(profile)) as mapped:
+        stored = pa.ipc.open_file(mapped).read_all()
+    if not len(stored):
+        return []
+    tables: dict[str, Table] = {}
+    arrays = zip(*(_slices(stored[name].chunk(0)) for name in _ARRAYS), strict=True)
+    for part, name, column in zip(
+        stored["part"].to_pylist(), stored["name"].to_pylist(), arrays, strict=True
+    ):
+        tables.setdefault(part, Table(file, part, {})).columns[name] = Cells(name, *column)
+    return list(tables.values())
+
+
+def _batch(part: str, cells: Cells) -> pa.RecordBatch:
+    arrays = {name: pa.array(getattr(cells, name)) for name in _ARRAYS}
+    lists = {name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
+    return pa.record_batch({"part": [part], "name": [cells.name], **lists})
+
+
+def _slices(lists: pa.LargeListArray) -> list[pa.Array | np.ndarray]:
+    flat = lists.values if lists.values.type == pa.large_string() else lists.values.to_numpy()
+    return [flat[start:end] for start, end in pairwise(lists.offsets.to_pylist())]
+
+
+def _columns(table: pa.Table) -> Iterator[Cells]:
+    """The columns that hold anything, under names that differ."""
+    taken = set()
+    for position, (heading, texts) in enumerate(
+        zip(table.column_names, table.columns, strict=True)
+    ):
+        name = heading.strip()
+        if not name or name in taken:
+            name = f"{name} #{position + 1}".strip()
+        taken.add(name)
+        cells = Cells.of(name, _without_markers(texts.cast(pa.large_string()).combine_chunks()))
+        if len(cells.keys):
+            yield cells
+            yield from _years(cells)
+
+
+def _without_markers(texts: pa.Array) -> pa.Array:
+    """Blank the usual marks of a gap. Among two-letter codes, "NA" is a code like the rest."""
+    others = texts.filter(pc.invert(pc.is_in(texts, pa.array(["", "NA"]))))
+    coded = pc.mean(pc.match_substring_regex(others[:1000], "^[A-Z]{2}$")).as_py() or 0
+    markers = _GAP_MARKERS if coded > MOSTLY else [*_GAP_MARKERS, "NA"]
+    return pc.if_else(pc.is_in(texts, pa.array(markers)), None, texts)
+
+
+def _years(cells: Cells) -> Iterator[Cells]:
+    """The years in a column of dates, so that "Jun 12 1998" can meet 1998."""
+    probe = cells.values[:_YEAR_PROBE].to_pylist()
+    if cells.numeric or sum(len(_YEAR.findall(text)) == 1 for text in probe) < MOSTLY * len(probe):
+        return
+    years = pc.extract_regex(cells.values, f"(?P<year>{_YEAR.pattern})").flatten()[0]
+    yield Cells.of(cells.name + YEAR_SUFFIX, years.take(pa.array(cells.codes, mask=~cells.known)))

@@ -1,0 +1,183 @@
+"""Try joins on a sample of the rows, and keep the columns that the known cells vouch for."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.profile import Table
+from prpmi_plugins.lake.records import Join, Lookup
+from prpmi_plugins.lake.similarity import heading_similarity
+from prpmi_plugins.lake.worth import Pairing, Target
+
+MARGIN = 4.0
+"""Nats of evidence needed beyond the log of the number of columns tried."""
+NAMESAKE_EVIDENCE = 2.5
+"""Nats that suffice for a copy with the target's own name: it is not one try among many."""
+DIRECT_AGREEMENT = 0.5
+MIN_GAIN = 0.03
+"""Nats for each known cell that a column must bring, if it is not a copy."""
+MAX_COPIES = 6
+MAX_CONTEXT = 3
+MAX_CONTEXT_PER_TABLE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A join, run on the sample."""
+
+    join: Join
+    table: Table
+    keys: Sequence[Cells]
+    rows: Ints
+    """The best lake row for each sampled row, or -1."""
+    scores: Floats
+    via: Lookup | None = None
+
+    def covered(self, column: Cells) -> Bools:
+        """The sampled rows to which `column` brings a value."""
+        return column.codes_at(self.rows) >= 0
+
+    def offered(self) -> list[Cells]:
+        """The table's columns, less the keys."""
+        keys = [theirs for _, theirs in self.join.keys]
+        return [cells for name, cells in self.table.columns.items() if name not in keys]
+
+    def lookup(self, column: Cells, direct: bool, agreement: float | None) -> Lookup:
+        """The record of using `column` through this join."""
+        coverage = float(self.covered(column).mean())
+        return Lookup(
+            join=self.join,
+            column=column.name,
+            direct=direct,
+            coverage=coverage,
+            agreement=agreement,
+            via=self.via,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A joined column with some evidence for it."""
+
+    trial: Trial
+    pairing: Pairing
+    evidence: float
+    copied: bool
+
+    @property
+    def covered(self) -> Bools:
+        """The sampled rows to which it brings a value."""
+        return self.trial.covered(self.pairing.column)
+
+    @property
+    def recovered(self) -> Bools:
+        """The sampled rows whose known value it states."""
+        target, column, trial = self.pairing.target, self.pairing.column, self.trial
+        rows = np.flatnonzero(self.covered)
+        right = np.zeros(len(trial.rows), bool)
+        right[rows] = Pairing(target, column, rows, trial.rows[rows], trial.scores[rows]).hits
+        return right
+
+    def lookup(self) -> Lookup:
+        """The record of using this column."""
+        agreement = self.pairing.agreement if self.copied else self.pairing.mapped_agreement()
+        direct = self.copied and agreement >= DIRECT_AGREEMENT
+        if self.copied:
+            agreement = float(self.pairing.hits.mean())
+        return self.trial.lookup(self.pairing.column, direct, agreement)
+
+
+class Judge:
+    """Weighs the joined columns for one target."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._findings: dict[tuple[object, ...], Finding] = {}
+        self._tried = 0
+
+    def weigh(self, trial: Trial) -> None:
+        """Measure every column that the join offers. The end of a chain can only be a copy."""
+        rows = np.flatnonzero(self.target.cells.known & (trial.rows >= 0))
+        # Rows that meet the same lake row are one witness, however many they are.
+        rows = rows[np.argsort(-trial.scores[rows], kind="stable")]
+        rows = rows[~pd.Index(trial.rows[rows]).duplicated()]
+        for column in trial.offered():
+            ours = rows[column.known[trial.rows[rows]]]
+            if len(ours) < 2:
+                continue
+            self._tried += 1
+            pairing = Pairing(self.target, column, ours, trial.rows[ours], trial.scores[ours])
+            finding = Finding(trial, pairing, pairing.copy_evidence(), copied=True)
+            if not self._convincing(finding) and trial.via is None:
+                finding = Finding(trial, pairing, pairing.mapping_evidence(), copied=False)
+            identity = (trial.table, trial.join.keys[0], column, finding.copied)
+            rival = self._findings.get(identity)
+            if self._convincing(finding) and (not rival or finding.evidence >= rival.evidence):
+                self._findings[identity] = finding
+
+    def chosen(self) -> list[Finding]:
+        """The copies that add something, then the few columns that best explain the rest."""
+        findings = sorted(filter(self._convincing, self._findings.values()), key=_strength)
+        copies = list(_distinct_copies(finding for finding in findings if finding.copied))
+        settled = np.zeros(len(self.target.folds), bool)
+        for copy in copies:
+            settled |= copy.covered & (copy.pairing.agreement >= DIRECT_AGREEMENT)
+        others = [finding for finding in findings if not finding.copied]
+        return [*copies, *self._context(others, copies, settled)]
+
+    def _convincing(self, finding: Finding) -> bool:
+        if finding.evidence >= math.log(self._tried) + MARGIN:
+            return True
+        return (
+            finding.copied
+            and finding.evidence >= NAMESAKE_EVIDENCE
+            and finding.pairing.agreement >= DIRECT_AGREEMENT
+            and heading_similarity(self.target.cells.name, finding.pairing.column.name) == 1
+        )
+
+    def _context(
+        self, findings: list[Finding], copies: list[Finding], settled: Bools
+    ) -> list[Finding]:
+        known = np.count_nonzero(self.target.cells.known)
+        gains = {f: f.evidence / known * (~settled[f.pairing.ours]).mean() for f in findings}
+        columns = {copy.pairing.column for copy in copies}
+        per_table: Counter[Table] = Counter()
+        chosen = []
+        for finding in sorted(findings, key=lambda finding: -gains[finding]):
+            table, column = finding.trial.table, finding.pairing.column
+            fresh = column not in columns and per_table[table] < MAX_CONTEXT_PER_TABLE
+            if fresh and gains[finding] >= MIN_GAIN:
+                columns.add(column)
+                per_table[table] += 1
+                chosen.append(finding)
+        return chosen[:MAX_CONTEXT]
+
+
+def _strength(finding: Finding) -> float:
+    return -finding.evidence
+
+
+def _distinct_copies(copies: Iterable[Finding]) -> Iterator[Finding]:
+    """Those that recover the most new cells first; then second opinions from other tables."""
+    left = {copy: copy.recovered for copy in copies}
+    tables: set[Table] = set()
+    for _ in range(MAX_COPIES):
+        left = {
+            copy: new
+            for copy, new in left.items()
+            if new.any()
+            or (copy.trial.table not in tables and copy.pairing.agreement >= DIRECT_AGREEMENT)
+        }
+        if not left:
+            return
+        best = max(left, key=lambda copy: left[copy].sum() * copy.pairing.agreement)
+        recovered = left.pop(best)
+        left = {copy: new & ~recovered for copy, new in left.items()}
+        tables.add(best.trial.table)
+        yield best

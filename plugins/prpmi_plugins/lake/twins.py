@@ -1,0 +1,35 @@
+"""Recognise the user's own table in the lake, when no path gives it away."""
+
+import numpy as np
+import pandas as pd
+
+from prpmi import KnownCells
+from prpmi.shared.arrays import Ints
+from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.profile import Table
+
+PROBED_ROWS = 1000
+TWIN_SHARE = 0.9
+
+
+def is_twin(table: Table, known: KnownCells) -> bool:
+    """Whether `table` has our columns and our rows, down to the gaps that are to be filled.
+
+    Such a table would agree with every known cell and fill no gap, so that every figure measured
+    on the known cells would flatter.
+    """
+    if not all(name in table.columns for name, texts in known.text.items() if any(texts)):
+        return False
+    names = [name for name in known.text if name in table.columns]
+    gappy = np.any([known.text[target] == "" for target in known.targets], axis=0)
+    if not names or not np.any(gappy):
+        return False
+    rows = np.flatnonzero(gappy)[:PROBED_ROWS]
+    blank = np.zeros(len(table), np.uint64)
+    ours = {name: Cells.of(name, texts[rows]).row_keys for name, texts in known.text.items()}
+    theirs = {name: table.columns[name].row_keys if name in names else blank for name in ours}
+    return bool(_row_hashes(ours).isin(_row_hashes(theirs)).mean() >= TWIN_SHARE)
+
+
+def _row_hashes(keys: dict[str, Ints]) -> pd.Series:
+    return pd.util.hash_pandas_object(pd.DataFrame(keys), index=False)
