@@ -72,8 +72,9 @@ def check_prompt_encoder(encoder: PromptEncoder, width: int = 32) -> None:
 
     module = encoder(width)
     _require(isinstance(module, torch.nn.Module), "A prompt encoder must build a torch module.")
+    generator = torch.Generator().manual_seed(0)
     for count in (1, 7):
-        prompts = torch.randn(count, width, generator=torch.manual_seed(0), requires_grad=True)
+        prompts = torch.randn(count, width, generator=generator, requires_grad=True)
         output = module.eval()(prompts)
         _require(output.shape == prompts.shape, "The output must have the shape (prompts, width).")
         _require_gradient(output, prompts, "prompts")

@@ -13,7 +13,7 @@ _PERSONAL_NAME = re.compile(
     rf"""\b(
       e\ ?mails?(address)? | mail | courriel | correo
     | (tele|cell|home|work|mobile)?phones?{_NUMBER}? | tel | telefono?(nummer)? | fax | msisdn
-    | (mobile|cell|contact|whatsapp)\ ?{_NUMBER} | ^mobile$ | ^cell$
+    | (mobile|cell|contact|whatsapp)\ ?{_NUMBER} | ^(mobile|cell|contact)$
     | ssn | nino | cpf | dni | bsn | aadhaar | mrn | imei | social\ security | national\ insurance
     | passports?{_NUMBER}? | drivers?(\ s)?\ licen[cs]e | (licen[cs]e|number)\ plate
     | (national|tax|taxpayer|personal|citizen|nhs|insurance|policy|medical\ record)\ ?{_NUMBER}
@@ -30,27 +30,26 @@ _PERSONAL_NAME = re.compile(
 _ABOUT_A_THING = re.compile(r"\b(brand|model|maker|type|rating|count|status|provider|service)$")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])")
 
+_CARD = re.compile(r"\b[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})\b")
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b")
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
-_IDENTIFIER = re.compile(
-    rf"""
-      (?<![\w.+%'-])[\w.+%'-]+\ ?(?:@|\[at\]|\(at\))\ ?[\w-]*[^\W\d][\w-]*(?:\.[\w-]+)+  # e-mail
-    | (?<![\w+])(?:
-        (?P<card>[2-6](?:[\ -]?\d){{14,15}})
-      | (?P<iban>[A-Z]{{2}}\d\d(?:\ ?[A-Z0-9]{{4}}){{2,7}}(?:\ ?[A-Z0-9]{{1,3}})?)
-      | \+\ ?\(?\d(?:[\ ./()-]{{0,2}}\d){{7,14}}                     # international phone
-      | (?:1[\ .-])?(?:\(\d{{3}}\)\ ?|\d{{3}}[\ ./-]\ ?)\d{{3}}[\ .-]\d{{4}}  # North American phone
-      | (?<![\d.-])\(?0[1-9]\d{{0,3}}\)?[\ ./-](?:[\ .-]?\d){{6,8}}(?!-)  # national phone
-      | \d{{3}}-\d\d-\d{{4}}                                         # US social security
-      | [A-Z]{{2}}\ ?\d\d\ ?\d\d\ ?\d\d\ ?[A-D]                      # UK national insurance
-      | \d{{3}}\.\d{{3}}\.\d{{3}}-\d\d                               # Brazilian CPF
-      | (?<![\d.])(?:{_OCTET}\.){{3}}{_OCTET}(?!\.\d)                # IPv4
-      | (?i:(?:[0-9a-f]{{1,4}}:){{5,7}}[0-9a-f]{{1,4}})              # IPv6, MAC
-      | (?i:[0-9a-f]{{4}}(?::[0-9a-f]{{1,4}}){{0,5}}::(?:[0-9a-f]{{1,4}}:?){{1,6}})
-      | (?i:(?:dob|d\.o\.b\.|date\ of\ birth|born(?:\ on)?):?\ ?\d{{1,4}}[./-]\d\d?[./-]\d{{1,4}})
-    )(?!\w)
-    """,
-    re.VERBOSE,
-)
+_DATE = r"\d\d[./-]\d\d[./-]\d{4}"
+_SHAPES = {
+    "e-mail address": r"(?<![.%'-])[\w.+%'-]+(?:@| ?[\[(]at[\])] ?)(?:[\w-]+\.)+[^\W\d]{2,}",
+    "international phone": r"\+ ?\(?\d(?:[ ./()-]{0,2}\d){7,14}",
+    "North American phone": r"(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ ./-] ?)\d{3}[ .-]\d{4}",
+    "national phone": rf"(?<![.-])(?!{_DATE})\(?0[1-9]\d{{0,3}}\)?[ ./-](?:[ .-]?\d){{6,8}}(?![-:])",
+    "British mobile": r"07\d{9}",
+    "US social security": r"\d{3}-\d\d-\d{4}",
+    "UK national insurance": r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]",
+    "Brazilian CPF": r"\d{3}\.\d{3}\.\d{3}-\d\d",
+    "IPv4": rf"(?<!\.)(?:{_OCTET}\.){{3}}{_OCTET}(?!\.\d)",
+    "IPv6 or MAC": r"(?i:(?:[0-9a-f]{1,4}:){5,7}[0-9a-f]{1,4})",
+    "short IPv6": r"(?i:[0-9a-f]{4}(?::[0-9a-f]{1,4}){0,5}::[0-9a-f:]{1,29})",
+    "birth date": r"(?i:dob|d\.o\.b\.|date of birth|born(?: on)?):? ?\d{1,4}[./-]\d\d?[./-]\d{1,4}",
+    "labelled number": r"(?i:phone|tel|mobile|fax|call|ssn|passport)[.:# ]{1,3}\d(?:[ .-]?\d){6,14}",
+}
+_IDENTIFIER = re.compile(rf"(?<![\w+])(?:{'|'.join(_SHAPES.values())})(?!\w)")
 
 
 def is_personal(name: str, sample: Sequence[str]) -> bool:
@@ -64,17 +63,11 @@ def is_personal(name: str, sample: Sequence[str]) -> bool:
 
 def scrub(text: str) -> str:
     """`text` without e-mail and IP addresses, and phone, card, bank and national numbers."""
-    kept, found = _IDENTIFIER.subn(_replacement, text)
-    return " ".join(kept.split()) if found else text
-
-
-def _replacement(match: re.Match[str]) -> str:
-    """Checksums tell cards and accounts from the product codes that look like them."""
-    if match["card"] and not _passes_luhn(match["card"]):
-        return match[0]
-    if match["iban"] and not _starts_with_iban(match["iban"]):
-        return match[0]
-    return " "
+    # Checksums tell cards and accounts from the product codes that look like them.
+    kept = _IBAN.sub(lambda match: " " if _starts_with_iban(match[0]) else match[0], text)
+    kept = _CARD.sub(lambda match: " " if _passes_luhn(match[0]) else match[0], kept)
+    kept = _IDENTIFIER.sub(" ", kept)
+    return text if kept == text else " ".join(kept.split())
 
 
 def _passes_luhn(number: str) -> bool:

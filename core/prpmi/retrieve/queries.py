@@ -21,10 +21,14 @@ ENOUGH_WORDS = 5
 ENOUGH_DISTINCT = 0.95
 WELL_FILLED = 0.9
 MOST = 0.5
+CODE_WORTH = 0.3
+"""How well a model number or a barcode names a row, where words count 1."""
+FULL_NAME = 8
 LONGEST_NAME = 120
 """Cells that are longer on average describe a row rather than name it."""
 
 _NAMING = re.compile(r"name|title", re.IGNORECASE)
+_PUBLIC_NUMBER = re.compile(r"(?<![a-z])(is[bs]n|ean|upc|gtin|barcode|zip|post)", re.IGNORECASE)
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d_])\S{4,24}")
@@ -95,9 +99,9 @@ class _Sample:
         )
         length = fmean(map(len, self.known))
         # Short codes such as tickers say less than names, and long descriptions say too much.
-        fit = min(1.0, length / 8) * min(1.0, LONGEST_NAME / length) ** 2
+        fit = min(1.0, length / FULL_NAME) * min(1.0, LONGEST_NAME / length) ** 2
         hint = 2.0 if _NAMING.search(self.column.name) else 1.0
-        coded = 0.3 * self.share(_CODE) + 0.05 * (self.column.kind is Kind.IDENTIFIER)
+        coded = CODE_WORTH * (self.share(_CODE) or bool(_PUBLIC_NUMBER.search(self.column.name)))
         return self.filled * self.distinct * (worded + coded) * fit * hint
 
 
