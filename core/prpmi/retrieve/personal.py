@@ -38,7 +38,7 @@ _SHAPES = {
     "e-mail address": r"(?<![.%'-])[\w.+%'-]+(?:@| ?[\[(]at[\])] ?)(?:[\w-]+\.)+[^\W\d]{2,}",
     "international phone": r"\+ ?\(?\d(?:[ ./()-]{0,2}\d){7,14}",
     "North American phone": r"(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ ./-] ?)\d{3}[ .-]\d{4}",
-    "national phone": rf"(?<![.-])(?!{_DATE})\(?0[1-9]\d{{0,3}}\)?[ ./-](?:[ .-]?\d){{6,8}}(?![-:])",
+    "local phone": rf"(?<![.-])(?!{_DATE})\(?0[1-9]\d{{0,3}}\)?[ ./-](?:[ .-]?\d){{6,8}}(?![-:])",
     "British mobile": r"07\d{9}",
     "US social security": r"\d{3}-\d\d-\d{4}",
     "UK national insurance": r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]",
@@ -47,7 +47,7 @@ _SHAPES = {
     "IPv6 or MAC": r"(?i:(?:[0-9a-f]{1,4}:){5,7}[0-9a-f]{1,4})",
     "short IPv6": r"(?i:[0-9a-f]{4}(?::[0-9a-f]{1,4}){0,5}::[0-9a-f:]{1,29})",
     "birth date": r"(?i:dob|d\.o\.b\.|date of birth|born(?: on)?):? ?\d{1,4}[./-]\d\d?[./-]\d{1,4}",
-    "labelled number": r"(?i:phone|tel|mobile|fax|call|ssn|passport)[.:# ]{1,3}\d(?:[ .-]?\d){6,14}",
+    "labelled": r"(?i:phone|tel|mobile|fax|call|ssn|passport)[.:# ]{1,3}\d(?:[ .-]?\d){6,14}",
 }
 _IDENTIFIER = re.compile(rf"(?<![\w+])(?:{'|'.join(_SHAPES.values())})(?!\w)")
 
