@@ -1,0 +1,1 @@
+"""Show a run to a reviewer, and take their decisions back."""

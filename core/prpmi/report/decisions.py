@@ -1,0 +1,122 @@
+"""Read what a reviewer decided, and match it to the table that they reviewed."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Final, Literal, Self
+
+from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
+
+from prpmi.pipeline.records import CellOutcome
+from prpmi.profile.schema import Cells
+from prpmi.report.fingerprint import Fingerprint
+from prpmi.report.review import shortened
+from prpmi.shared.errors import PrpmiError
+
+FORMAT: Final = "prpmi-decisions"
+VERSION: Final = 1
+MAX_BYTES = 256 * 2**20
+
+
+class Decision(BaseModel):
+    """A reviewer's word on one gap."""
+
+    row: PositiveInt
+    """The position among data rows, from 1."""
+    column: str
+    decision: Literal["accepted", "corrected", "rejected"]
+    value: str = ""
+    was: str = ""
+    """The gap's own text, such as N/A. It keeps an edited decision off a known cell."""
+
+    @model_validator(mode="after")
+    def _has_a_value(self) -> Self:
+        if self.decision != "rejected" and not self.value.strip():
+            raise ValueError(f"a cell that is {self.decision} needs a value")
+        return self
+
+
+class ReviewedTable(BaseModel):
+    """The table that a report was made from."""
+
+    name: str
+    columns: list[str]
+    digest: str
+
+
+class Decisions(BaseModel):
+    """A decisions file."""
+
+    format: Literal["prpmi-decisions"]
+    version: Literal[1]
+    table: ReviewedTable
+    decisions: list[Decision]
+
+    @model_validator(mode="after")
+    def _names_each_cell_once(self) -> Self:
+        columns, seen = set(self.table.columns), set()
+        for decision in self.decisions:
+            if decision.column not in columns:
+                raise ValueError(f"the report had no column {decision.column!r}")
+            if (decision.row, decision.column) in seen:
+                raise ValueError(f"row {decision.row} of {decision.column!r} is decided twice")
+            seen.add((decision.row, decision.column))
+        return self
+
+    def outcomes(self, chunks: Iterable[Cells]) -> list[CellOutcome]:
+        """The accepted and corrected cells in row order, if `chunks` are the reviewed table."""
+        decisions = sorted(self.decisions, key=lambda decision: decision.row)
+        fingerprint = Fingerprint(self.table.columns)
+        found: list[str] = []
+        for cells in chunks:
+            if absent := [name for name in self.table.columns if name not in cells]:
+                raise self._another_table(f"it has no column {absent[0]!r}")
+            first = fingerprint.rows + 1
+            fingerprint.add(cells)
+            end = bisect_right(decisions, fingerprint.rows, key=lambda decision: decision.row)
+            found += [cells[d.column][d.row - first] for d in decisions[len(found) : end]]
+        if fingerprint.digest() != self.table.digest:
+            raise self._another_table("its cells differ")
+        if len(found) < len(decisions):
+            raise PrpmiError(
+                f"A decision names row {decisions[-1].row}, but the table has {fingerprint.rows}."
+            )
+        for decision, text in zip(decisions, found, strict=True):
+            if shortened(text) != decision.was:
+                raise PrpmiError(
+                    f"Row {decision.row} of {decision.column!r} holds {text[:40]!r}, not the gap "
+                    "that was reviewed. Download the decisions from the report again."
+                )
+        return [
+            CellOutcome(d.row, d.column, d.value, method=d.decision, source="review")
+            for d in decisions
+            if d.decision != "rejected"
+        ]
+
+    def _another_table(self, difference: str) -> PrpmiError:
+        return PrpmiError(
+            f"These decisions were made for {self.table.name!r}, and this is another table: "
+            f"{difference}. Apply them to the table that `run` read, unchanged and not yet "
+            "filled, with the same file settings."
+        )
+
+
+def read_decisions(path: Path) -> Decisions:
+    """Read a file that was downloaded from a report."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PrpmiError(f"Cannot read {path}: {error.strerror or error}.") from error
+    if len(content) > MAX_BYTES:
+        raise PrpmiError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for decisions.")
+    try:
+        return Decisions.model_validate_json(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        cause = ": ".join(filter(None, [place, fault["msg"].removeprefix("Value error, ")]))
+        raise PrpmiError(
+            f"{path} is not a valid decisions file ({cause}). "
+            'Get one with "Download decisions" in the page that `run --report` writes.'
+        ) from None

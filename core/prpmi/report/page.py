@@ -1,0 +1,79 @@
+"""Write the review report: one HTML file that needs no network."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
+from prpmi.report.curves import curves
+from prpmi.report.decisions import FORMAT, VERSION
+from prpmi.report.review import Review
+from prpmi.report.templates import asset, render
+from prpmi.shared.atomic import atomic_path
+
+SCRIPTS = ("dom.js", "charts.js", "decisions.js", "list.js", "detail.js", "app.js")
+MAP_BANDS = 60
+"""The map of a column's gaps cuts the table into this many bands of rows."""
+
+
+def write_report(path: Path, table_name: str, summary: Summary, review: Review) -> None:
+    """Write the report on a run, whole or not at all."""
+    outcomes, rows = review.listed()
+    gappy = summary.gappy()
+    positions = {name: position for position, name in enumerate(review.columns)}
+    table = {"name": table_name, "columns": review.columns, "digest": review.fingerprint.digest()}
+    data = {
+        "heading": {"format": FORMAT, "version": VERSION, "table": table},
+        "gaps": [_gap(outcome, positions[outcome.column]) for outcome in outcomes],
+        "rows": rows,
+        "pooled": curves(gappy),
+        "curves": {positions[column.name]: curves([column]) for column in gappy},
+    }
+    script, style = "\n".join(map(asset, SCRIPTS)), asset("report.css")
+    page = render(
+        "report.html",
+        table_name=table_name,
+        summary=summary,
+        row_count=review.fingerprint.rows,
+        filled=sum(column.filled for column in gappy),
+        left_open=sum(column.left_open.total() for column in gappy),
+        listed=len(outcomes),
+        positions=positions,
+        maps={column.name: _gap_map(column, review) for column in gappy},
+        data=data,
+        script=script,
+        style=style,
+        script_hash=_policy_hash(script),
+        style_hash=_policy_hash(style),
+    )
+    with atomic_path(path) as draft:
+        # Bytes, since a translated line end would no longer match the hashes.
+        draft.write_bytes(page.encode(errors="xmlcharrefreplace"))
+
+
+def _gap(outcome: CellOutcome, column: int) -> list[object]:
+    """An outcome in the order that `readGap` in app.js expects."""
+    confidence = None if outcome.confidence is None else round(float(outcome.confidence), 4)
+    others = [(value, round(float(chance), 3)) for value, chance in outcome.alternatives]
+    why = [outcome.method, outcome.source, outcome.evidence, outcome.reason]
+    bounds = [outcome.low, outcome.high]
+    return [int(outcome.row), column, outcome.value, confidence, others, *why, *bounds]
+
+
+def _gap_map(column: ColumnSummary, review: Review) -> list[tuple[float, float]]:
+    """The filled and the open gaps in each band of rows, as shares of the fullest band."""
+    rows = max(review.fingerprint.rows, 1)
+    bands = min(MAP_BANDS, rows)
+    filled, left_open = (
+        np.histogram(review.positions[column.name, state], bands, (0.5, rows + 0.5))[0]
+        for state in (True, False)
+    )
+    shares = np.column_stack([filled, left_open]) / max((filled + left_open).max(), 1)
+    return shares.round(3).tolist()
+
+
+def _policy_hash(source: str) -> str:
+    """What lets one inline script or style, and no other, past the content security policy."""
+    return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

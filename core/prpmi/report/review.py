@@ -1,0 +1,65 @@
+"""Gather what the report shows while a table is filled chunk by chunk, in bounded memory."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+
+from prpmi.pipeline.records import CellOutcome
+from prpmi.profile.schema import Cells
+from prpmi.report.fingerprint import Fingerprint
+
+MAX_GAPS = 250_000
+MAX_ROW_CELLS = 10_000_000
+"""A page holds this many gaps, and this many cells of the rows around them."""
+LONGEST_CELL = 400
+
+
+class Review:
+    """The gaps to review, with their rows. Past the limits, the most doubtful fills stay."""
+
+    def __init__(self, columns: Iterable[str], max_gaps: int = MAX_GAPS) -> None:
+        """Only `columns` are shown, so that an ignored column stays out of the report."""
+        self.columns = list(columns)
+        self.fingerprint = Fingerprint(self.columns)
+        self.positions: dict[tuple[str, bool], array[int]] = defaultdict(lambda: array("I"))
+        """The row of every gap, by its column and whether it was filled."""
+        self._max_gaps = max_gaps
+        self._max_rows = MAX_ROW_CELLS // max(len(self.columns), 1)
+        self._outcomes: list[CellOutcome] = []
+        self._rows: dict[int, list[str]] = {}
+
+    def add(self, cells: Cells, outcomes: Iterable[CellOutcome]) -> None:
+        """Take the table's next rows as they were read, and what became of their gaps."""
+        first = self.fingerprint.rows + 1
+        self.fingerprint.add(cells)
+        columns = [cells[name] for name in self.columns]
+        for outcome in outcomes:
+            self.positions[outcome.column, bool(outcome.value)].append(outcome.row)
+            self._outcomes.append(outcome)
+            if outcome.row not in self._rows:
+                self._rows[outcome.row] = [shortened(c[outcome.row - first]) for c in columns]
+        if len(self._outcomes) > 2 * self._max_gaps or len(self._rows) > 2 * self._max_rows:
+            self._trim()
+
+    def listed(self) -> tuple[list[CellOutcome], dict[int, list[str]]]:
+        """The gaps that fit on a page, most doubtful fill first, and their rows by number."""
+        self._trim()
+        return self._outcomes, self._rows
+
+    def _trim(self) -> None:
+        outcomes, rows = [], {}
+        for outcome in sorted(self._outcomes, key=by_doubt)[: self._max_gaps]:
+            if outcome.row in rows or len(rows) < self._max_rows:
+                rows[outcome.row] = self._rows[outcome.row]
+                outcomes.append(outcome)
+        self._outcomes, self._rows = outcomes, rows
+
+
+def by_doubt(outcome: CellOutcome) -> tuple[bool, float, int]:
+    """A sort key: the least confident fill first, and open gaps after all fills."""
+    return not outcome.value, outcome.confidence or 0.0, outcome.row
+
+
+def shortened(text: str) -> str:
+    """`text`, cut to a length that suits a page."""
+    return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
