@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from prpmi.profile.vocabulary import Vocabulary
 from prpmi.propose.records import Examples, Learned, Lesson
 from prpmi.propose.spans.proposer import SpanProposer, best_of, candidates
 from prpmi.propose.spans.ranker import Ranker
 from prpmi.propose.spans.reading import read
 from prpmi.propose.spans.shortlist import Finder
 from prpmi.propose.spans.sources import SAMPLE, stating_origins, texts_of
-from prpmi.propose.spans.spelling import Speller
 from prpmi.propose.spans.tokens import MAX_CHARACTERS, hashed, phrase_key, plain_words
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.shared.progress import track
@@ -49,21 +49,20 @@ def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Le
     cells = places["cell"].to_numpy()
     right = places["key"].to_numpy() == wanted[cells]
 
-    speller = Speller()
+    vocabulary = Vocabulary.of(column, examples.answers)
     best = best_of(places, _held_back(features, cells, right, folds, seed), reading.texts)
-    best["value"] = speller.spell(best, column)
     proposer = SpanProposer(
         origins,
         reading.longest,
         Finder.learn(reading, examples.answers, wanted),
-        speller,
+        vocabulary,
         Ranker.learn(features, cells, right, seed),
     )
     scored = np.isin(np.arange(len(examples)), chosen)
     return Learned(
         column.name,
         proposer,
-        candidates(best.assign(cell=chosen[best["cell"]])),
+        candidates(best.assign(cell=chosen[best["cell"]]), vocabulary),
         None if scored.all() else scored,
         _reliance(best, wanted),
     )
@@ -81,7 +80,7 @@ def _affordable(examples: Examples, origins: tuple[str, ...]) -> Ints:
 def _longest(examples: Examples) -> int:
     """One word more than nearly all answers have, since texts may split a word in two."""
     lengths = [len(plain_words(answer)) for answer in examples.answers[:MAX_EXAMPLES]]
-    return min(int(np.quantile(lengths, 0.98, method="higher")) + 1, MAX_WORDS)
+    return min(int(np.quantile(lengths, 0.995, method="higher")) + 1, MAX_WORDS)
 
 
 def _held_back(features: pd.DataFrame, cells: Ints, right: Bools, folds: Ints, seed: int) -> Floats:

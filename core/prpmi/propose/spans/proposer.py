@@ -8,12 +8,12 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from prpmi.profile.vocabulary import Vocabulary
 from prpmi.propose.records import Candidates, Citation, Questions
 from prpmi.propose.spans.ranker import Ranker
 from prpmi.propose.spans.reading import read
 from prpmi.propose.spans.shortlist import Finder
 from prpmi.propose.spans.sources import Text
-from prpmi.propose.spans.spelling import Speller
 from prpmi.shared.arrays import Floats
 
 BATCH = 2_000
@@ -23,6 +23,7 @@ MIN_CHANCE = 0.003
 FULL_SUPPORT = 0.5
 """Evidence less likely than this to be about the row scales down the chance of what it states."""
 QUOTE_REACH = 150
+_SIGNS = re.compile(r"[^\w\s,;.]{1,3}(?!\w)")
 _SENTENCE_END = re.compile(r"(?<=[\w)\]\"”]{3}[.!?])\s+|(?<=[。！？])|\n+")
 
 
@@ -34,7 +35,7 @@ class SpanProposer:
     origins: tuple[str, ...]
     longest: int
     finder: Finder
-    speller: Speller
+    vocabulary: Vocabulary
     ranker: Ranker
 
     def propose(self, questions: Questions) -> Candidates:
@@ -46,9 +47,8 @@ class SpanProposer:
             places, features = self.finder.shortlist(reading)
             chances = self.ranker.chances(features, places["cell"].to_numpy())
             best = best_of(places, chances, reading.texts)
-            best["value"] = self.speller.spell(best, questions.column)
             batches.append(best.assign(cell=best["cell"] + start))
-        return candidates(pd.concat(batches))
+        return candidates(pd.concat(batches), self.vocabulary)
 
 
 def best_of(places: pd.DataFrame, chances: Floats, texts: Sequence[Text]) -> pd.DataFrame:
@@ -61,8 +61,14 @@ def best_of(places: pd.DataFrame, chances: Floats, texts: Sequence[Text]) -> pd.
     return best.assign(text=pd.Series([texts[i] for i in best["text"]], best.index, object))
 
 
-def candidates(best: pd.DataFrame) -> Candidates:
-    """Turn the spelt lines of `best_of` into a proposal."""
+def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
+    """Spell the lines of `best_of`, and turn them into a proposal."""
+    values = [
+        (_copied(line.text.text, line.begin, line.end, vocabulary) if line.stated else "")
+        or line.known
+        for line in best.itertuples()
+    ]
+    best = best.assign(value=pd.Series(values, best.index, object))
     best = best[best["value"] != ""]
     best = best.assign(chance=best.groupby(["cell", "value"])["chance"].transform("sum"))
     best = best.drop_duplicates(["cell", "value"])
@@ -81,6 +87,19 @@ def candidates(best: pd.DataFrame) -> Candidates:
         cite,
         features.astype(float),
     )
+
+
+def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
+    """A phrase as the column would spell it, with the signs that belong to it, or ""."""
+    phrase = text[begin:end]
+    signs = _SIGNS.match(text, end)
+    for length in range(len(signs[0]) if signs else 0, 0, -1):  # "C++" is not "C"
+        if known := vocabulary.spellings.get(text[begin : end + length].casefold()):
+            return known
+    for opening, closing in ("()", "[]"):
+        if phrase.count(opening) > phrase.count(closing):
+            phrase += closing
+    return vocabulary.spell(phrase) or ""
 
 
 def _sentence(text: str, begin: int, end: int) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from prpmi.plugins.records import Field, Passage
 from prpmi.propose.records import Examples, Questions
 from prpmi.propose.spans.tokens import MAX_CHARACTERS, plain_words
-from prpmi.retrieve.relevance.settings import HIGHEST, LOWEST
+from prpmi.retrieve.relevance.settings import as_share
 
 SAMPLE = 300
 """The examples that are searched for their answers."""
@@ -79,7 +79,7 @@ def texts_of(
             if isinstance(item, Field):
                 yield Text(cell, _origin(item), item.value, item.source, True, item.match, rank)
                 continue
-            trust = ((item.relevance or HIGHEST) - LOWEST) / (HIGHEST - LOWEST)
+            trust = as_share(item.relevance) if item.relevance else 1.0
             if item.title:
                 yield Text(cell, TITLES, item.title, item.source, True, trust, rank)
             yield Text(cell, PASSAGES, item.text, item.source, True, trust, rank)

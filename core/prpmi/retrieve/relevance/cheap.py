@@ -1,4 +1,8 @@
-"""A logistic model of relevance on a dozen features: too small to remember its examples."""
+"""A logistic model of relevance on some twenty features: too small to remember its examples.
+
+A passage is relevant if it is about the row and tells the column's value. The two chances are
+modelled apart, so that a long page on the right topic cannot pass for the row's own.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +11,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prpmi.retrieve.relevance.overlap import Overlap
+from prpmi.retrieve.relevance.overlap import TELLS, Overlap
 from prpmi.retrieve.relevance.pairs import Pair
 from prpmi.shared.arrays import Bools, Floats
 
-PULL = 0.5
+PULL = 1.0
 """How strongly the weights are drawn to their starting values."""
+LEEWAY = 1.4
+UNSAID = 0.35
+"""What a passage about the row is worth without the answer in so many words: it may imply it."""
 _TINY = 1e-9
 
 
@@ -22,58 +29,77 @@ class WordJudge:
 
     overlap: Overlap
     weights: Floats
+    unsaid: float
 
     @classmethod
-    def from_scores(cls, pairs: Sequence[Pair], relevant: Floats) -> "WordJudge":
+    def untaught(cls) -> "WordJudge":
+        """A judge with the starting weights, for a column whose known cells had no passages."""
+        overlap = Overlap.learn(())
+        return cls(overlap, overlap.start, UNSAID)
+
+    @classmethod
+    def from_labels(cls, pairs: Sequence[Pair], relevant: Floats) -> "WordJudge":
         """Learn from labels between 0 and 1."""
         overlap = Overlap.learn(pairs)
-        weights, _ = _fit(overlap, overlap.features(pairs), relevant, np.zeros(len(pairs)), 1.0)
-        return cls(overlap, weights)
+        weights = _fit(overlap.start, overlap.features(pairs), relevant, np.zeros(len(pairs)))
+        return cls(overlap, weights, 0.0)
 
     @classmethod
-    def from_answers(
-        cls, pairs: Sequence[Pair], holds: Bools, by_chance: Floats
-    ) -> tuple["WordJudge", Floats]:
-        """Learn from which passages hold their row's answer, and return labels for them.
+    def from_answers(cls, pairs: Sequence[Pair], holds: Bools, by_chance: Floats) -> "WordJudge":
+        """Learn from which passages hold their row's answer, as any passage may `by_chance`.
 
-        Any passage holds a common answer `by_chance`, and one about the row may leave it unsaid.
-        So the model has a relevant passage state the answer at some rate, which it learns too.
-        Where passages never state answers, the weights stay where they started.
+        Where passages never state answers, the signs of being about the row keep their weights.
         """
         overlap = Overlap.learn(pairs)
-        features = overlap.features(pairs)
-        weights, rate = _fit(overlap, features, holds.astype(float), by_chance, 0.0)
-        prior = expit(features @ weights)
-        if_relevant = by_chance + (1 - by_chance) * rate
-        relevant = prior * np.where(holds, if_relevant, 1 - if_relevant)
-        irrelevant = (1 - prior) * np.where(holds, by_chance, 1 - by_chance)
-        return cls(overlap, weights), relevant / (relevant + irrelevant + _TINY)
+        weights = _fit(overlap.start, overlap.features(pairs), holds.astype(float), by_chance)
+        return cls(overlap, weights, UNSAID)
 
     def chances(self, pairs: Sequence[Pair]) -> Floats:
-        """The chance that each passage is relevant."""
-        return expit((self.overlap.features(pairs) * self.weights).sum(axis=1))
+        """How relevant each passage is, from 0 to 1."""
+        about, tells = _factors(self.weights, self.overlap.features(pairs))
+        return about * (self.unsaid + (1 - self.unsaid) * tells)
+
+    def hindsight(self, pairs: Sequence[Pair], holds: Bools, by_chance: Floats) -> Floats:
+        """How relevant each passage is, given whether it holds the answer: labels to teach with."""
+        about, tells = _factors(self.weights, self.overlap.features(pairs))
+        telling = about * tells * holds
+        unstated = np.where(holds, by_chance, 1 - by_chance)
+        worth = telling + self.unsaid * about * (1 - tells) * unstated
+        return worth / (telling + (1 - about * tells) * unstated + _TINY)
 
 
-def _fit(
-    overlap: Overlap, features: Floats, seen: Floats, by_chance: Floats, least_rate: float
-) -> tuple[Floats, float]:
-    """The likeliest weights, and the rate at which relevance shows in `seen`."""
+def _factors(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
+    terms = features * weights
+    return expit(terms[:, : -len(TELLS)].sum(axis=1)), expit(terms[:, -len(TELLS) :].sum(axis=1))
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        weights, rate = parameters[:-1], parameters[-1]
-        relevant = expit(features @ weights)
-        expected = np.clip(by_chance + (1 - by_chance) * rate * relevant, _TINY, 1 - _TINY)
+
+def _fit(start: Floats, features: Floats, seen: Floats, by_chance: Floats) -> Floats:
+    """The weights under which `seen` is likeliest, near those at the `start`."""
+    about_features, tells_features = np.hsplit(features, [-len(TELLS)])
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        about, tells = _factors(weights, features)
+        earned = (1 - by_chance) * about * tells
+        expected = np.clip(by_chance + earned, _TINY, 1 - _TINY)
         misfit = -(seen @ np.log(expected) + (1 - seen) @ np.log1p(-expected))
-        slope = (expected - seen) / (expected * (1 - expected)) * (1 - by_chance) * relevant
-        drift = weights - overlap.start
-        slopes = features.T @ (slope * rate * (1 - relevant)) + PULL * drift
-        return misfit + PULL * (drift @ drift) / 2, np.append(slopes, slope.sum())
+        slope = (expected - seen) / (expected * (1 - expected)) * earned
+        slopes = np.append(
+            slope * (1 - about) @ about_features, slope * (1 - tells) @ tells_features
+        )
+        drift = weights - start
+        return misfit + PULL * (drift @ drift) / 2, slopes + PULL * drift
 
-    # A sign of a match never counts against a passage, nor a sign of a mismatch for it.
-    signs = [
-        (0, None) if w > 0 else (None, w / 2) if w < 0 else (None, None) for w in overlap.start
+    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=_bounds(start)).x
+
+
+def _bounds(start: Floats) -> list[tuple[float | None, float | None]]:
+    """Labels may make the test of being about the row far stricter, but only a little laxer.
+
+    That sequels often share a director must not make one's page pass for another's.
+    """
+    bias, *signs = start[: -len(TELLS)]
+    return [
+        (None, bias / LEEWAY),
+        *((0, w * LEEWAY) if w > 0 else (None, w) if w < 0 else (0, None) for w in signs),
+        *((None, None) for _ in TELLS),
     ]
-    bounds = [(None, None), *signs[1:], (least_rate, 1.0)]
-    start = np.append(overlap.start, max(least_rate, 0.5))
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return best[:-1], float(best[-1])

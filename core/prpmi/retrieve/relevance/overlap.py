@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
@@ -15,27 +16,34 @@ from prpmi.shared.text import words
 
 CELLS = 6
 """The most columns of the row that are compared with passages."""
-STEM = 5
 MAX_WORDS = 60
 """The words of a cell that are compared."""
+STEM = 5
+USUAL_WORDS = 30
 
-START = {
-    "bias": -4.5,
+ABOUT = {
+    "bias": -5.0,
     "name_in_passage": 4.0,
     "whole_name": 1.5,
     "name_as_phrase": 1.5,
-    "name_in_title": 1.0,
-    "title_names_another": -4.0,
-    "number_missing": -3.0,
-    "number_added": -3.0,
+    "name_in_title": 0.5,
+    "title_is_name": 2.0,
     "row_in_passage": 0.5,
-    "column_in_passage": 0.5,
-    "length": 0.0,
+    "title_adds_words": -4.0,
+    "title_lacks_words": -4.0,
+    "title_adds_number": -2.0,
+    "code_missing": -2.0,
+    "own_page_elsewhere": -2.0,
+    "another_in_series": -12.0,
 }
-"""The weights that hold until labels say otherwise. Each further cell starts at 0."""
+"""Signs that a passage is about the row, with the weights that hold until labels say otherwise."""
+TELLS = {"bias": 0.0, "column_in_passage": 0.5, "length": 0.0}
+"""Signs that a passage about the row tells this column's value."""
 
-_NUMERAL = re.compile(r".*\d.*|x{0,2}(?:ix|iv|v?i{1,3}|v|x)")
+_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
 _TITLE_NOTE = re.compile(r"\s*\([^()]*\)$")
+_TITLE_PARTS = re.compile(r":\s|\s[-–—|]\s")
 
 
 @dataclass(frozen=True)
@@ -51,54 +59,64 @@ class Overlap:
     @classmethod
     def learn(cls, pairs: Sequence[Pair]) -> "Overlap":
         """Learn from passages and rows alone, without labels."""
-        texts = {(pair.passage.title, pair.passage.text) for pair in pairs}
-        counts = Counter(word for text in texts for word in _Page.of(*text).words)
-        rarity = cls((), len(texts), {word: n for word, n in sorted(counts.items()) if n > 1})
-        shared: Counter[str] = Counter()
-        for pair in pairs:
-            page = _Page.of(pair.passage.title, pair.passage.text)
+        pages = [_page(pair.passage.title, pair.passage.text) for pair in pairs]
+        distinct = {page.line: page for page in pages}.values()
+        counts = Counter(word for page in distinct for word in page.words)
+        rarity = cls(
+            (), len(distinct), dict(sorted(item for item in counts.items() if item[1] > 1))
+        )
+        shared: dict[str, float] = defaultdict(float)
+        for pair, page in zip(pairs, pages, strict=True):
             for name, cell in pair.row.items():
-                own = _distinct(cell)
-                found = [word for word in own if word in page.words]
-                shared[name] += rarity._mass(found) * rarity._share(own, page.words) ** 2  # type: ignore[assignment]
-        columns = tuple(name for name, _ in shared.most_common(CELLS))
-        return cls(columns, rarity.passages, rarity.frequencies)
+                own = _terms(cell)
+                shared[name] += rarity._mass(own) * rarity._share(own, page.words) ** 3
+        columns = sorted(shared, key=lambda name: -shared[name])[:CELLS]
+        return cls(tuple(columns), rarity.passages, rarity.frequencies)
 
     @property
     def start(self) -> Floats:
-        """The starting weight of each feature."""
-        return np.append(list(START.values()), np.zeros(len(self.columns[1:])))
+        """The starting weights: `ABOUT`, 0 for each further cell, then `TELLS`."""
+        return np.array([*ABOUT.values(), *(0 for _ in self.columns[1:]), *TELLS.values()], float)
 
     def features(self, pairs: Sequence[Pair]) -> Floats:
-        """(pairs, features): those of `START`, then how much of each further cell is missing."""
-        return np.array([self._features(pair) for pair in pairs]).reshape(-1, len(self.start))
+        """(pairs, features), in the order of `start`."""
+        features = []
+        for (column, row), group in groupby(pairs, lambda pair: (pair.column, pair.row)):
+            pages = [_page(pair.passage.title, pair.passage.text) for pair in group]
+            features += self._compare(column, row, pages)
+        return np.array(features).reshape(-1, len(self.start))
 
-    def _features(self, pair: Pair) -> list[float]:
-        page = _Page.of(pair.passage.title, pair.passage.text)
-        cells = [pair.row.get(column, "") for column in self.columns]
-        name_cell = next(filter(None, [*cells, *pair.row.values()]), "")
-        name = _distinct(name_cell)
-        row = dict.fromkeys(word for cell in cells for word in _distinct(cell))
-        in_title = self._share(name, page.title)
-        asked = {word[:STEM] for word in words(pair.column) if len(word) > 2}
-        return [
-            1.0,
-            self._share(name, page.words),
-            all(word in page.words for word in name),
-            _phrase(name_cell) in page.line,
-            in_title,
-            in_title * (1 - self._share(page.subject, row)),
-            any(_NUMERAL.fullmatch(word) and word not in page.words for word in name)
-            and self._numbered(name),
-            in_title * any(_NUMERAL.fullmatch(word) and word not in row for word in page.subject),
-            self._share(row, page.words),
-            not asked.isdisjoint(page.stems),
-            math.log((len(page.words) + 1) / 30),
-            *(self._share(_distinct(cell), page.words) - 1 if cell else 0.0 for cell in cells[1:]),
-        ]
-
-    def _numbered(self, name: Sequence[str]) -> bool:
-        return True
+    def _compare(
+        self, column: str, record: Mapping[str, str], pages: Sequence["_Page"]
+    ) -> Iterator[list[float]]:
+        cells = [_terms(record.get(name, "")) for name in self.columns]
+        name = next(filter(None, chain(cells, map(_terms, record.values()))), ())
+        row = dict.fromkeys(word for cell in (name, *cells) for word in cell)
+        asked = {word[:STEM] for word in words(column) if len(word) > 2}
+        has_own_page = bool(name) and any(name in page.subjects for page in pages)
+        for page in pages:
+            in_title = self._share(name, page.title)
+            titled = bool(name) and name in page.subjects
+            near_title = 0.0 if titled else in_title
+            yield [
+                1.0,
+                self._share(name, page.words),
+                bool(name) and page.words.issuperset(name),
+                f" {' '.join(name)} " in page.line,
+                in_title,
+                titled,
+                self._share(row, page.words),
+                near_title * (1 - self._share(page.subjects[0], row)),
+                4 * near_title * (1 - in_title),
+                in_title * any(word.isdigit() and word not in row for word in page.title),
+                any(not word.isalpha() and word not in page.words for word in name),
+                has_own_page and not titled,
+                not titled and _another_in_series(name, page),
+                *(self._share(cell, page.words) - 1 if cell else 0.0 for cell in cells[1:]),
+                1.0,
+                not asked.isdisjoint(page.stems),
+                math.log((len(page.words) + 1) / USUAL_WORDS),
+            ]
 
     def _mass(self, some: Collection[str]) -> float:
         return sum(math.log((self.passages + 2) / self.frequencies.get(word, 1)) for word in some)
@@ -117,27 +135,46 @@ class _Page:
     stems: frozenset[str]
     line: str
     title: frozenset[str]
-    subject: tuple[str, ...]
-    """The title's words, without a closing note in brackets."""
+    subjects: tuple[tuple[str, ...], ...]
+    """What the title may name: all of it but a closing note, all of it, and its first part."""
+    opening: tuple[str, ...]
+    """The title's words, or the text's first ones."""
 
-    @staticmethod
-    @lru_cache(maxsize=1 << 12)
-    def of(title: str, text: str) -> "_Page":
-        every = words(f"{title} {text}")
-        distinct = frozenset(every)
-        return _Page(
-            distinct,
-            frozenset(word[:STEM] for word in distinct),
-            f" {' '.join(every)} ",
-            frozenset(words(title)),
-            _distinct(_TITLE_NOTE.sub("", title)),
-        )
+
+def _another_in_series(name: Sequence[str], page: _Page) -> bool:
+    """Whether the page opens with the row's name under another number, as a sequel does."""
+    own, other = _numbered(name), _numbered(page.opening)
+    if any(word not in page.opening for word in name if word.isalpha()):
+        return False
+    return any(other.get(word, number) != number for word, number in own.items())
+
+
+def _numbered(terms: Sequence[str]) -> dict[str, str]:
+    """Each word, with the small number that follows its first use, or ""."""
+    pairs = reversed(list(pairwise([*terms, ""])))
+    return {
+        word: after if after.isdigit() and len(after) <= 2 else ""
+        for word, after in pairs
+        if word.isalpha()
+    }
 
 
 @lru_cache(maxsize=1 << 12)
-def _distinct(cell: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(words(cell)[:MAX_WORDS]))
+def _page(title: str, text: str) -> _Page:
+    every = [_ROMAN.get(word, word) for word in words(f"{title} {text}")]
+    distinct = frozenset(every)
+    subjects = (_TITLE_NOTE.sub("", title), title, _TITLE_PARTS.split(title)[0])
+    return _Page(
+        distinct,
+        frozenset(word[:STEM] for word in distinct),
+        f" {' '.join(every)} ",
+        frozenset(_terms(title)),
+        tuple(map(_terms, subjects)),
+        _terms(title) or tuple(every[:USUAL_WORDS]),
+    )
 
 
-def _phrase(cell: str) -> str:
-    return f" {' '.join(words(cell))} "
+@lru_cache(maxsize=1 << 12)
+def _terms(text: str) -> tuple[str, ...]:
+    """The first words of a text, with Roman numerals as digits."""
+    return tuple(_ROMAN.get(word, word) for word in words(text)[:MAX_WORDS])
