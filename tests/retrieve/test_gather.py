@@ -7,7 +7,9 @@ import pytest
 from gathering import Stage, films
 from stand_in import Says, StandIn
 
-from prpmi import Field, Passage, PrpmiError, Retriever
+from prpmi import Field, Passage, PrpmiError, Request, Retriever
+from prpmi.retrieve.gather import Gatherer
+from prpmi.settings import Settings
 from prpmi.shared import retries
 
 
@@ -80,6 +82,13 @@ def test_named_columns_are_all_that_an_outside_service_sees():
     echo = Echo(remote=True)
     Stage(CONTACTS, {"echo": echo}, columns=["contact"]).gather("sector")
     assert echo.requests[0].row == {"contact": "al@example.org"}
+
+
+def test_named_columns_also_narrow_a_saved_plan():
+    echo, stage = Echo(remote=True), Stage(CONTACTS)
+    gatherer = Gatherer({"echo": echo}, stage.plan, Settings(retrieval={"columns": ["size"]}))
+    gatherer.gather("sector", stage.gaps("sector")["sector"])
+    assert echo.requests == [Request("sector", {"size": "1"}, "1")]
 
 
 def test_a_table_with_nothing_to_search_for_is_refused():

@@ -35,6 +35,7 @@ class Gatherer:
     def __init__(
         self, retrievers: Mapping[str, Retriever], plan: QueryPlan, settings: Settings
     ) -> None:
+        plan = plan.narrowed(settings.retrieval.columns)  # a saved plan predates these settings
         self._sources: list[InsideSource | OutsideSource] = [
             OutsideSource(name, retriever, plan, settings)
             if is_outside(retriever)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -58,6 +58,16 @@ class QueryPlan:
     """The columns that an outside service may see."""
     personal: tuple[str, ...]
     """The columns of personal identifiers. One that is also shared was named by the user."""
+    readable: tuple[str, ...]
+
+    def narrowed(self, named: tuple[str, ...]) -> "QueryPlan":
+        """This plan with only the columns that the user named, if any."""
+        for name in named:
+            if name not in self.readable:
+                raise unknown_name("column for retrieval.columns", name, self.readable)
+        if not named:
+            return self
+        return replace(self, inside=Recipe(named), outside=Recipe(named), shared=named)
 
 
 @dataclass(frozen=True)
@@ -107,21 +117,16 @@ class _Sample:
 
 def plan_queries(rows: Rows, columns: Mapping[str, Column], settings: Settings) -> QueryPlan:
     """Plan from the training rows. `retrieval.columns` overrides the choice."""
-    named = settings.retrieval.columns
-    for name in named:
-        if name not in columns:
-            raise unknown_name("readable column (in retrieval.columns)", name, columns)
     samples = _samples(rows, columns)
     personal = tuple(
         name
         for name in columns
         if is_personal(name, rows.text[name][rows.known(name)][:SAMPLE_ROWS].tolist())
     )
-    if named:
-        return QueryPlan(Recipe(named), Recipe(named), named, personal)
     shared = tuple(name for name in columns if name not in personal)
     outside = _recipe([sample for sample in samples if sample.column.name in shared], settings)
-    return QueryPlan(_recipe(samples, settings), outside, shared, personal)
+    plan = QueryPlan(_recipe(samples, settings), outside, shared, personal, tuple(columns))
+    return plan.narrowed(settings.retrieval.columns)
 
 
 def _samples(rows: Rows, columns: Mapping[str, Column]) -> list[_Sample]:
