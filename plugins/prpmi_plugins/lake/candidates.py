@@ -43,8 +43,8 @@ class Shortlist:
 
     def fuzzy(self) -> list[Overlap]:
         """The likeliest pairs of key columns, by their shared words."""
-        keys = [o for o in self._overlaps if o.word_share and wordy(o) and self._serves(o)]
-        return _best(keys, self._fuzzy_promise, FUZZY_PER_COLUMN)
+        keys = [o for o in self._overlaps if o.word_share and o.ours.wordy and self._serves(o)]
+        return list(filter(wordy, _best(keys, self._fuzzy_promise, FUZZY_PER_COLUMN)))
 
     def holders(self, target: str) -> list[Overlap]:
         """The lake columns that hold many of a target's values, the most first."""
@@ -101,8 +101,8 @@ class Shortlist:
 
 
 def wordy(key: Overlap) -> bool:
-    """Whether both columns hold text, which alone can match inexactly."""
-    return not key.ours.numeric and not key.theirs.numeric
+    """Whether both columns hold words, which alone can match inexactly."""
+    return key.ours.wordy and key.theirs.wordy
 
 
 def _jaccard(key: Overlap) -> float:

@@ -13,12 +13,12 @@ from prpmi import PrpmiError
 from prpmi.shared.cache import cache_folder
 from prpmi.shared.progress import track
 from prpmi_plugins.lake.profile import Table, read_profile, write_profile
-from prpmi_plugins.lake.readers import READERS
+from prpmi_plugins.lake.readers import READERS, is_table_file
 
 PROFILE_VERSION = 1
 MAX_FILE_BYTES = 2 * 2**30
 
-_OWN_LISTS = ({"row", "column", "value", "confidence"},)
+_OWN_LIST = {"row", "column", "value", "confidence"}
 """The columns by which our cells files and lists of suspects are known."""
 
 
@@ -33,9 +33,10 @@ class Catalog:
 
 def open_lake(source: Path, origin: Path | None = None) -> Catalog:
     """Profile every table under `source`, except `origin` and what PRPMI itself wrote."""
-    files = lake_files(source)
-    profiles = {name: _profile_path(source, name, path) for name, path in files.items()}
-    _forget_all_but(set(profiles.values()), _cache(source))
+    files = _lake_files(source)
+    cache = cache_folder(f"lake-{_digest(source.resolve())}")
+    profiles = {name: cache / _profile_name(name, path) for name, path in files.items()}
+    _forget_all_but(set(profiles.values()), cache)
     catalog = Catalog()
     for name, path in track(list(files.items()), "Profiling the lake"):
         try:
@@ -48,20 +49,20 @@ def open_lake(source: Path, origin: Path | None = None) -> Catalog:
             catalog.unreadable[name] = cause or type(error).__name__
             continue
         for table in tables:
-            if any(columns <= table.columns.keys() for columns in _OWN_LISTS):
+            if table.columns.keys() >= _OWN_LIST:
                 catalog.excluded[name] = "an output of PRPMI"
             else:
                 catalog.tables[table.name] = table
     return catalog
 
 
-def lake_files(source: Path) -> dict[str, Path]:
+def _lake_files(source: Path) -> dict[str, Path]:
     """The table files under `source`, by their path within it."""
     if not source.exists():
         raise PrpmiError(f"The lake {source} does not exist. Name a table file or a folder.")
     paths = list(_walk(source)) if source.is_dir() else [source]
     root = source if source.is_dir() else source.parent
-    files = {p.relative_to(root).as_posix(): p for p in paths if p.suffix.lower() in READERS}
+    files = {p.relative_to(root).as_posix(): p for p in paths if is_table_file(p)}
     if not files:
         raise PrpmiError(f"The lake {source} has no table. Tables end in {', '.join(READERS)}.")
     return dict(sorted(files.items()))
@@ -95,16 +96,12 @@ def _tables(path: Path, name: str, profile: Path) -> list[Table]:
         return read_profile(profile, name)
 
 
-def _cache(source: Path) -> Path:
-    return cache_folder(f"lake-{_digest(source.resolve())}")
-
-
-def _profile_path(source: Path, name: str, path: Path) -> Path:
+def _profile_name(name: str, path: Path) -> str:
     """A name that changes with the file, and with a database's write-ahead log."""
     logs = [path.with_name(path.name + ending) for ending in ("-wal", ".wal")]
     states = [file.stat() for file in (path, *logs) if file.exists()]
     stamps = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
-    return _cache(source) / f"{_digest((PROFILE_VERSION, name, stamps))}.arrow"
+    return f"{_digest((PROFILE_VERSION, name, stamps))}.arrow"
 
 
 def _forget_all_but(current: Collection[Path], cache: Path) -> None:

@@ -80,6 +80,11 @@ class Cells:
         return np.count_nonzero(~np.isnan(self.numbers)) > MOSTLY * len(self.numbers)
 
     @cached_property
+    def wordy(self) -> bool:
+        """Whether most values have a letter in them, unlike numbers and dates."""
+        return (pc.mean(pc.match_substring_regex(self.plain, r"\pL")).as_py() or 0) > 0.5
+
+    @cached_property
     def distinctness(self) -> float:
         """The number of values over the number of known cells."""
         return len(self.keys) / max(np.count_nonzero(self.known), 1)

@@ -100,7 +100,7 @@ class FuzzyKeys:
         keys = Cells.of("", [part for _, part in pairs]).row_keys
         found: list[Found] = [[] for _ in texts]
         for pair in np.flatnonzero(np.isin(keys, self._column.keys)):
-            position, part = pairs[pair]
+            position, _ = pairs[pair]
             found[position].append((keys[pair], PART_SIMILARITY))
         return found
 

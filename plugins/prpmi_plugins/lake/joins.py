@@ -59,13 +59,16 @@ class Joiner:
             narrow, narrow_starts, narrow_counts = self._ranges(join.table, names, both)
             agrees = (narrow_counts > 0) & keys[1].known[ours]
             doubt = np.where(keys[1].known[ours], SECOND_KEY_DIFFERS, SECOND_KEY_UNKNOWN)
-            scores = np.where(agrees, np.sqrt(scores), scores * doubt)
+            # A name that is only alike, in a row that differs in its second key, is no match.
+            doubt[keys[1].known[ours] & (scores < 1)] = 0
+            scores = np.where(agrees, scores, scores * doubt)
             starts = np.where(agrees, narrow_starts + len(order), starts)
             counts = np.where(agrees, narrow_counts, counts)
             order = np.concatenate([order, narrow])
         best = np.zeros(len(keys[0].codes))
         np.maximum.at(best, ours, scores)
-        taken = np.minimum(counts, MAX_PARTNERS) * (scores >= RIVAL_SHARE * best[ours])
+        kept = (scores > join.least_score) & (scores >= RIVAL_SHARE * best[ours])
+        taken = np.minimum(counts, MAX_PARTNERS) * kept
         ranked = np.lexsort((starts, -scores, ours))
         pairs = ranked.repeat(taken[ranked])
         steps = np.arange(len(pairs)) - (taken[ranked].cumsum() - taken[ranked]).repeat(

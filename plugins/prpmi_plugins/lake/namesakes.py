@@ -54,8 +54,11 @@ def _fits(kind: Kind, column: Cells) -> bool:
 
 
 def _credible(trial: Trial) -> bool:
-    """Any two columns of numbers overlap, so numbers are keys only under a shared name."""
+    """Any two columns of numbers overlap, so numbers are keys only under the same name.
+
+    The table's name may stand for part of it: "customer_id" is the "id" of "customers".
+    """
     ours, theirs = trial.join.keys[0]
-    in_table = f"{trial.table.part or PurePosixPath(trial.table.file).stem} {theirs}"
-    naming = max(heading_similarity(ours, theirs), heading_similarity(ours, in_table))
-    return not trial.keys[0].numeric or naming >= MIN_NAMING
+    subject = trial.table.part or PurePosixPath(trial.table.file).stem
+    names = [theirs, f"{subject} {theirs}", f"{subject.removesuffix('s')} {theirs}"]
+    return not trial.keys[0].numeric or any(heading_similarity(ours, name) == 1 for name in names)

@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prpmi.shared.atomic import atomic_path
+from prpmi.shared.layout import unique_names
 from prpmi_plugins.lake.cells import MOSTLY, Cells
-from prpmi_plugins.lake.readers import READERS
+from prpmi_plugins.lake.dates import ISO, date_format, iso_dates
+from prpmi_plugins.lake.readers import read_tables
 
-YEAR_SUFFIX = " (year)"
-"""Ends the name of a column made of the years in another."""
+DERIVED = re.compile(r" \(as (?:year|date)\)$")
+"""Ends the name of a column that respells the dates in another."""
 
 _GAP_MARKERS = ["N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N", "<NA>", "?", "-"]
 _YEAR = re.compile(r"\b(?:1[5-9]|20)\d\d\b")
@@ -45,9 +47,7 @@ class Table:
 def write_profile(source: Path, profile: Path) -> None:
     """Read `source` and store its columns at `profile`, one to a row."""
     batches = [
-        _batch(part, cells)
-        for part, table in READERS[source.suffix.lower()](source)
-        for cells in _columns(table)
+        _batch(part, cells) for part, table in read_tables(source) for cells in _columns(table)
     ]
     schema = _batch("", Cells.of("", [])).schema
     with atomic_path(profile) as draft, pa.ipc.new_file(str(draft), schema) as writer:
@@ -82,18 +82,12 @@ def _slices(lists: pa.LargeListArray) -> list[pa.Array | np.ndarray]:
 
 def _columns(table: pa.Table) -> Iterator[Cells]:
     """The columns that hold anything, under names that differ."""
-    taken = set()
-    for position, (heading, texts) in enumerate(
-        zip(table.column_names, table.columns, strict=True)
-    ):
-        name = heading.strip()
-        if not name or name in taken:
-            name = f"{name} #{position + 1}".strip()
-        taken.add(name)
+    names = unique_names(name.strip() for name in table.column_names)
+    for name, texts in zip(names, table.columns, strict=True):
         cells = Cells.of(name, _without_markers(texts.cast(pa.large_string()).combine_chunks()))
         if len(cells.keys):
             yield cells
-            yield from _years(cells)
+            yield from _derived(cells)
 
 
 def _without_markers(texts: pa.Array) -> pa.Array:
@@ -104,10 +98,14 @@ def _without_markers(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(texts, pa.array(markers)), None, texts)
 
 
-def _years(cells: Cells) -> Iterator[Cells]:
-    """The years in a column of dates, so that "Jun 12 1998" can meet 1998."""
+def _derived(cells: Cells) -> Iterator[Cells]:
+    """Respell a column of dates, so that "Jun 12 1998" can meet 1998 and 1998-06-12."""
     probe = cells.values[:_YEAR_PROBE].to_pylist()
     if cells.numeric or sum(len(_YEAR.findall(text)) == 1 for text in probe) < MOSTLY * len(probe):
         return
+    rows = pa.array(cells.codes, mask=~cells.known)
     years = pc.extract_regex(cells.values, f"(?P<year>{_YEAR.pattern})").flatten()[0]
-    yield Cells.of(cells.name + YEAR_SUFFIX, years.take(pa.array(cells.codes, mask=~cells.known)))
+    yield Cells.of(f"{cells.name} (as year)", years.take(rows))
+    texts = cells.values.to_pylist()
+    if (spelling := date_format(texts)) not in ("", ISO):
+        yield Cells.of(f"{cells.name} (as date)", pa.array(iso_dates(texts, spelling)).take(rows))

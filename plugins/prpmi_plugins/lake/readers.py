@@ -1,36 +1,36 @@
 """Read the tables in a lake file as text, without ever writing to it."""
 
 import sqlite3
+import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import dropwhile, zip_longest
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
+
+from prpmi.shared.delimited import check_expansion, read_delimited
+from prpmi.shared.layout import find_layout, is_blank
 
 Parts = Iterator[tuple[str, pa.Table]]
 """Each table of a file, with the name of its sheet or database table, if it has one."""
 
 
-def _delimited(path: Path) -> Parts:
-    import csv
+def is_table_file(path: Path) -> bool:
+    """Whether the name of `path` is that of a format which can be read."""
+    return path.name.lower().endswith(tuple(READERS))
 
-    d = "\t" if path.suffix == ".tsv" else ","
-    names = next(csv.reader(path.open(encoding="utf-8-sig"), delimiter=d))
-    yield (
-        "",
-        pyarrow.csv.read_csv(
-            path,
-            parse_options=pyarrow.csv.ParseOptions(delimiter=d, newlines_in_values=True),
-            convert_options=pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string())
-            ),
-        ),
-    )
+
+def read_tables(path: Path) -> Parts:
+    """The tables in a file, with every cell as text."""
+    return next(read for end, read in READERS.items() if path.name.lower().endswith(end))(path)
+
+
+def _delimited(path: Path) -> Parts:
+    yield "", _from_rows(*read_delimited(path))
 
 
 def _parquet(path: Path) -> Parts:
@@ -41,11 +41,26 @@ def _parquet(path: Path) -> Parts:
 def _excel(path: Path) -> Parts:
     import openpyxl
 
-    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_expansion(unpacked, path.stat().st_size, path.name)
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles and extensions, which go unused
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        sheets = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # the stated size is often wrong
-            rows = dropwhile(lambda row: not any(row), sheet.iter_rows(values_only=True))
-            yield sheet.title, _from_rows(next(rows, ()), rows)
+            sheets[sheet.title] = [_texts(row) for row in sheet.iter_rows(values_only=True)]
+    for title, rows in sheets.items():
+        if not all(map(is_blank, rows)):
+            layout = find_layout(rows, path.name)
+            body = [
+                [cells[field] if field < len(cells) else "" for field in layout.fields.values()]
+                for position, cells in enumerate(rows)
+                if layout.is_data(position, cells)
+            ]
+            yield title, _from_rows(list(layout.fields), body)
 
 
 def _sqlite(path: Path) -> Parts:
@@ -56,7 +71,7 @@ def _sqlite(path: Path) -> Parts:
         listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
         for (name,) in database.execute(listing).fetchall():
             rows = database.execute(f"SELECT * FROM {_quoted(name)}")
-            yield name, _from_rows([column[0] for column in rows.description], rows)
+            yield name, _from_rows([column[0] for column in rows.description], map(_texts, rows))
 
 
 def _duckdb(path: Path) -> Parts:
@@ -64,9 +79,9 @@ def _duckdb(path: Path) -> Parts:
 
     sealed: dict[str, Any] = {"enable_external_access": False}
     with duckdb.connect(path, read_only=True, config=sealed) as database:
-        listing = "SELECT schema_name, table_name FROM duckdb_tables() ORDER BY ALL"
-        for schema, name in database.execute(listing).fetchall():
-            source = f"{_quoted(path.stem)}.{_quoted(schema)}.{_quoted(name)}"
+        listing = "SELECT database_name, schema_name, table_name FROM duckdb_tables() ORDER BY ALL"
+        for catalog, schema, name in database.execute(listing).fetchall():
+            source = ".".join(map(_quoted, (catalog, schema, name)))
             part = name if schema == "main" else f"{schema}.{name}"
             yield part, _as_text(pa.table(database.sql(f"SELECT * FROM {source}")))
 
@@ -81,6 +96,8 @@ def _database(path: Path) -> Parts:
 READERS: dict[str, Callable[[Path], Parts]] = {
     ".csv": _delimited,
     ".tsv": _delimited,
+    ".csv.gz": _delimited,
+    ".tsv.gz": _delimited,
     ".parquet": _parquet,
     ".xlsx": _excel,
     ".xlsm": _excel,
@@ -95,10 +112,14 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _from_rows(header: Sequence[object], rows: Iterable[Sequence[object]]) -> pa.Table:
-    columns = list(zip_longest(header, *rows))
-    texts = [["" if v is None or isinstance(v, bytes) else str(v) for v in c] for c in columns]
-    return pa.table([pa.array(c[1:], pa.string()) for c in texts], names=[c[0] for c in texts])
+def _texts(row: Iterable[object]) -> list[str]:
+    texts = ("" if value is None or isinstance(value, bytes) else str(value) for value in row)
+    return [text.removesuffix(" 00:00:00") for text in texts]
+
+
+def _from_rows(names: Sequence[str], rows: Iterable[Sequence[str]]) -> pa.Table:
+    columns = list(zip(*rows, strict=True)) or [()] * len(names)
+    return pa.table([pa.array(texts, pa.large_string()) for texts in columns], names=names)
 
 
 def _as_text(table: pa.Table) -> pa.Table:

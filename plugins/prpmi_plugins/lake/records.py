@@ -22,6 +22,10 @@ class Join(Options):
     matching: Matching = Matching.EXACT
     common_words: tuple[tuple[str, float], ...] = ()
     """The frequent words in our first key, with their shares."""
+    date_formats: tuple[tuple[str, str], ...] = ()
+    """Our keys that hold dates, each with the format that reads them."""
+    least_score: float = 0.0
+    """Matches no better than this told nothing about the known cells."""
 
 
 class Lookup(Options):

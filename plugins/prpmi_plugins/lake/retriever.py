@@ -11,10 +11,11 @@ import numpy as np
 from prpmi import Field, KnownCells, PrpmiError, Request, Retriever
 from prpmi_plugins.lake.catalog import Catalog, open_lake
 from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.dates import key_cells
 from prpmi_plugins.lake.discovery import Discovery
 from prpmi_plugins.lake.joins import Joiner, Matches
 from prpmi_plugins.lake.namesakes import SURE_MATCH
-from prpmi_plugins.lake.profile import YEAR_SUFFIX
+from prpmi_plugins.lake.profile import DERIVED
 from prpmi_plugins.lake.records import Join, Lookup
 from prpmi_plugins.lake.stated import stated_values
 from prpmi_plugins.lake.twins import is_twin
@@ -106,29 +107,47 @@ class LakeRetriever(Retriever):
 
     def _fields(self, name: str, lookup: Lookup, rows: Sequence[Row]) -> list[list[Field]]:
         """What one lookup says about each row. Rows with the same keys are looked up once."""
-        ours = [column for column, _ in (lookup.via or lookup).join.keys]
+        join = (lookup.via or lookup).join
+        ours = [column for column, _ in join.keys]
         distinct: dict[tuple[str, ...], int] = {}
         places = [
             distinct.setdefault(tuple(row.get(column, "") for column in ours), len(distinct))
             for row in rows
         ]
-        keys = [Cells.of("", texts) for texts in zip(*distinct, strict=True)]
-        sureness, trail = np.ones(len(distinct)), [""] * len(distinct)
+        keys = [
+            key_cells(column, texts, dict(join.date_formats))
+            for column, texts in zip(ours, zip(*distinct, strict=True), strict=True)
+        ]
+        sureness, trails = np.ones(len(distinct)), [""] * len(distinct)
         if lookup.via:
             steps, sureness = self._stated(lookup.via, keys).best(len(distinct))
+            trails = [f", through {_place(lookup.via, step)}" for step in steps.tolist()]
             keys = [Cells.of("", self._column(lookup.via).texts(steps))]
-            trail = [f", through {_cite(lookup.via, step)}" for step in steps.tolist()]
         stated = self._stated(lookup, keys)
-        matches = (stated.scores * sureness[stated.ours]).tolist()
-        values = self._column(lookup).texts(stated.theirs)
         fields: list[list[Field]] = [[] for _ in distinct]
-        for place, row, value, match in zip(
-            stated.ours, stated.theirs, values, matches, strict=True
+        for place, value, source, match in zip(
+            stated.ours.tolist(),
+            self._column(lookup).texts(stated.theirs),
+            self._sources(lookup, stated, keys[0]),
+            (stated.scores * sureness[stated.ours]).tolist(),
+            strict=True,
         ):
             if lookup.agreement is not None or match >= SURE_MATCH:
-                source = _cite(lookup, row) + trail[place]
-                fields[place].append(Field(name, value, source, match, lookup.direct))
+                fields[place].append(
+                    Field(name, value, source + trails[place], match, lookup.direct)
+                )
         return [fields[place] for place in places]
+
+    def _sources(self, lookup: Lookup, stated: Matches, key: Cells) -> list[str]:
+        """Where each value stands, with the lake's own key if it is not spelt like ours."""
+        theirs = self._catalog.tables[lookup.join.table].columns[lookup.join.keys[0][1]]
+        exact = theirs.row_keys[stated.theirs] == key.row_keys[stated.ours]
+        return [
+            _place(lookup, row) + ("" if same else f" (for {text})")
+            for row, text, same in zip(
+                stated.theirs, theirs.texts(stated.theirs), exact, strict=True
+            )
+        ]
 
     def _stated(self, lookup: Lookup, keys: Sequence[Cells]) -> Matches:
         return stated_values(self._joiner.run(lookup.join, keys), self._column(lookup))
@@ -147,8 +166,8 @@ def _named(lookups: Sequence[Lookup]) -> dict[str, Lookup]:
     return named
 
 
-def _cite(lookup: Lookup, row: int) -> str:
-    return f"{lookup.join.table}, row {row + 1}, column {lookup.column.removesuffix(YEAR_SUFFIX)}"
+def _place(lookup: Lookup, row: int) -> str:
+    return f"{lookup.join.table}, row {row + 1}, column {DERIVED.sub('', lookup.column)}"
 
 
 def _describe(target: str, lookup: Lookup) -> str:

@@ -32,8 +32,8 @@ class Name:
 
     weights: dict[str, float]
     """How much each word tells, in the order written."""
-    numerals: frozenset[str]
-    aside_numerals: frozenset[str]
+    numerals: tuple[str, ...]
+    aside_numerals: tuple[str, ...]
 
     @classmethod
     def parse(cls, text: str, weigh: Callable[[str], float]) -> "Name":
@@ -50,35 +50,31 @@ class Name:
 
     def numbered_apart(self, other: "Name") -> bool:
         """Whether numerals tell the two apart, as with "Rocky II" and "Rocky III"."""
-        if self.aside_numerals and other.aside_numerals:
-            return (self.numerals, self.aside_numerals) != (other.numerals, other.aside_numerals)
-        return not (
-            self.numerals <= other.numerals | other.aside_numerals
-            and other.numerals <= self.numerals | self.aside_numerals
-        )
+        if self.numerals == other.numerals:
+            asides = self.aside_numerals, other.aside_numerals
+            return all(asides) and asides[0] != asides[1]
+        return self.numerals + self.aside_numerals != other.numerals + other.aside_numerals
 
     def similarity(self, other: "Name") -> float:
         """From 0 to 1: the geometric mean of the weight that each name finds in the other."""
         if self.numbered_apart(other):
             return 0.0
-        shared = [word for word in self.weights if word in other.weights]
-        mine = sum(self.weights[word] for word in shared)
-        theirs = sum(other.weights[word] for word in shared)
-        spare = [word for word in other.weights if word not in self.weights]
-        for word in self.weights:
-            if word in other.weights:
-                continue
+        mine, theirs = _fused(self.weights, other.weights), _fused(other.weights, self.weights)
+        shared = [word for word in mine if word in theirs]
+        pairs = [(word, word, 1.0) for word in shared]
+        spare = [word for word in theirs if word not in mine]
+        for word in (word for word in mine if word not in theirs):
             for candidate in spare:
                 if word[0] == candidate[0] and (alike := _alike(word, candidate, bool(shared))):
-                    mine += alike * self.weights[word]
-                    theirs += alike * other.weights[candidate]
+                    pairs.append((word, candidate, alike))
                     spare.remove(candidate)
                     break
-        if not mine:
+        if not any(word.isalpha() for word, _, _ in pairs):
             return 0.0
-        score = (mine / sum(self.weights.values()) * theirs / sum(other.weights.values())) ** 0.5
-        in_order = shared == [word for word in other.weights if word in self.weights]
-        return score if in_order else score * REORDERED
+        found = sum(alike * mine[word] for word, _, alike in pairs) / sum(mine.values())
+        held = sum(alike * theirs[word] for _, word, alike in pairs) / sum(theirs.values())
+        in_order = shared == [word for word in theirs if word in mine]
+        return (found * held) ** 0.5 * (1.0 if in_order else REORDERED)
 
 
 def heading_similarity(first: str, second: str) -> float:
@@ -90,8 +86,30 @@ def heading_similarity(first: str, second: str) -> float:
     return shared / len({*mine, *theirs})
 
 
-def _with_digits(tokens: list[str]) -> frozenset[str]:
-    return frozenset(token.lstrip("0") for token in tokens if not token.isalpha())
+def _with_digits(tokens: list[str]) -> tuple[str, ...]:
+    return tuple(token.lstrip("0") for token in tokens if not token.isalpha())
+
+
+def _fused(weights: dict[str, float], other: dict[str, float]) -> dict[str, float]:
+    """Fuse each run of words that `other` writes as one: "La Guardia", or "Air Force Base"."""
+    for word in other:
+        own = list(weights)
+        for start, first in enumerate(own if word not in weights else ()):
+            if first[0] == word[0] and (run := _run_spelling(word, own[start:], other)):
+                rest = {w: weight for w, weight in weights.items() if w not in run[1:]}
+                rest[first] = sum(weights[w] for w in run)
+                weights = {word if w == first else w: weight for w, weight in rest.items()}
+                break
+    return weights
+
+
+def _run_spelling(word: str, following: list[str], other: dict[str, float]) -> list[str]:
+    """The first few of `following`, if they or their initials spell `word`."""
+    if len(following) > 1 and following[0] + following[1] == word:
+        return following[:2]
+    run = following[: len(word)]
+    spelt = len(word) > 1 and "".join(w[0] for w in run) == word
+    return run if spelt and not any(w in other for w in run) else []
 
 
 def _alike(first: str, second: str, supported: bool) -> float:

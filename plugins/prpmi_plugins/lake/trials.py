@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ NAMESAKE_EVIDENCE = 2.5
 DIRECT_AGREEMENT = 0.5
 MIN_GAIN = 0.03
 """Nats for each known cell that a column must bring, if it is not a copy."""
+CUTS = (0.55, 0.65, 0.75)
+"""The scores at which weak matches may be cut off, where that strengthens the evidence."""
 MAX_COPIES = 6
 MAX_CONTEXT = 3
 MAX_CONTEXT_PER_TABLE = 2
@@ -42,6 +44,17 @@ class Trial:
     def covered(self, column: Cells) -> Bools:
         """The sampled rows to which `column` brings a value."""
         return column.codes_at(self.rows) >= 0
+
+    def above(self, score: float) -> "Trial":
+        """This trial without the matches that score `score` or less."""
+        join = self.join.model_copy(update={"least_score": score})
+        return replace(self, join=join, rows=np.where(self.scores > score, self.rows, -1))
+
+    def witnesses(self, target: Target) -> Ints:
+        """The matched rows with a known cell. Those that meet one lake row count as one."""
+        rows = np.flatnonzero(target.cells.known & (self.rows >= 0))
+        rows = rows[np.argsort(-self.scores[rows], kind="stable")]
+        return rows[~pd.Index(self.rows[rows]).duplicated()]
 
     def offered(self) -> list[Cells]:
         """The table's columns, less the keys."""
@@ -102,23 +115,19 @@ class Judge:
         self._tried = 0
 
     def weigh(self, trial: Trial) -> None:
-        """Measure every column that the join offers. The end of a chain can only be a copy."""
-        rows = np.flatnonzero(self.target.cells.known & (trial.rows >= 0))
-        # Rows that meet the same lake row are one witness, however many they are.
-        rows = rows[np.argsort(-trial.scores[rows], kind="stable")]
-        rows = rows[~pd.Index(trial.rows[rows]).duplicated()]
+        """Measure every column that the join offers, and keep the best finding for each."""
+        rows = trial.witnesses(self.target)
         for column in trial.offered():
-            ours = rows[column.known[trial.rows[rows]]]
-            if len(ours) < 2:
-                continue
             self._tried += 1
-            pairing = Pairing(self.target, column, ours, trial.rows[ours], trial.scores[ours])
-            finding = Finding(trial, pairing, pairing.copy_evidence(), copied=True)
-            if not self._convincing(finding) and trial.via is None:
-                finding = Finding(trial, pairing, pairing.mapping_evidence(), copied=False)
+            if not (finding := self._measure(trial, column, rows)):
+                continue
+            for cut in CUTS:
+                surer = rows[trial.scores[rows] > cut]
+                rival = len(surer) < len(rows) and self._measure(trial.above(cut), column, surer)
+                if rival and (rival.copied, rival.evidence) > (finding.copied, finding.evidence):
+                    finding = rival
             identity = (trial.table, trial.join.keys[0], column, finding.copied)
-            rival = self._findings.get(identity)
-            if self._convincing(finding) and (not rival or finding.evidence >= rival.evidence):
+            if finding.evidence >= self._findings.get(identity, finding).evidence:
                 self._findings[identity] = finding
 
     def chosen(self) -> list[Finding]:
@@ -130,6 +139,17 @@ class Judge:
             settled |= copy.covered & (copy.pairing.agreement >= DIRECT_AGREEMENT)
         others = [finding for finding in findings if not finding.copied]
         return [*copies, *self._context(others, copies, settled)]
+
+    def _measure(self, trial: Trial, column: Cells, rows: Ints) -> Finding | None:
+        """A finding, if the column convinces. The end of a chain must do so as a copy."""
+        ours = rows[column.known[trial.rows[rows]]]
+        if len(ours) < 2:
+            return None
+        pairing = Pairing(self.target, column, ours, trial.rows[ours], trial.scores[ours])
+        finding = Finding(trial, pairing, pairing.copy_evidence(), copied=True)
+        if not self._convincing(finding) and trial.via is None:
+            finding = Finding(trial, pairing, pairing.mapping_evidence(), copied=False)
+        return finding if self._convincing(finding) else None
 
     def _convincing(self, finding: Finding) -> bool:
         if finding.evidence >= math.log(self._tried) + MARGIN:

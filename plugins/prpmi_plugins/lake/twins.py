@@ -18,16 +18,13 @@ def is_twin(table: Table, known: KnownCells) -> bool:
     Such a table would agree with every known cell and fill no gap, so that every figure measured
     on the known cells would flatter.
     """
-    if not all(name in table.columns for name, texts in known.text.items() if any(texts)):
-        return False
-    names = [name for name in known.text if name in table.columns]
-    gappy = np.any([known.text[target] == "" for target in known.targets], axis=0)
-    if not names or not np.any(gappy):
+    names = [name for name, texts in known.text.items() if any(texts)]
+    gappy = np.any([known.text[name] == "" for name in known.targets if name in names], axis=0)
+    if not np.any(gappy) or not table.columns.keys() >= set(names):
         return False
     rows = np.flatnonzero(gappy)[:PROBED_ROWS]
-    blank = np.zeros(len(table), np.uint64)
-    ours = {name: Cells.of(name, texts[rows]).row_keys for name, texts in known.text.items()}
-    theirs = {name: table.columns[name].row_keys if name in names else blank for name in ours}
+    ours = {name: Cells.of(name, known.text[name][rows]).row_keys for name in names}
+    theirs = {name: table.columns[name].row_keys for name in names}
     return bool(_row_hashes(ours).isin(_row_hashes(theirs)).mean() >= TWIN_SHARE)
 
 

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+
+from prpmi import Field
+from prpmi.plugins.runtime import Runtime
+from prpmi.profile.schema import infer_schema
+from prpmi.propose.fields import learn_fields
+from prpmi.propose.records import Examples, Lesson, Questions
+from prpmi.settings import Settings
+
+
+def field(name, value, match=1.0):
+    return Field(name, value, f"{name}.csv", match)
+
+
+class Taught:
+    """What `learn_fields` makes of one column's answers and their evidence."""
+
+    def __init__(self, answers, evidence):
+        cells = {"y": np.array(answers, object)}
+        schema = infer_schema(cells, Settings())
+        rows, _ = schema.parse(cells)
+        self.questions = Questions(schema.columns["y"], rows, evidence)
+        positions = np.arange(len(answers))
+        examples = Examples(
+            self.questions,
+            positions,
+            rows.text["y"],
+            rows.numbers.get("y"),
+            positions % 5,
+            positions >= 0,
+        )
+        lesson = Lesson(rows, positions % 5, schema.columns, {"y": examples}, Settings(), Runtime())
+        self.learned = next(learn_fields(lesson), None)
+
+    def offer(self, *fields):
+        one = self.questions.take(np.array([0]))
+        return self.learned.proposer.propose(Questions(one.column, one.rows, [fields]))
+
+    def chances(self, *fields):
+        offer = self.offer(*fields)
+        return dict(zip(offer.values, offer.probabilities, strict=True))
+
+
+def test_a_copy_is_spelt_as_the_column_would_and_cited(coin):
+    names = coin(40)
+    taught = Taught([f"[{name.lower()}]" for name in names], [[field("a", n)] for n in names])
+    offer = taught.offer(field("a", "Oslo"))
+    assert offer.values.tolist() == ["[oslo]"]
+    assert offer.probabilities[0] > 0.9
+    assert (offer.cite(0).source, offer.cite(0).outside) == ("a.csv", True)
+
+
+def test_a_number_is_rounded_as_the_column_is():
+    numbers = np.linspace(1, 90, 40)
+    taught = Taught([f"{n:.1f}" for n in numbers], [[field("a", f"{n:.4f}")] for n in numbers])
+    assert taught.chances(field("a", "12.3456"))["12.3"] > 0.9
+    assert taught.chances(field("a", "unknown")) == {}
+
+
+def test_values_and_their_words_map_to_the_vocabulary():
+    states = {"California": "CA", "Texas": "TX", "Ohio": "OH"}
+    names = list(states) * 20
+    taught = Taught([states[n] for n in names], [[field("a", n)] for n in names])
+    assert taught.chances(field("a", "Texas"))["TX"] > 0.9
+    assert list(taught.chances(field("a", "Austin (Texas)"))) == ["TX"]
+
+
+def test_agreement_raises_and_disagreement_lowers(coin):
+    rng, names = np.random.default_rng(0), coin(200)
+    evidence = [
+        [
+            field(name, n if rng.random() < rate else "Other")
+            for name, rate in [("a", 0.9), ("b", 0.6)]
+        ]
+        for n in names
+    ]
+    taught = Taught(names, evidence)
+    alone = taught.chances(field("a", "Oslo"))["Oslo"]
+    split = taught.chances(field("a", "Oslo"), field("b", "Bergen"))
+    assert alone == pytest.approx(0.9, abs=0.05)
+    assert taught.chances(field("a", "Oslo"), field("b", "Oslo"))["Oslo"] > alone
+    assert split["Bergen"] < split["Oslo"] < alone
+
+
+def test_a_weak_match_is_believed_as_far_as_it_proved_right(coin):
+    names = coin(200)
+    evidence = [
+        [field("a", n)] if i % 2 else [field("a", "Other", 0.6)] for i, n in enumerate(names)
+    ]
+    taught = Taught(names, evidence)
+    assert taught.chances(field("a", "Oslo"))["Oslo"] > 0.95
+    assert taught.chances(field("a", "Oslo", 0.6))["Oslo"] < 0.05
+
+
+def test_a_cell_does_not_teach_its_own_proposal(coin):
+    labels = np.random.default_rng(0).choice(["yes", "no"], 200).tolist()
+    assert Taught(labels, [[field("id", name)] for name in coin(200)]).learned is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_cell_has_a_value_once_and_at_most_all_the_probability(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(list("ABCD"), 80).tolist()
+    evidence = [
+        [
+            field(str(rng.integers(3)), rng.choice([label, label, "A", "E"]), rng.random())
+            for _ in range(rng.integers(6))
+        ]
+        for label in labels
+    ]
+    offer = Taught(labels, evidence).learned.held_back
+    assert len(set(zip(offer.cells, offer.values, strict=True))) == len(offer.cells)
+    assert np.bincount(offer.cells, offer.probabilities).max() <= 1
