@@ -41,3 +41,10 @@ def is_serial(numbers: Floats) -> bool:
     """Whether numbers just count the rows, so that their size says nothing about a row."""
     known = numbers[np.isfinite(numbers)]
     return bool((known % 1 == 0).all()) and len(np.unique(known)) == len(known)
+
+
+def group_keys(rows: Rows, columns: Sequence[str]) -> list[str]:
+    """A text for each row that names its combination of the columns' values in any table."""
+    if not columns:
+        return [""] * len(rows)
+    return ["\x1f".join(cells) for cells in zip(*(rows.text[c] for c in columns), strict=True)]

@@ -1,31 +1,106 @@
 """Keep the gaps that are meant open, and say why."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from prpmi.gaps.blocks import block_rules, trailing_rules
+from prpmi.gaps.cells import listed
+from prpmi.gaps.explained import explained_rules
+from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
+from prpmi.gaps.sensitive import sensitive_trait
+from prpmi.gaps.timeline import Timeline
+from prpmi.gaps.user_rules import user_rules
 from prpmi.profile.column import Column
 from prpmi.profile.rows import Rows
 from prpmi.settings import Settings
-from prpmi.shared.arrays import Bools, Texts
+from prpmi.shared.arrays import Texts
 
 
 @dataclass(frozen=True)
 class Guards:
-    def reasons(
-        self, column: str, rows: Rows, gaps: Mapping[str, Bools], settings: Settings
-    ) -> Texts:
-        return np.full(len(rows), "", dtype=object)
+    """The rules that keep gaps open. The first that holds for a cell gives its reason."""
+
+    rules: tuple[Rule, ...] = ()
+
+    def reasons(self, column: str, rows: Rows, gaps: Gaps, settings: Settings) -> Texts:
+        """For each row, why a gap in `column` stays open there, or "" if it may be filled."""
+        reasons = np.full(len(rows), "", dtype=object)
+        gaps = {**gaps, column: np.ones(len(rows), dtype=bool)}
+        rules = [rule for rule in self.rules if rule.column == column and rule.applies(settings)]
+        # A reason that --fill cannot lift goes last, over the others, so that its advice is true.
+        for rule in sorted(reversed(rules), key=lambda rule: not rule.ground.yields_to_fill):
+            reasons[rule.condition.holds(rows, gaps)] = f"{rule.reason} ({rule.override} fills it)"
+        return reasons
 
     def yields_to_evidence(self, column: str) -> bool:
-        return True
+        """Whether outside evidence that states a value may fill the column's guarded gaps."""
+        firm = (Ground.USER, Ground.SENSITIVE)
+        return not any(rule.column == column and rule.ground in firm for rule in self.rules)
 
     def findings(self, settings: Settings) -> list[str]:
-        return []
+        """A line for each reason in force, with its columns, its count and its override."""
+        by_reason = defaultdict(list)
+        for rule in self.rules:
+            to_fill = rule.column in (settings.fill or [rule.column])
+            if rule.count and rule.applies(settings) and to_fill:
+                by_reason[rule.reason].append(rule)
+        lines = []
+        for reason, rules in by_reason.items():
+            rules = [rule for rule in rules if rule.column not in settings.leave]
+            if rules:
+                lines.append(_finding(reason, rules))
+        return lines
+
+
+def _finding(reason: str, rules: list[Rule]) -> str:
+    count = sum(rule.count for rule in rules)
+    overrides = {rule.override for rule in rules}
+    override = overrides.pop() if len(overrides) == 1 else "--fill COL"
+    stay, them = ("gap stays", "it") if count == 1 else ("gaps stay", "them")
+    names = listed([rule.column for rule in rules])
+    if rules[0].ground is Ground.BLOCK:
+        reason = "these columns are missing as a block"
+    return f"{names}: {count:,} {stay} open: {reason} ({override} fills {them})."
 
 
 def learn_guards(
-    rows: Rows, gaps: Mapping[str, Bools], columns: Mapping[str, Column], settings: Settings
+    rows: Rows,
+    gaps: Gaps,
+    columns: Mapping[str, Column],
+    settings: Settings,
+    timeline: Timeline | None = None,
 ) -> Guards:
-    return Guards()
+    """Find the rules. Each kind looks only at the gaps that the kinds before it left."""
+    gaps = {name: gaps[name] for name in columns}
+    unexplained = dict(gaps)
+    rules: list[Rule] = []
+
+    def adopt(found: Iterable[Rule]) -> None:
+        for rule in list(found):
+            met = unexplained[rule.column] & rule.condition.holds(rows, gaps)
+            unexplained[rule.column] = unexplained[rule.column] & ~met
+            rules.append(replace(rule, count=int(met.sum())))
+
+    adopt(user_rules(settings.gaps.rules, rows, columns))
+    adopt(trailing_rules(gaps))
+    adopt(explained_rules(rows, unexplained, columns, timeline))
+    adopt(block_rules(gaps, unexplained))
+    adopt(_sensitive_rules(rows, columns))
+    adopt(_mostly_empty_rules(rows, unexplained))
+    return Guards(tuple(rules))
+
+
+def _sensitive_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
+    for name in columns:
+        if trait := sensitive_trait(name, rows):
+            yield Rule(name, Ground.SENSITIVE, AllEmpty(), f"{trait} is not guessed")
+
+
+def _mostly_empty_rules(rows: Rows, unexplained: Gaps) -> Iterator[Rule]:
+    for name, gap in unexplained.items():
+        if 0 < rows.known(name).sum() < gap.sum():
+            reason = 'the column is more than half empty, so a gap may mean "none"'
+            yield Rule(name, Ground.MOSTLY_EMPTY, AllEmpty(), reason)

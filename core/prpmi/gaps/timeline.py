@@ -19,6 +19,7 @@ TIME_WORDS = frozenset(
     {*CALENDAR, "yr", "years", "months", "weeks", "days", "date", "time", "timestamp", "t"}
     | {"period", "wave", "visit", "season", "round", "step", "cycle", "epoch"}
 )
+ID_WORDS = frozenset({"id", "no", "nr", "number", "code", "key", "subject", "patient"})
 YEARS = (1700, 2200)
 FEWEST_ROWS = 10
 MOST_TIMES, MOST_PAIRED, MOST_PAIRS = 4, 6, 2000
@@ -27,8 +28,11 @@ DISTINCT = 0.95
 """The share of rows that must be alone at their time in their series."""
 FOLLOWING = 0.45
 """The share of rows that must follow another in their series. Two waves give a half."""
-ALIKE = 0.3
-"""How much closer than strangers neighbours must be, in at least one column."""
+REGULAR, STEP_TOLERANCE = 0.6, 0.15
+"""In a regular series, this share of the steps in time is that near the median step."""
+ALIKE_IN_ONE, ALIKE_IN_ALL = 0.15, 0.3
+"""How much closer than strangers neighbours must be: in one column where the series are regular,
+and else on average."""
 MARGIN = 0.05
 """What a later, less plain reading must gain in likeness."""
 
@@ -176,7 +180,11 @@ class _Search:
         follows = np.flatnonzero(np.diff(series) == 0)
         if len(follows) < max(FOLLOWING * len(self.rows), FEWEST_ROWS - 1):
             return None
-        if np.mean(times[order[follows]] != times[order[follows + 1]]) < DISTINCT:
+        steps = np.diff(times[order])[follows]
+        if np.mean(steps > 0) < DISTINCT:
+            return None
+        regular = np.mean(np.abs(steps / np.median(steps) - 1) < STEP_TOLERANCE) >= REGULAR
+        if not regular and any(self._measures(name) for name in entity):
             return None
         follows = follows[:: len(follows) // MOST_PAIRS + 1]
         gains = np.array(
@@ -187,7 +195,14 @@ class _Search:
             ]
         )
         gains = gains[np.isfinite(gains)]
-        return float(gains.mean()) if len(gains) and gains.max() >= ALIKE else None
+        if not len(gains):
+            return None
+        alike = gains.max() >= ALIKE_IN_ONE if regular else gains.mean() >= ALIKE_IN_ALL
+        return float(gains.mean()) if alike else None
+
+    def _measures(self, name: str) -> bool:
+        """Whether a column is more likely a measurement than a number that names something."""
+        return name in self.rows.numbers and ID_WORDS.isdisjoint(name_words(name))
 
     def _distance(self, name: str, first: Ints, second: Ints) -> float:
         """The mean difference between pairs of rows in one column. Categories differ by 1."""

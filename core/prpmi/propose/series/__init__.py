@@ -1,9 +1,31 @@
-"""Propose values from a row's neighbours in time."""
+"""Propose values from the rows nearest in time, or from the rest of a row's group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
+from prpmi.gaps.groups import Groupings
 from prpmi.propose.records import Learned, Lesson
+from prpmi.propose.series.companions import Companions
+from prpmi.propose.series.interpolation import learn_interpolation
+from prpmi.propose.series.nearest import learn_nearest
+from prpmi.propose.series.peers import learn_peers
+from prpmi.propose.series.posing import Posing
+from prpmi.shared.progress import track
 
 
-def learn_series(lesson: Lesson) -> Iterable[Learned]:
-    return ()
+def learn_series(lesson: Lesson) -> Iterator[Learned]:
+    """Learn each column from its neighbours in time or, where groups lack it, from its group."""
+    timeline = lesson.timeline
+    groupings = Groupings(lesson.rows, timeline)
+    companions = Companions.of(lesson) if timeline else None
+    for name in track(list(lesson.examples), "Reading neighbours"):
+        examples, learned = lesson.examples[name], None
+        column = examples.questions.column
+        if column.mostly_unique and not column.kind.numeric:
+            continue
+        if companions and (posing := Posing.of(lesson, name, companions)):
+            learned = (learn_interpolation if column.kind.numeric else learn_nearest)(posing)
+        if learned is None and examples.grouped and name in lesson.wanted:
+            grouping = groupings.lacking(name, lesson.wanted[name])
+            learned = learn_peers(lesson, examples, grouping) if grouping else None
+        if learned:
+            yield learned

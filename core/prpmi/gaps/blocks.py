@@ -1,0 +1,106 @@
+"""Find columns that go missing together: as a block, or from some column of a series on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from prpmi.gaps.cells import listed
+from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
+from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
+from prpmi.shared.arrays import Bools
+
+FEWEST_COLUMNS = 3
+"""Two columns that lack the same rows are usually one measurement, lost once."""
+TOGETHER = 0.95
+"""The share of a block's rows in which each of its columns is empty."""
+MAIN_CAUSE = 0.5
+"""The share of a defining column's gaps that must lie in its block."""
+CONTRAST = 0.5
+"""At most this share of the other rows may have a gap."""
+STAYS_EMPTY = 0.8
+"""The share of a series' gaps that must run on to its last column."""
+NUMBER = re.compile(r"\d+(st|nd|rd|th)?")
+
+
+def block_rules(gaps: Gaps, unexplained: Gaps) -> Iterator[Rule]:
+    """Rules for the blocks among the `unexplained` gaps, from the largest down."""
+    names = [name for name, gap in unexplained.items() if FEWEST_ROWS <= gap.sum() < len(gap)]
+    if len(names) < FEWEST_COLUMNS:
+        return
+    empty = np.array([unexplained[name] for name in names])
+    shared = empty.astype(np.float32) @ empty.T.astype(np.float32)
+    counts = np.diag(shared)
+    overlap = shared / (counts[:, None] + counts - shared) - np.eye(len(names))
+    taken = np.zeros_like(empty)
+    for first in np.argsort(-counts, kind="stable"):
+        block = empty[first] & empty[overlap[first].argmax()]
+        if (block & ~taken[first]).sum() < FEWEST_ROWS:
+            continue
+        members, defining = _members(empty, block)
+        if defining.sum() < FEWEST_COLUMNS:
+            continue
+        condition = AllEmpty(tuple(names[i] for i in np.flatnonzero(defining)))
+        reason = f"{listed(condition.columns)} are missing as a block"
+        taken[members] |= np.logical_and.reduce([gaps[name] for name in condition.columns])
+        for member in np.flatnonzero(members):
+            yield Rule(names[member], Ground.BLOCK, condition, reason)
+
+
+def _members(empty: Bools, block: Bools) -> tuple[Bools, Bools]:
+    """The columns that are empty in the block's rows, and those that are rarely so elsewhere."""
+    size, rows = int(block.sum()), len(block)
+    inside, total = (empty & block).sum(axis=1), empty.sum(axis=1)
+    members = (inside >= TOGETHER * size) & (total - inside <= CONTRAST * (rows - size))
+    for i in np.flatnonzero(members):
+        members[i] = beyond_chance(int(inside[i]), size, int(total[i]), rows, len(empty) ** 2)
+    return members, members & (inside >= MAIN_CAUSE * total)
+
+
+def trailing_rules(gaps: Gaps) -> Iterator[Rule]:
+    """Rules for series of columns, such as week1 to week52, in which rows end early."""
+    covered: set[str] = set()
+    for series in [*_numbered(gaps), *_nested(gaps)]:
+        if covered.isdisjoint(series) and _trails_off([gaps[name] for name in series]):
+            covered.update(series)
+            reason = f"the row's run of values in {series[0]} to {series[-1]} has ended"
+            for start, name in enumerate(series):
+                yield Rule(name, Ground.TRAILING, AllEmpty(tuple(series[start:])), reason)
+
+
+def _numbered(gaps: Gaps) -> Iterator[list[str]]:
+    """Columns whose names differ only in a number."""
+    by_stem: Mapping[str, list[str]] = defaultdict(list)
+    for name in gaps:
+        by_stem[NUMBER.sub("#", name)].append(name)
+    return (names for names in by_stem.values() if len(names) >= FEWEST_COLUMNS)
+
+
+def _nested(gaps: Gaps) -> Iterator[list[str]]:
+    """Adjacent columns, whatever their names, that each lack the rows of the last and more."""
+    series: list[str] = []
+    for before, name in pairwise([*gaps, None]):
+        series.append(str(before))
+        if name is None or not _extends(gaps[str(before)], gaps[name]):
+            if len(series) >= FEWEST_COLUMNS:
+                yield series
+            series = []
+
+
+def _extends(before: Bools, gap: Bools) -> bool:
+    count = before.sum()
+    return bool(0 < count < gap.sum() < len(gap) and (before & gap).sum() >= TOGETHER * count)
+
+
+def _trails_off(series: Sequence[Bools]) -> bool:
+    """Whether a gap is nearly always followed by gaps alone, and far more often than by chance."""
+    empty = np.array(series)
+    started = empty[:, ~empty.all(axis=0)]
+    gap, next_gap = started[:-1], started[1:]
+    trailing = np.logical_and.accumulate(started[::-1])[::-1][:-1]
+    if trailing.sum() < STAYS_EMPTY * gap.sum() or next_gap[~gap].sum() > CONTRAST * (~gap).sum():
+        return False
+    both = int((gap & next_gap).sum())
+    return beyond_chance(both, int(gap.sum()), int(next_gap.sum()), gap.size, len(series))

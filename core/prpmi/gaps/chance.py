@@ -1,0 +1,27 @@
+"""Tell a pattern among gaps from an accident."""
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from prpmi.shared.arrays import Floats, Ints
+
+FEWEST_ROWS = 5
+"""No pattern rests on fewer rows."""
+FALSE_ALARM = 0.01
+"""The accepted chance that a search of a table with random gaps finds a pattern."""
+
+
+def beyond_chance(hits: int, drawn: int, gaps: int, cells: int, tries: int) -> bool:
+    """Whether `hits` gaps in `drawn` cells are too many for the best of `tries` random draws.
+
+    This is Fisher's exact test, in a column of `cells` that has `gaps` in all.
+    """
+    if hits < FEWEST_ROWS:
+        return False
+    counts = np.arange(hits, min(drawn, gaps) + 1)
+    ways = _log_choose(gaps, counts) + _log_choose(cells - gaps, drawn - counts)
+    return bool(logsumexp(ways) - _log_choose(cells, drawn) < np.log(FALSE_ALARM / tries))
+
+
+def _log_choose(total: int, chosen: int | Ints) -> Floats:
+    return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)

@@ -1,0 +1,185 @@
+"""Find the gaps that another column explains by a zero, a category or a threshold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from prpmi.gaps.cells import group_numbers, is_serial, listed, name_words
+from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
+from prpmi.gaps.rules import Between, Gaps, Ground, OneOf, Rule
+from prpmi.gaps.timeline import Timeline
+from prpmi.profile.column import Column
+from prpmi.profile.kinds import Kind
+from prpmi.profile.rows import Rows
+from prpmi.shared.arrays import Bools, Ints
+
+EXCEPTIONS = 0.02
+"""The share of known cells allowed where a rule holds: 1%, with room for sampling."""
+CONTRAST = 0.5
+"""At most this share of the other rows may have a gap."""
+MOST_CATEGORIES, MOST_NUMBERS = 20, 8
+"""With more values a column names groups, and a group without data is merely unobserved."""
+LEVEL_CHANCE = 0.01
+"""Each category of a rule must be less likely than this to be empty by accident."""
+EXCEPTION_COST = 4
+"""How many gaps a threshold must gain to move past one known cell."""
+THRESHOLD_SHARE = 0.1
+"""The share of the gaps that a threshold must explain. Extreme rows often lack data anyway."""
+EDGE_ROWS = 10
+NEARLY_AS_GOOD = 0.97
+MOST_RULES = 4
+MISSINGNESS_WORDS = frozenset(
+    {"missing", "miss", "na", "nan", "null", "isna", "isnull", "imputed", "unknown"}
+    | {"censored", "dropout", "nonresponse"}
+)
+"""A flag with such a name records that a value was not observed, not that there is none."""
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    condition: OneOf | Between
+    words: str
+    plainness: int
+    """A zero reads best, then a category, then a threshold."""
+    choices: int
+    """How many conditions of this form could have been picked."""
+
+
+class _Explainer:
+    """One column, prepared to be tried against the gaps of all the others."""
+
+    def __init__(self, name: str, rows: Rows) -> None:
+        self.name, self.texts, self.numbers = name, rows.text[name], rows.numbers.get(name)
+        if self.numbers is None:
+            self.levels = group_numbers(rows, [name])
+        else:
+            known = np.isfinite(self.numbers)
+            self.levels = np.full(len(rows), -1)
+            self.levels[known] = np.unique(self.numbers[known], return_inverse=True)[1]
+        self.order = np.argsort(self.levels, kind="stable")[np.count_nonzero(self.levels < 0) :]
+        self.firsts = self.order[np.diff(self.levels[self.order], prepend=-1) > 0]
+        self.zeros = np.flatnonzero(self.numbers == 0) if self.numbers is not None else None
+
+    def explanations(self, gap: Bools, known: Bools) -> Iterator[_Explanation]:
+        """Conditions under which hardly any cell is known."""
+        if self.zeros is not None and _nearly_all_gaps(gap[self.zeros], known[self.zeros]):
+            yield _Explanation(OneOf(self.name, numbers=(0.0,)), "0", 2, 1)
+        if len(self.firsts) <= (MOST_CATEGORIES if self.numbers is None else MOST_NUMBERS):
+            yield from self._categories(gap, known)
+        if self.numbers is not None:
+            yield from self._threshold(gap, known, self.order, lowest=True)
+            yield from self._threshold(gap, known, self.order[::-1], lowest=False)
+
+    def _counts(self, cells: Bools) -> Ints:
+        return np.bincount(self.levels[cells] + 1, minlength=len(self.firsts) + 1)[1:]
+
+    def _categories(self, gap: Bools, known: Bools) -> Iterator[_Explanation]:
+        gaps, knowns = self._counts(gap), self._counts(known)
+        empty = (knowns <= EXCEPTIONS * (gaps + knowns)) & (gaps > 0)
+        elsewhere = (gaps[~empty].sum() + 1) / ((gaps + knowns)[~empty].sum() + 2)
+        empty &= gaps * np.log(elsewhere) < np.log(LEVEL_CHANCE)
+        if not empty.any():
+            return
+        examples = self.firsts[empty]
+        texts = tuple(self.texts[examples])
+        if self.numbers is None:
+            condition, words = OneOf(self.name, texts), listed([f'"{t}"' for t in texts], "or")
+        else:
+            condition = OneOf(self.name, numbers=tuple(self.numbers[examples].tolist()))
+            words = listed(texts, "or")
+        plainness = 1 if self.numbers is None or len(texts) == 1 else -1
+        yield _Explanation(condition, words, plainness, comb(len(self.firsts), len(texts)))
+
+    def _threshold(
+        self, gap: Bools, known: Bools, order: Ints, *, lowest: bool
+    ) -> Iterator[_Explanation]:
+        edge = order[:EDGE_ROWS]
+        if self.numbers is None or known[edge].sum() > gap[edge].sum():
+            return
+        step = 1 if lowest else -1
+        gaps, knowns = self._counts(gap)[::step].cumsum(), self._counts(known)[::step].cumsum()
+        gains = np.where(knowns <= EXCEPTIONS * (gaps + knowns), gaps - EXCEPTION_COST * knowns, 0)
+        if gains.max() < max(FEWEST_ROWS, THRESHOLD_SHARE * gap.sum()):
+            return
+        last = self.firsts[::step][gains.argmax()]
+        bound = float(self.numbers[last])
+        condition = Between(self.name, high=bound) if lowest else Between(self.name, low=bound)
+        words = f"{'at most' if lowest else 'at least'} {self.texts[last]}"
+        yield _Explanation(condition, words, 0, len(self.firsts))
+
+
+def _nearly_all_gaps(gap: Bools, known: Bools) -> bool:
+    gaps, knowns = np.count_nonzero(gap), np.count_nonzero(known)
+    return bool(gaps >= FEWEST_ROWS and knowns <= EXCEPTIONS * (gaps + knowns))
+
+
+def explained_rules(
+    rows: Rows, unexplained: Gaps, columns: Mapping[str, Column], timeline: Timeline | None
+) -> Iterator[Rule]:
+    """Rules for the `unexplained` gaps.
+
+    A country or a year without data is a hole in a series, which is there to be filled. So time
+    and entity explain nothing, and neither does what only sets a few entities apart.
+    """
+    targets = [name for name, gap in unexplained.items() if gap.sum() >= FEWEST_ROWS]
+    if not targets:
+        return
+    placing = (*timeline.time, *timeline.entity) if timeline else ()
+    entities = group_numbers(rows, timeline.entity if timeline else ())
+    explainers = [
+        _Explainer(name, rows)
+        for name in columns
+        if name not in placing and _can_explain(name, rows)
+    ]
+    for name in targets:
+        gap, known = unexplained[name], rows.known(name)
+        others = [explainer for explainer in explainers if explainer.name != name]
+        if columns[name].kind is not Kind.DATE:  # for a date, "censored" does mean "never"
+            others = [e for e in others if MISSINGNESS_WORDS.isdisjoint(name_words(e.name))]
+        for _ in range(MOST_RULES if known.any() else 0):
+            if not (rule := _best_rule(name, rows, gap, known, others)):
+                break
+            outside = ~rule.condition.holds(rows, unexplained)
+            if len(np.unique(entities[gap & ~outside])) < min(FEWEST_ROWS, entities.max() + 1):
+                break
+            yield rule
+            gap, known = gap & outside, known & outside
+
+
+def _can_explain(name: str, rows: Rows) -> bool:
+    if name in rows.numbers:
+        return not is_serial(rows.numbers[name])
+    return 1 < len(set(rows.text[name]) - {""}) <= MOST_CATEGORIES
+
+
+def _best_rule(
+    name: str, rows: Rows, gap: Bools, known: Bools, explainers: list[_Explainer]
+) -> Rule | None:
+    """Of the conditions that explain about the most gaps, the one that a reader would expect."""
+    gaps, cells = int(gap.sum()), int((gap | known).sum())
+    found = []
+    for explainer in explainers if gaps >= FEWEST_ROWS else ():
+        for explanation in explainer.explanations(gap, known):
+            met = explanation.condition.holds(rows, {})
+            covered, inside = int((gap & met).sum()), int(((gap | known) & met).sum())
+            tries = explanation.choices * len(explainers) ** 2
+            contrast = gaps - covered <= CONTRAST * (cells - inside)
+            if contrast and beyond_chance(covered, inside, gaps, cells, tries):
+                found.append((explanation, covered, inside - covered))
+    if not found:
+        return None
+    enough = NEARLY_AS_GOOD * max(covered for _, covered, _ in found)
+    words = set(name_words(name))
+    best, _, exceptions = max(
+        (entry for entry in found if entry[1] >= enough),
+        key=lambda entry: (
+            entry[1] - EXCEPTION_COST * entry[2],
+            len(words.intersection(name_words(entry[0].condition.column))),
+            entry[0].plainness,
+        ),
+    )
+    always = "nearly always" if exceptions else "always"
+    reason = f"{always} empty where {best.condition.column} is {best.words}"
+    return Rule(name, Ground.EXPLAINED, best.condition, reason)

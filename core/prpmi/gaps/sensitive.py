@@ -1,0 +1,82 @@
+"""Recognise columns that hold what should not be guessed about a person."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from prpmi.gaps.cells import name_words
+from prpmi.profile.rows import Rows
+from prpmi.shared.text import match_key
+
+MOST_CODES = 20
+"""A column with more distinct numbers is a measurement, such as the time of a race."""
+MOST_VALUES = 100
+MOST_CELLS = 0.6
+"""The share of a column's known cells that must use a trait's words."""
+
+
+@dataclass(frozen=True)
+class _Trait:
+    label: str
+    names: str
+    """A pattern for the words of a column's name."""
+    telling: str
+    """A pattern for values that say what the column is, whatever its name."""
+    common: str
+    """A pattern for the trait's other values, which have further meanings too."""
+
+
+TRAITS = (
+    _Trait(
+        "race or ethnicity",
+        r"races?(?! (id|name|no|number|date|time|type|year|distance|length|track|class)\b)"
+        r"|racial|raceeth\w*|ethnic\w*|ethnie|etnia|raza|hispanic|latino|caste",
+        r"hispanic|latin[oax]|caucasian|african american|asian|pacific islander"
+        r"|native american|american indian|multiracial|non ?white",
+        r"white|black|mixed|other",
+    ),
+    _Trait(
+        "religion",
+        r"relig\w*|faith|konfession",
+        r"christian\w*|catholic\w*|protestant\w*|muslim|islam|jewish|judaism|hindu\w*|buddhis\w+"
+        r"|sikh\w*|atheis\w+|agnostic",
+        r"orthodox|none|other",
+    ),
+    _Trait(
+        "sexual orientation",
+        r"sex(ual)? ?orient\w*|sexuality|sexual (identity|preference|minority)|lgb\w*",
+        r"heterosexual|homosexual|bisexual|pansexual|asexual|gay|lesbian",
+        r"straight|queer|other",
+    ),
+    _Trait(
+        "gender identity",
+        r"gender ?(identity|id)|transgender|cisgender|non ?binary",
+        r"transgender|cisgender|trans (man|woman|male|female)|non ?binary|genderqueer"
+        r"|genderfluid|agender",
+        r"male|female|man|woman|other",
+    ),
+)
+
+
+def sensitive_trait(name: str, rows: Rows) -> str | None:
+    """The protected trait that a column holds, going by its name or its values."""
+    counts = Counter(rows.text[name])
+    del counts[""]
+    if name in rows.numbers and len(counts) > MOST_CODES:
+        return None
+    spelt = " ".join(name_words(name))
+    values = Counter[str]()
+    for text, count in counts.items() if len(counts) <= MOST_VALUES else ():
+        values[match_key(text)] += count
+    return next((t.label for t in TRAITS if _has(t.names, spelt) or _fits(t, values)), None)
+
+
+def _fits(trait: _Trait, values: Counter[str]) -> bool:
+    if not any(_has(trait.telling, value) for value in values):
+        return False
+    counts = [n for value, n in values.items() if _has(f"{trait.telling}|{trait.common}", value)]
+    return len(counts) > 1 and sum(counts) >= MOST_CELLS * values.total()
+
+
+def _has(pattern: str, words: str) -> bool:
+    return re.search(rf"\b({pattern})\b", words) is not None

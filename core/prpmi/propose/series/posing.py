@@ -1,0 +1,138 @@
+"""Pose a column's known cells with their neighbours hidden as those of its real gaps are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prpmi.gaps.runs import Runs
+from prpmi.profile.rows import Rows
+from prpmi.propose.denoiser.boosting import Boosting, Forest
+from prpmi.propose.records import Examples, Lesson
+from prpmi.propose.series.companions import Companions
+from prpmi.propose.series.history import History, Neighbours
+from prpmi.shared.arrays import Bools, Floats, Ints
+
+FEWEST_CELLS = 8
+MOST_CELLS, MOST_CELLS_TO_CHOOSE = 12_000, 3_000
+"""How many cells train the model, and how many choose its companions."""
+PARTS = 3
+EXTRA_SHARE = 0.25
+"""The share of cells that are posed once more in assorted runs, for gaps of shapes yet unseen."""
+ENDS, LONGEST_RUN = 0.2, 20
+"""Among assorted runs: the share that reach each end of a series, and the longest."""
+FEWEST_ALONE, SHARE_ALONE = 100, (0.03, 0.9)
+"""At least so many cells, or that share, are posed without neighbours, and at most that share."""
+
+
+@dataclass(frozen=True)
+class Posing:
+    """Known cells that have neighbours: first as the real gaps have, then some in other runs."""
+
+    examples: Examples
+    history: History
+    cells: Ints
+    """Each posed cell's position among the examples."""
+    rows: Rows
+    neighbours: Neighbours
+    parts: Ints
+    """Stretches of the history for cross-validation. A cell's neighbours lie in its own part, so
+    that its value is no input to the model that is graded on it."""
+    trains: Bools
+    shown: Bools
+    """Which are the held-back proposals. The other examples stand for gaps with no neighbour."""
+    effort: float
+    seed: int
+
+    @classmethod
+    def of(cls, lesson: Lesson, name: str, companions: Companions) -> "Posing | None":
+        """Pose the column's examples, unless its gaps or its known cells have no neighbours."""
+        timeline, examples, settings = lesson.timeline, lesson.examples[name], lesson.settings
+        if timeline is None or name in (*timeline.time, *timeline.entity):
+            return None
+        wanted = lesson.wanted.get(name, np.zeros(len(lesson.rows), dtype=bool))
+        runs, past_only = Runs.of(lesson.rows, name, wanted, timeline), settings.gaps.past_only
+        if past_only:
+            runs = runs.take(np.isfinite(runs.before))
+        history = History.of(lesson.rows, name, timeline, past_only, companions)
+        if len(history.rows) < FEWEST_CELLS or (wanted.any() and not len(runs)):
+            return None
+        history = History.of(lesson.rows, name, timeline, past_only, _chosen(history))
+
+        rng, count = np.random.default_rng(settings.seed), len(examples)
+        extra = int(EXTRA_SHARE * min(count, MOST_CELLS))
+        real = runs.draw(count, rng) if len(runs) else Runs(np.zeros(count), np.zeros(count))
+        hidden = Runs(*np.hstack([[real.before, real.after], _assorted(extra, rng)]))
+        cells, first = np.r_[:count, :extra], np.arange(count + extra) < count
+        rows = examples.questions.rows.take(cells)
+        neighbours = history.around(rows, hidden)
+        alone = share_alone(1 - len(runs) / wanted.sum() if wanted.any() else 0, count)
+        shown = first & (rng.random(len(cells)) >= alone)
+
+        kept = np.flatnonzero(neighbours.found)
+        if first[kept].sum() < FEWEST_CELLS:
+            return None
+        neighbours = neighbours.take(kept)
+        beside = np.where(neighbours.before >= 0, neighbours.before, neighbours.after)[:, 0]
+        return cls(
+            examples,
+            history,
+            cells[kept],
+            rows.take(kept),
+            neighbours,
+            beside * PARTS // len(history.rows),
+            cells[kept] < MOST_CELLS,
+            shown[kept],
+            settings.denoiser.effort,
+            settings.seed,
+        )
+
+    def boosted(
+        self, features: Floats, labels: Floats, cells: Ints, classes: int
+    ) -> tuple[Forest, Floats]:
+        """Trees for entries about the posed `cells`, and each entry's output without its part."""
+        trains, parts = self.trains[cells], self.parts[cells]
+        size = len(np.unique(self.cells[cells][trains]))
+        boosting = Boosting(features, labels, [], classes, size, self.effort, self.seed)
+        outputs, rounds = np.full(len(labels), labels.mean()), 0
+        for part in np.unique(parts):
+            train, check = trains & (parts != part), parts == part
+            if train.any():
+                rounds = (
+                    rounds
+                    or boosting.grow_until_no_gain(
+                        train, check & trains
+                    ).booster.current_iteration()
+                )
+                outputs[check] = boosting.grow(train, rounds).predict(features[check])[:, 0]
+        return boosting.grow(trains, max(rounds, 1)), outputs
+
+
+def share_alone(real_share: float, count: int) -> float:
+    """The share of `count` known cells to pose as if the rest of their group were unknown."""
+    return float(np.clip(real_share, min(SHARE_ALONE[0], FEWEST_ALONE / count), SHARE_ALONE[1]))
+
+
+def _assorted(count: int, rng: np.random.Generator) -> Floats:
+    """Runs of all lengths (2, count), some of which reach an end of their series."""
+    runs = np.floor(LONGEST_RUN ** rng.random((2, count))) - 1
+    ends = rng.random(count)
+    runs[0, ends < ENDS] = runs[1, ends > 1 - ENDS] = np.inf
+    return runs
+
+
+def _chosen(history: History) -> Companions:
+    """The companions that change from one known cell to the next when the column does."""
+    cells = np.arange(len(history.rows))[:: len(history.rows) // MOST_CELLS_TO_CHOOSE + 1]
+    rows = history.rows.take(cells)
+    before = history.around(rows).before[:, 0]
+    cells, rows, before = (
+        cells[before >= 0],
+        rows.take(np.flatnonzero(before >= 0)),
+        before[before >= 0],
+    )
+    changes = history.companions.encode(rows) - history.companions.encode(history.rows.take(before))
+    if (numbers := history.rows.numbers.get(history.column)) is not None:
+        own = numbers[cells] - numbers[before]
+    else:
+        own, changes = 1.0 * (history.texts[cells] != history.texts[before]), np.abs(changes)
+    return history.companions.moving_with(history.column, changes, own)
