@@ -1,0 +1,201 @@
+"""Read text, Markdown, HTML, PDF, JSON Lines and CSV files as documents."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import orjson
+
+from prpmi.shared.errors import PrpmiError
+from prpmi_index.passages import cut
+from prpmi_index.records import Document, Section
+
+MAX_FILE_BYTES = 2**30
+TITLE_CHARS = 300
+DELIMITERS = ",;\t|"
+ID_KEYS = ("id", "_id")
+TITLE_KEYS = ("title", "name")
+TEXT_KEYS = ("text", "content", "contents", "body")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file of documents."""
+
+    path: Path
+    name: str
+    """What sources call it: its path from the folder that was added."""
+
+    def document(self, title: str, sections: list[Section]) -> Document:
+        """The whole file as one document. Its name stands in for a missing title."""
+        title = title or Path(self.name).stem.replace("_", " ")
+        return Document(
+            id=self.name, title=title[:TITLE_CHARS], sections=sections, file=str(self.path)
+        )
+
+    def text(self) -> str:
+        """The file's text, with "\\n" at the end of each line."""
+        decoded = charset_normalizer.from_path(self.path).best()
+        if decoded is None:
+            raise PrpmiError("it is not text")
+        return re.sub(r"\r\n?", "\n", str(decoded))
+
+
+def read_documents(file: SourceFile) -> list[Document]:
+    """The documents of a file whose suffix is among `READERS`."""
+    try:
+        if file.path.stat().st_size > MAX_FILE_BYTES:
+            raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB, so split it")
+        return list(READERS[file.path.suffix.lower()](file))
+    except (OSError, ValueError, csv.Error) as error:
+        raise PrpmiError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
+
+
+def _plain(file: SourceFile) -> Iterator[Document]:
+    text = file.text()
+    sections, line, counted = [], 1, 0
+    for offset, piece in cut(text):
+        line += text.count("\n", counted, offset)
+        counted = offset
+        sections.append(Section(text=piece, place=f"line {line}"))
+    yield file.document("", sections)
+
+
+def _markdown(file: SourceFile) -> Iterator[Document]:
+    from markdown_it import MarkdownIt
+
+    text = file.text()
+    tokens = MarkdownIt().disable("inline").parse(text)
+    lines = text.split("\n")
+    title, heading, start, parts = "", "", 0, []
+    for number, token in enumerate(tokens):
+        if token.type == "heading_open" and token.map:
+            parts.append((heading, "\n".join(lines[start : token.map[0]])))
+            heading, start = tokens[number + 1].content, token.map[1]
+            if token.tag == "h1" and len(parts) == 1:
+                title = heading
+    parts.append((heading, "\n".join(lines[start:])))
+    yield file.document(title, _headed(parts))
+
+
+def _html(file: SourceFile) -> Iterator[Document]:
+    from prpmi.shared.markup import read_html
+
+    page = read_html(file.path.read_bytes())
+    yield file.document(page.title, _headed(page.sections))
+
+
+def _headed(parts: Iterable[tuple[str, str]]) -> list[Section]:
+    """Sections from headings and texts. A heading with no text of its own joins the next one."""
+    sections, waiting = [], []
+    for heading, text in parts:
+        waiting.append(heading)
+        if text.strip():
+            joined = ": ".join(filter(None, waiting[-3:]))[:TITLE_CHARS]
+            sections.append(Section(text=text, heading=joined, place=heading[:TITLE_CHARS]))
+            waiting.clear()
+    if any(waiting):
+        sections.append(Section(text="\n".join(waiting)))
+    return sections
+
+
+def _pdf(file: SourceFile) -> Iterator[Document]:
+    from pypdf import PdfReader
+
+    try:
+        reader = PdfReader(file.path)
+        pages = [page.extract_text().encode(errors="replace").decode() for page in reader.pages]
+        title = str((reader.metadata and reader.metadata.title) or "")
+    except Exception as error:  # a damaged PDF can raise anything
+        raise PrpmiError(f"it is damaged or locked ({error})") from error
+    if not any(page.strip() for page in pages):
+        raise PrpmiError("it holds no text, so run OCR on it first")
+    sections = [Section(text=text, place=f"page {number}") for number, text in enumerate(pages, 1)]
+    yield file.document(title, sections)
+
+
+def _json_lines(file: SourceFile) -> Iterator[Document]:
+    return _records(file, _json_objects(file))
+
+
+def _json_objects(file: SourceFile) -> Iterator[tuple[str, dict[str, Any]]]:
+    with file.path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                record = orjson.loads(line)
+            except orjson.JSONDecodeError as error:
+                raise PrpmiError(f"line {number} is not JSON ({error.msg})") from error
+            if not isinstance(record, dict):
+                raise PrpmiError(f"line {number} is not a JSON object")
+            yield f"line {number}", record
+
+
+def _table(file: SourceFile) -> Iterator[Document]:
+    text = file.text()
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    delimiter = max(DELIMITERS, key=text.partition("\n")[0].count)
+    rows = csv.DictReader(io.StringIO(text), delimiter=delimiter, restkey="other")
+    return _records(file, ((f"row {number}", row) for number, row in enumerate(rows, 1)))
+
+
+def _records(
+    file: SourceFile, records: Iterable[tuple[str, Mapping[str, Any]]]
+) -> Iterator[Document]:
+    """A document for each record: its text, then its other fields with their names."""
+    taken = set()
+    for place, record in records:
+        fields = {key: text for key, value in record.items() if (text := _as_text(value))}
+        given, title, url = (
+            _take(fields, ID_KEYS),
+            _take(fields, TITLE_KEYS),
+            _take(fields, ["url"]),
+        )
+        text = _take(fields, TEXT_KEYS)
+        if not text:  # in a table of facts, the id is often a code that users look up
+            fields = {"id": given, **fields} if given else fields
+        facts = "; ".join(f"{key}: {value}" for key, value in fields.items())
+        own_id = "" if given in taken else given
+        taken.add(given)
+        source = f"{file.name}, {f'id {own_id}' if own_id else place}"
+        overflow = title if len(title) > TITLE_CHARS else ""
+        yield Document(
+            id=own_id or source,
+            title=title[:TITLE_CHARS],
+            text="\n".join(filter(None, [overflow, text, facts])),
+            source=url or source,
+            file=str(file.path),
+        )
+
+
+def _take(fields: dict[str, str], keys: Iterable[str]) -> str:
+    """Remove and return the first of `keys` that is there, whatever its case."""
+    spelling = {key.lower(): key for key in fields}
+    return next((fields.pop(spelling[key]) for key in keys if key in spelling), "")
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else orjson.dumps(value).decode()
+
+
+READERS: dict[str, Callable[[SourceFile], Iterator[Document]]] = {
+    ".csv": _table,
+    ".htm": _html,
+    ".html": _html,
+    ".jsonl": _json_lines,
+    ".markdown": _markdown,
+    ".md": _markdown,
+    ".ndjson": _json_lines,
+    ".pdf": _pdf,
+    ".rst": _plain,
+    ".tsv": _table,
+    ".txt": _plain,
+}

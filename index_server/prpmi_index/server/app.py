@@ -1,0 +1,98 @@
+"""Assemble the FastAPI application and run it."""
+
+import signal
+import socket
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from pydantic.json_schema import models_json_schema
+
+from prpmi.shared.errors import PrpmiError
+from prpmi_index import messages
+from prpmi_index.database import StorageError
+from prpmi_index.index import Index
+from prpmi_index.records import UnknownCollectionError
+from prpmi_index.server.bodies import SCHEMAS
+from prpmi_index.server.guard import Guard, is_loopback
+from prpmi_index.server.metrics import Metrics, Timing
+from prpmi_index.server.routes import add_data_routes, add_status_routes
+
+MIN_TOKEN_CHARS = 8
+KEEP_ALIVE_SECONDS = 75
+SHUTDOWN_SECONDS = 30
+STATUS_OF = {UnknownCollectionError: 404, StorageError: 507}
+BODIES = (messages.SearchRequest, messages.UpsertRequest, messages.DeleteRequest)
+
+
+def create_app(index: Index, token: str = "") -> FastAPI:
+    """The application that serves `index`: to holders of `token`, or else to this machine."""
+    app = FastAPI(
+        title="prpmi-index",
+        version=version("prpmi"),
+        summary="Hybrid search over documents.",
+        redoc_url=None,
+        responses={"4XX": {"model": messages.ErrorReply}},
+        exception_handlers={PrpmiError: _explain},
+    )
+    metrics = Metrics(index)
+    add_data_routes(app.router, index, metrics)
+    add_status_routes(app.router, index, metrics)
+    app.add_middleware(Guard, token=token)
+    app.add_middleware(Timing, metrics=metrics)
+    _complete_openapi(app.openapi(), needs_token=bool(token))
+    return app
+
+
+def listen(host: str, port: int, token: str) -> socket.socket:
+    """Open the server's socket. Any address but loopback needs a token."""
+    if token and not (len(token) >= MIN_TOKEN_CHARS and token.isascii()):
+        raise PrpmiError(
+            f"{messages.TOKEN_VARIABLE} must have at least {MIN_TOKEN_CHARS} ASCII characters."
+        )
+    if not (token or is_loopback(host)):
+        raise PrpmiError(
+            f"Other machines could reach {host!r}, so it needs a token. "
+            f"Set {messages.TOKEN_VARIABLE} to a long secret, here and for every client."
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise PrpmiError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --host."
+        ) from error
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    """Serve until SIGINT or SIGTERM, then return so that the caller can close the index."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again as it ends
+        signal.signal(stop, server.handle_exit)
+    server.run([listener])
+
+
+async def _explain(_: Request, error: Exception) -> JSONResponse:
+    status = next((code for kind, code in STATUS_OF.items() if isinstance(error, kind)), 422)
+    return JSONResponse({"detail": str(error)}, status)
+
+
+def _complete_openapi(schema: dict[str, Any], *, needs_token: bool) -> None:
+    """Add what FastAPI cannot see: the bodies that handlers parse, and the guard's token."""
+    _, bodies = models_json_schema([(body, "validation") for body in BODIES], ref_template=SCHEMAS)
+    schema["components"]["schemas"] |= bodies["$defs"]
+    if needs_token:
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}]

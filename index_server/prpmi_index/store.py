@@ -1,0 +1,154 @@
+"""Read and write one collection's rows of the database."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import orjson
+
+from prpmi.shared.arrays import Floats
+from prpmi_index.database import Database
+from prpmi_index.passages import Passage
+from prpmi_index.records import FileRecord
+
+VECTOR_TYPE = np.dtype("<f4")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A document as it is stored."""
+
+    id: str
+    file: str
+    digest: bytes
+    passages: list[Passage]
+    vector: list[float] | None
+
+
+@dataclass
+class Change:
+    """What a write did, for the search indexes to follow."""
+
+    added: dict[int, Passage] = field(default_factory=dict)
+    removed: list[int] = field(default_factory=list)
+    documents_removed: int = 0
+
+
+@dataclass(frozen=True)
+class Store:
+    """One collection's part of the database."""
+
+    database: Database
+    name: str
+
+    def passages(self) -> dict[int, Passage]:
+        """Every passage, by key, in the order of writing."""
+        rows = self._rows(
+            "SELECT key, id, title, text, source, file FROM documents"
+            " JOIN passages ON document = number WHERE collection = ?1 ORDER BY key"
+        )
+        return {key: Passage(*fields) for key, *fields in rows}
+
+    def keys_without_vectors(self) -> list[int]:
+        """The passages that were written for keyword search alone."""
+        rows = self._rows(
+            "SELECT key FROM documents JOIN passages ON document = number LEFT JOIN vectors"
+            " USING (key) WHERE collection = ?1 AND vectors.key IS NULL ORDER BY key"
+        )
+        return [key for (key,) in rows]
+
+    def vectors(self, keys: Sequence[int]) -> tuple[list[int], Floats]:
+        """Those of `keys` that are still stored, and their vectors."""
+        rows = self.database.rows(
+            "SELECT v.key, vector FROM json_each(?) JOIN vectors v ON v.key = value",
+            orjson.dumps(keys).decode(),
+        )
+        flat = np.frombuffer(b"".join(vector for _, vector in rows), VECTOR_TYPE)
+        return [key for key, _ in rows], flat.reshape(len(rows) or 1, -1)
+
+    def put_vectors(self, keys: Iterable[int], vectors: Floats) -> None:
+        """Store the vectors of passages. Call this inside a transaction."""
+        for key, vector in zip(keys, vectors.astype(VECTOR_TYPE, copy=False), strict=True):
+            self.database.rows("INSERT INTO vectors VALUES (?, ?)", key, vector.tobytes())
+
+    def files(self) -> dict[str, str]:
+        """The digest of each file, by path."""
+        return dict(self._rows("SELECT path, digest FROM files WHERE collection = ?1"))
+
+    def holds(self, entry: Entry) -> bool:
+        """Whether this very document is stored."""
+        statement = "SELECT digest FROM documents WHERE collection = ?1 AND id = ?2 AND file = ?3"
+        return self._rows(statement, entry.id, entry.file) == [(entry.digest,)]
+
+    def write(
+        self, entries: Sequence[Entry], vectors: Floats | None, files: Sequence[FileRecord]
+    ) -> Change:
+        """Replace documents and record whole files. `vectors` has a row for each passage."""
+        change = Change()
+        with self.database.transaction():
+            self._rows("INSERT OR IGNORE INTO collections VALUES (?1)")
+            for entry in entries:
+                # One written by hand takes the place of any file's document with that id.
+                self._remove(change, "id = ?2 AND ?3 IN (file, '')", entry.id, entry.file)
+            for entry in entries:
+                self._insert(change, entry)
+            if vectors is not None:
+                self.put_vectors(change.added, vectors)
+            for path in {entry.file for entry in entries} - {""}:
+                self._rows("REPLACE INTO files VALUES (?1, ?2, ?2, '')", path)
+            for file in files:
+                others = "file = ?2 AND id NOT IN (SELECT value FROM json_each(?3))"
+                self._remove(change, others, file.path, orjson.dumps(file.ids).decode())
+                statement = "REPLACE INTO files VALUES (?1, ?2, ?3, ?4)"
+                self._rows(statement, file.path, file.name, file.digest)
+        return change
+
+    def delete(self, ids: Sequence[str]) -> Change:
+        """Delete documents by id, and whole files by name or path."""
+        change = Change()
+        with self.database.transaction():
+            for name in ids:
+                self._remove(change, "id = ?2", name)
+                for column in ("name", "path"):
+                    statement = f"DELETE FROM files WHERE collection = ?1 AND {column} = ?2"
+                    for (path,) in self._rows(f"{statement} RETURNING path", name):
+                        self._remove(change, "file = ?2", path)
+        return change
+
+    def drop(self) -> None:
+        """Delete the collection."""
+        with self.database.transaction():
+            self._rows("DELETE FROM collections WHERE name = ?1")
+
+    def checksum(self, kind: str) -> str | None:
+        """The checksum of the last snapshot of this kind."""
+        statement = "SELECT checksum FROM snapshots WHERE collection = ?1 AND kind = ?2"
+        return next((checksum for (checksum,) in self._rows(statement, kind)), None)
+
+    def set_checksum(self, kind: str, checksum: str) -> None:
+        """Record a new snapshot."""
+        with self.database.transaction():
+            self._rows("REPLACE INTO snapshots VALUES (?1, ?2, ?3)", kind, checksum)
+
+    def _insert(self, change: Change, entry: Entry) -> None:
+        statement = "INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4) RETURNING number"
+        [(number,)] = self._rows(statement, entry.id, entry.file, entry.digest)
+        for passage in entry.passages:
+            [(key,)] = self.database.rows(
+                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?) RETURNING key",
+                *(number, passage.title, passage.text, passage.source),
+            )
+            change.added[key] = passage
+
+    def _remove(self, change: Change, condition: str, *values: str) -> None:
+        statement = f"SELECT number, file FROM documents WHERE collection = ?1 AND {condition}"
+        for number, file in self._rows(statement, *values):
+            keys = self.database.rows("SELECT key FROM passages WHERE document = ?", number)
+            self.database.rows("DELETE FROM documents WHERE number = ?", number)
+            self._rows("UPDATE files SET digest = '' WHERE collection = ?1 AND path = ?2", file)
+            change.removed += [key for (key,) in keys]
+            change.documents_removed += 1
+
+    def _rows(self, statement: str, *values: object) -> list[Any]:
+        return self.database.rows(statement, self.name, *values)

@@ -1,0 +1,63 @@
+"""Put a row's own passages first.
+
+Search knows only the query. Here the row's cells and the column sought are known too, which tells
+"Alien" from "Alien Nation", and the passage on a country's independence from that on its climate.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from prpmi import Request
+from prpmi.shared.text import words
+from prpmi_index import Hit
+
+# Each is added to the search score, taken as a share of the best one.
+TITLE_BONUS = 0.5
+TITLE_PART_BONUS = 0.4
+CELLS_BONUS = 0.5
+COLUMN_BONUS = 0.2
+STEM_LETTERS = 6
+"""The first letters of "director" also find "directed"."""
+
+_QUALIFIER = re.compile(r"\s*\([^()]*\)$")
+_TITLE_BREAK = re.compile(r": | [-–—|] ")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def ranked(request: Request, hits: Sequence[Hit]) -> list[Hit]:
+    """`hits` in a better order for this cell, without repeats."""
+    query = _phrase(request.query)
+    cells = {cell for cell in map(_phrase, request.row.values()) if cell.strip() and cell in query}
+    stems = [f" {word[:STEM_LETTERS]}" for word in words(_CAMEL_HUMP.sub(" ", request.column))]
+    best = max((abs(hit.score) for hit in hits), default=0) or 1
+
+    def worth(hit: Hit) -> float:
+        text = _phrase(f"{hit.title} {hit.text}")
+        return (
+            hit.score / best
+            + _title_bonus(hit.title, cells | {query})
+            + CELLS_BONUS * _share_in(text, list(cells))
+            + COLUMN_BONUS * _share_in(text, stems)
+        )
+
+    distinct: dict[tuple[str, str], Hit] = {}
+    for hit in hits:
+        distinct.setdefault((hit.title, hit.text), hit)
+    return sorted(distinct.values(), key=worth, reverse=True)
+
+
+def _title_bonus(title: str, names: set[str]) -> float:
+    if not names.isdisjoint(map(_phrase, (title, _QUALIFIER.sub("", title)))):
+        return TITLE_BONUS
+    return 0 if names.isdisjoint(map(_phrase, _TITLE_BREAK.split(title))) else TITLE_PART_BONUS
+
+
+def _share_in(text: str, phrases: Sequence[str]) -> float:
+    return sum(phrase in text for phrase in phrases) / max(1, len(phrases))
+
+
+@lru_cache(maxsize=1 << 16)
+def _phrase(text: str) -> str:
+    """The words of `text` with a space around each, so that `in` matches whole words."""
+    return f" {' '.join(words(text))} "

@@ -1,0 +1,124 @@
+"""Answer requests from a document index, wherever it is."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import prpmi_index
+from prpmi import KnownCells, Passage, PrpmiError, Request, Retriever
+from prpmi.shared.cache import cache_folder
+from prpmi_plugins.docs.ranking import ranked
+from prpmi_plugins.docs.settings import DocsSettings
+
+CANDIDATES_PER_PASSAGE = 4
+QUERY_CHARS = 1000
+
+
+class DocsRetriever(Retriever):
+    """Searches a server, an existing index, or documents that it indexes in the user's cache."""
+
+    def __init__(self, settings: DocsSettings) -> None:
+        self._settings = settings
+        self._mode = settings.mode
+        self._device = "auto"
+        self._table_digests: list[str] = []
+        self._table_paths: list[str] = []
+        if prpmi_index.is_url(settings.source):
+            self.remote = self.trusted = True
+            self.address = settings.source
+            if settings.encoder:
+                raise PrpmiError("An index server has its own encoder. Leave docs.encoder out.")
+        elif not Path(settings.source).expanduser().exists():
+            raise PrpmiError(
+                f"There is no file or folder of documents at {settings.source}. "
+                "For an index server, begin the address with http:// or https://."
+            )
+
+    def fit(self, known: KnownCells) -> None:
+        """Note the table's own file, which must not count as evidence, nor any copy of it."""
+        self._mode = self._settings.mode if known.language_models else "keyword"
+        self._device = known.device
+        self._table_paths, self._table_digests = [], []
+        if known.origin and known.origin.is_file():
+            self._table_paths = [str(known.origin.resolve())]
+            self._table_digests = [prpmi_index.file_digest(known.origin)]
+        for opened in ("_index", "_left_out"):
+            vars(self).pop(opened, None)
+
+    def state(self) -> Any:
+        return {"mode": self._mode, "paths": self._table_paths, "digests": self._table_digests}
+
+    def restore(self, state: Any) -> None:
+        self._mode, self._table_paths = state["mode"], state["paths"]
+        self._table_digests = state["digests"]
+
+    def retrieve(self, request: Request) -> list[Passage]:
+        return self.retrieve_batch([request])[0]
+
+    def retrieve_batch(self, requests: Sequence[Request]) -> list[list[Passage]]:
+        queries = [request.query[:QUERY_CHARS].strip() for request in requests]
+        distinct = [query for query in dict.fromkeys(queries) if query]
+        results = self._index.search(
+            distinct,
+            k=CANDIDATES_PER_PASSAGE * self._settings.passages,
+            mode=self._mode,
+            without=self._left_out,
+            collection=self._settings.collection,
+        )
+        found = dict(zip(distinct, results, strict=True))
+        return [
+            [
+                Passage(hit.text, hit.source, hit.title)
+                for hit in ranked(request, found.get(query, []))[: self._settings.passages]
+            ]
+            for request, query in zip(requests, queries, strict=True)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An open index cannot be copied. A copy opens its own."""
+        return {name: value for name, value in vars(self).items() if name != "_index"}
+
+    @cached_property
+    def _index(self) -> prpmi_index.DocumentIndex:
+        if self.remote:
+            return prpmi_index.Client(self._settings.source)
+        source = Path(self._settings.source).expanduser().resolve()
+        if prpmi_index.is_index(source):
+            return self._open(source, read_only=True)
+        name = repr([source, self._settings.encoder, self._table_in(source)]).encode()
+        index = self._open(cache_folder("docs") / hashlib.sha256(name).hexdigest()[:32], wait=True)
+        try:
+            prpmi_index.add_files(
+                index, source, collection=self._settings.collection, skip=self._is_table
+            )
+            index.load(self._settings.collection)
+        except BaseException:
+            index.close(save=False)
+            raise
+        index.stop_writing()
+        return index
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        """The table, where someone has added it to a shared index."""
+        files = self._index.files(self._settings.collection)
+        return {path for path, digest in files.items() if self._is_table(path, digest)}
+
+    def _is_table(self, path: str, digest: str) -> bool:
+        return path in self._table_paths or digest in self._table_digests
+
+    def _table_in(self, source: Path) -> list[str]:
+        """Each table among the documents gets an index of its own, which never held it."""
+        return [path for path in self._table_paths if Path(path).is_relative_to(source)]
+
+    def _open(self, folder: Path, **options: bool) -> prpmi_index.Index:
+        return prpmi_index.Index(
+            folder,
+            encoder=self._settings.encoder,
+            device="cpu" if self._device == "cpu" else "auto",
+            encoder_device=self._device,
+            keywords_only=self._mode == "keyword",
+            **options,
+        )
