@@ -48,6 +48,11 @@ def test_mostly_unique_is_for_labels_that_occur_once(profiled):
     assert [c.mostly_unique for c in profiled(table).columns.values()] == [True, False, False]
 
 
+def test_a_run_that_another_column_follows_is_a_quantity(profiled):
+    table = {"x": map(str, range(30)), "y": [str(2.5 * x) for x in range(30)]}
+    assert profiled({n: list(c) for n, c in table.items()}).columns["x"].kind is Kind.INTEGER
+
+
 def test_a_column_with_no_value_is_kept(profiled):
     table = profiled({"a": ["", " ", "N/A"], "b": ["", "", ""]}, {"b": Kind.NUMBER})
     assert table.gaps["a"].all()

@@ -1,11 +1,15 @@
 """Tell labels from quantities, and one kind of label from another."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
 
 from prpmi.profile.casing import caseless
 from prpmi.profile.distinct import sample, tally
 from prpmi.profile.kinds import Kind
+from prpmi.profile.moments import YEARS
+from prpmi.shared.arrays import Floats
 from prpmi.shared.text import words
 
 SHARE = 0.9
@@ -17,6 +21,8 @@ EXACT_DIGITS = 15
 SERIAL_ROWS = 10
 SERIAL_DENSITY = 0.75
 """Distinct whole numbers that fill this share of their range are row numbers."""
+FOLLOWING = 0.8
+"""A column that correlates this much with such a run shows that it is a quantity."""
 
 _TRUTHS = (
     *({"0", "1"}, {"0.0", "1.0"}, {"0,0", "1,0"}, {"true", "false"}, {"t", "f"}, {"on", "off"}),
@@ -36,7 +42,6 @@ _ORDER_NAME = re.compile(
 _WHOLE = re.compile(r"(\+?[0-9][0-9 ]*)(?:\.0+)?")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _TOKEN = re.compile(r"\S*[\d@_/]\S*|[A-Z]+|[-+()/.\d ]+")
-_YEARS = range(1500, 2200)
 
 
 def is_boolean(values: Collection[str]) -> bool:
@@ -62,10 +67,10 @@ def label_kind(counts: Mapping[str, int], mostly_unique: bool) -> Kind:
 
 
 def are_codes(name: str, counts: Mapping[str, int]) -> bool:
-    """Whether a column of digits names things, as postcodes, phone numbers and row ids do."""
+    """Whether a column of digits names things, as postcodes and phone numbers do."""
     texts = sample(counts)
     digits = [match[1] for text in texts if (match := _WHOLE.fullmatch(text))]
-    title = " ".join(words(_CAMEL_HUMP.sub(" ", name)))
+    title = _title(name)
     ordered = _ORDER_NAME.search(title)
     if 2 * len(digits) <= len(texts):
         return False
@@ -83,17 +88,28 @@ def are_codes(name: str, counts: Mapping[str, int]) -> bool:
     if dialled or length > EXACT_DIGITS or padded >= PADDED_SHARE * len(digits):
         return True
     rounded = all(text.endswith("00") for text in digits)
-    if even and length >= LONG_CODE and len(digits) > 2 and not rounded:
-        return True
-    return not ordered and _are_serial(counts)
+    return even and length >= LONG_CODE and len(digits) > 2 and not rounded
 
 
-def _are_serial(counts: Mapping[str, int]) -> bool:
-    if len(counts) < SERIAL_ROWS or max(counts.values()) > 1:
+def are_row_numbers(name: str, values: Floats, others: Iterable[Floats]) -> bool:
+    """Whether whole numbers only count the rows: a run that none of the `others` follows."""
+    known = values[~np.isnan(values)]
+    if len(known) < SERIAL_ROWS or _ORDER_NAME.search(_title(name)):
         return False
-    wholes = [text.removesuffix(".0") for text in counts]
-    if not all(text.isdecimal() and len(text) <= EXACT_DIGITS for text in wholes):
+    low, high = known.min(), known.max()
+    if low < 0 or (YEARS[0] <= low and high <= YEARS[1]) or len(np.unique(known)) < len(known):
         return False
-    low, high = min(map(int, wholes)), max(map(int, wholes))
-    years = low in _YEARS and high in _YEARS
-    return not years and len(wholes) >= SERIAL_DENSITY * (high - low + 1)
+    dense = len(known) >= SERIAL_DENSITY * (high - low + 1)
+    return dense and not any(_follows(values, other) for other in others)
+
+
+def _follows(run: Floats, other: Floats) -> bool:
+    both = ~np.isnan(run) & ~np.isnan(other)
+    if both.sum() < SERIAL_ROWS or np.ptp(other[both]) == 0:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(abs(np.corrcoef(run[both], other[both])[0, 1]) >= FOLLOWING)
+
+
+def _title(name: str) -> str:
+    return " ".join(words(_CAMEL_HUMP.sub(" ", name)))

@@ -5,6 +5,8 @@ import re
 from prpmi.profile.numerals import LONGEST
 from prpmi.shared.text import fold
 
+YEARS = (1500, 2200)
+"""Whole numbers in this range may be years."""
 MONTHS = tuple(
     tuple(names.split())
     for names in (

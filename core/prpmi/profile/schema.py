@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prpmi.profile.column import Column
 from prpmi.profile.conventions import agreed
 from prpmi.profile.kinds import Kind
+from prpmi.profile.labels import are_row_numbers
 from prpmi.profile.markers import by_column, spellings_of
 from prpmi.profile.rows import Rows
 from prpmi.profile.survey import Survey
@@ -59,7 +60,21 @@ def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {
             surveys.append(Survey(name, counts, markers, real[name], *kinds))
     mark, day_first = _conventions(surveys, settings)
     columns = {survey.name: survey.column(mark, day_first) for survey in surveys}
+    for survey in surveys:
+        if not survey.chosen and _counts_rows(columns[survey.name], columns, cells):
+            columns[survey.name] = replace(survey, chosen=Kind.IDENTIFIER).column(mark, day_first)
     return Schema(columns, _notes(surveys, columns))
+
+
+def _counts_rows(column: Column, columns: Mapping[str, Column], cells: Cells) -> bool:
+    if column.kind is not Kind.INTEGER or not column.form or not column.form.notation.plain:
+        return False
+    others = (
+        other.form.parse(cells[other.name])
+        for other in columns.values()
+        if other.form and other.kind is not Kind.DATE and other is not column
+    )
+    return are_row_numbers(column.name, column.form.parse(cells[column.name]), others)
 
 
 def _conventions(surveys: list[Survey], settings: Settings) -> tuple[str | None, bool | None]:

@@ -9,14 +9,11 @@ from prpmi.profile.casing import Case, caseless, dominant_case
 from prpmi.profile.column import Column
 from prpmi.profile.dates import calendar_day
 from prpmi.profile.forms import Form
-from prpmi.profile.moments import fields_of, split_moment
+from prpmi.profile.moments import YEARS, fields_of, split_moment
 from prpmi.profile.numbers import NumberNotation
 from prpmi.profile.numerals import split_numeral
 from prpmi.profile.units import is_known_unit
 from prpmi.shared.text import match_key
-
-YEARS = (1500, 2200)
-"""A column of whole numbers whose greatest lies here may hold years."""
 
 
 @dataclass(frozen=True)

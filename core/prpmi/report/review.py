@@ -47,7 +47,8 @@ class Review:
         return self._outcomes, self._rows
 
     def _trim(self) -> None:
-        outcomes, rows = [], {}
+        outcomes = []
+        rows: dict[int, list[str]] = {}
         for outcome in sorted(self._outcomes, key=by_doubt)[: self._max_gaps]:
             if outcome.row in rows or len(rows) < self._max_rows:
                 rows[outcome.row] = self._rows[outcome.row]
