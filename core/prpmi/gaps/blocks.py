@@ -3,11 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 
-from prpmi.gaps.cells import listed
+from prpmi.gaps.cells import listed, name_words
 from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
 from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
 from prpmi.shared.arrays import Bools
@@ -22,7 +21,11 @@ CONTRAST = 0.5
 """At most this share of the other rows may have a gap."""
 STAYS_EMPTY = 0.8
 """The share of a series' gaps that must run on to its last column."""
-NUMBER = re.compile(r"\d+(st|nd|rd|th)?")
+COUNTER = re.compile(
+    r"\d+(st|nd|rd|th)?|\b(first|second|third|fourth|fifth|sixth|jan(uary)?|feb(ruary)?"
+    r"|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)\b"
+)
+"""What tells the columns of a series apart: a number, an ordinal or a month."""
 
 
 def block_rules(gaps: Gaps, unexplained: Gaps) -> Iterator[Rule]:
@@ -61,37 +64,19 @@ def _members(empty: Bools, block: Bools) -> tuple[Bools, Bools]:
 
 def trailing_rules(gaps: Gaps) -> Iterator[Rule]:
     """Rules for series of columns, such as week1 to week52, in which rows end early."""
-    covered: set[str] = set()
-    for series in [*_numbered(gaps), *_nested(gaps)]:
-        if covered.isdisjoint(series) and _trails_off([gaps[name] for name in series]):
-            covered.update(series)
+    for series in _numbered(gaps):
+        if _trails_off([gaps[name] for name in series]):
             reason = f"the row's run of values in {series[0]} to {series[-1]} has ended"
             for start, name in enumerate(series):
                 yield Rule(name, Ground.TRAILING, AllEmpty(tuple(series[start:])), reason)
 
 
 def _numbered(gaps: Gaps) -> Iterator[list[str]]:
-    """Columns whose names differ only in a number."""
+    """Columns whose names differ only in a counter."""
     by_stem: Mapping[str, list[str]] = defaultdict(list)
     for name in gaps:
-        by_stem[NUMBER.sub("#", name)].append(name)
+        by_stem[COUNTER.sub("#", " ".join(name_words(name)))].append(name)
     return (names for names in by_stem.values() if len(names) >= FEWEST_COLUMNS)
-
-
-def _nested(gaps: Gaps) -> Iterator[list[str]]:
-    """Adjacent columns, whatever their names, that each lack the rows of the last and more."""
-    series: list[str] = []
-    for before, name in pairwise([*gaps, None]):
-        series.append(str(before))
-        if name is None or not _extends(gaps[str(before)], gaps[name]):
-            if len(series) >= FEWEST_COLUMNS:
-                yield series
-            series = []
-
-
-def _extends(before: Bools, gap: Bools) -> bool:
-    count = before.sum()
-    return bool(0 < count < gap.sum() < len(gap) and (before & gap).sum() >= TOGETHER * count)
 
 
 def _trails_off(series: Sequence[Bools]) -> bool:

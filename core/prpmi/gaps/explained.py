@@ -25,8 +25,14 @@ LEVEL_CHANCE = 0.01
 """Each category of a rule must be less likely than this to be empty by accident."""
 EXCEPTION_COST = 4
 """How many gaps a threshold must gain to move past one known cell."""
-THRESHOLD_SHARE = 0.1
-"""The share of the gaps that a threshold must explain. Extreme rows often lack data anyway."""
+LEAST_SHARE, ENOUGH_GAPS = 0.1, 100
+"""A rule must explain this share of a column's gaps or, unless it is a threshold, this many.
+Unusual rows often lack data anyway."""
+JUST_PAST, FADING = 0.25, 0.15
+"""The rows just past a threshold, as a share of those within it, and how much larger their share
+of gaps may be than that of all the rows past it."""
+LONG_AGO = 0.2
+"""The share of the rows that must precede a column's first value for time to explain them."""
 EDGE_ROWS = 10
 NEARLY_AS_GOOD = 0.97
 MOST_RULES = 4
@@ -101,13 +107,26 @@ class _Explainer:
         step = 1 if lowest else -1
         gaps, knowns = self._counts(gap)[::step].cumsum(), self._counts(known)[::step].cumsum()
         gains = np.where(knowns <= EXCEPTIONS * (gaps + knowns), gaps - EXCEPTION_COST * knowns, 0)
-        if gains.max() < max(FEWEST_ROWS, THRESHOLD_SHARE * gap.sum()):
+        if gains.max() < max(FEWEST_ROWS, LEAST_SHARE * gap.sum()):
             return
-        last = self.firsts[::step][gains.argmax()]
+        place = gains.argmax()
+        if not _is_sharp(gaps - gaps[place], knowns - knowns[place], int(gaps[place])):
+            return
+        last = self.firsts[::step][place]
         bound = float(self.numbers[last])
         condition = Between(self.name, high=bound) if lowest else Between(self.name, low=bound)
         words = f"{'at most' if lowest else 'at least'} {self.texts[last]}"
         yield _Explanation(condition, words, 0, len(self.firsts))
+
+
+def _is_sharp(gaps: Ints, knowns: Ints, within: int) -> bool:
+    """Whether gaps stop at a threshold, given running counts from it, and do not just fade."""
+    cells = gaps + knowns
+    if cells[-1] <= 0:
+        return False
+    near = min(int(np.searchsorted(cells, max(2 * EDGE_ROWS, JUST_PAST * within))), len(cells) - 1)
+    allowed = FADING + 0.5 / np.sqrt(cells[near])  # a share's standard error is at most that
+    return bool(gaps[near] / cells[near] - gaps[-1] / cells[-1] <= allowed)
 
 
 def _nearly_all_gaps(gap: Bools, known: Bools) -> bool:
@@ -120,8 +139,9 @@ def explained_rules(
 ) -> Iterator[Rule]:
     """Rules for the `unexplained` gaps.
 
-    A country or a year without data is a hole in a series, which is there to be filled. So time
-    and entity explain nothing, and neither does what only sets a few entities apart.
+    A country or a year without data is a hole in a series, which is there to be filled. So an
+    entity explains nothing, nor does what sets only a few entities apart, and time explains only
+    a late start.
     """
     targets = [name for name, gap in unexplained.items() if gap.sum() >= FEWEST_ROWS]
     if not targets:
@@ -135,6 +155,9 @@ def explained_rules(
     ]
     for name in targets:
         gap, known = unexplained[name], rows.known(name)
+        if timeline and (rule := _late_start(name, rows, gap, timeline, entities)):
+            yield rule
+            gap = gap & ~rule.condition.holds(rows, unexplained)
         others = [explainer for explainer in explainers if explainer.name != name]
         if columns[name].kind is not Kind.DATE:  # for a date, "censored" does mean "never"
             others = [e for e in others if MISSINGNESS_WORDS.isdisjoint(name_words(e.name))]
@@ -148,6 +171,20 @@ def explained_rules(
             gap, known = gap & outside, known & outside
 
 
+def _late_start(
+    name: str, rows: Rows, gap: Bools, timeline: Timeline, entities: Ints
+) -> Rule | None:
+    """The rule for a column that no entity has until long after the table begins."""
+    time = timeline.time[0]
+    times, known = rows.numbers[time], rows.known(name)
+    early = gap & (times < np.fmin.reduce(times[known], initial=np.nan))
+    if early.mean() < LONG_AGO or len(np.unique(entities[early])) < FEWEST_ROWS:
+        return None
+    last = np.flatnonzero(early)[times[early].argmax()]
+    reason = f"always empty where {time} is at most {rows.text[time][last]}"
+    return Rule(name, Ground.EXPLAINED, Between(time, high=float(times[last])), reason)
+
+
 def _can_explain(name: str, rows: Rows) -> bool:
     if name in rows.numbers:
         return not is_serial(rows.numbers[name])
@@ -158,15 +195,17 @@ def _best_rule(
     name: str, rows: Rows, gap: Bools, known: Bools, explainers: list[_Explainer]
 ) -> Rule | None:
     """Of the conditions that explain about the most gaps, the one that a reader would expect."""
-    gaps, cells = int(gap.sum()), int((gap | known).sum())
+    least = max(FEWEST_ROWS, min(LEAST_SHARE * gap.sum(), ENOUGH_GAPS))
     found = []
-    for explainer in explainers if gaps >= FEWEST_ROWS else ():
+    for explainer in explainers if gap.sum() >= least else ():
         for explanation in explainer.explanations(gap, known):
+            told = explainer.levels >= 0
+            gaps, cells = int((gap & told).sum()), int(((gap | known) & told).sum())
             met = explanation.condition.holds(rows, {})
             covered, inside = int((gap & met).sum()), int(((gap | known) & met).sum())
             tries = explanation.choices * len(explainers) ** 2
             contrast = gaps - covered <= CONTRAST * (cells - inside)
-            if contrast and beyond_chance(covered, inside, gaps, cells, tries):
+            if contrast and covered >= least and beyond_chance(covered, inside, gaps, cells, tries):
                 found.append((explanation, covered, inside - covered))
     if not found:
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prpmi.gaps.blocks import block_rules, trailing_rules
+from prpmi.gaps.blocks import FEWEST_COLUMNS, block_rules, trailing_rules
 from prpmi.gaps.cells import listed
 from prpmi.gaps.explained import explained_rules
 from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
@@ -30,8 +30,9 @@ class Guards:
         reasons = np.full(len(rows), "", dtype=object)
         gaps = {**gaps, column: np.ones(len(rows), dtype=bool)}
         rules = [rule for rule in self.rules if rule.column == column and rule.applies(settings)]
-        # A reason that --fill cannot lift goes last, over the others, so that its advice is true.
-        for rule in sorted(reversed(rules), key=lambda rule: not rule.ground.yields_to_fill):
+        # Rules that --fill cannot lift come first, so that the advice in a reason is true.
+        rules.sort(key=lambda rule: rule.ground.yields_to_fill)
+        for rule in rules[::-1]:
             reasons[rule.condition.holds(rows, gaps)] = f"{rule.reason} ({rule.override} fills it)"
         return reasons
 
@@ -61,7 +62,7 @@ def _finding(reason: str, rules: list[Rule]) -> str:
     override = overrides.pop() if len(overrides) == 1 else "--fill COL"
     stay, them = ("gap stays", "it") if count == 1 else ("gaps stay", "them")
     names = listed([rule.column for rule in rules])
-    if rules[0].ground is Ground.BLOCK:
+    if rules[0].ground is Ground.BLOCK and len(rules) >= FEWEST_COLUMNS:
         reason = "these columns are missing as a block"
     return f"{names}: {count:,} {stay} open: {reason} ({override} fills {them})."
 

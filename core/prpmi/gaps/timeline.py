@@ -14,11 +14,21 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Floats, Ints
 from prpmi.shared.errors import PrpmiError, unknown_name
 
-CALENDAR = ("year", "quarter", "month", "week", "day", "hour", "minute")
-TIME_WORDS = frozenset(
-    {*CALENDAR, "yr", "years", "months", "weeks", "days", "date", "time", "timestamp", "t"}
-    | {"period", "wave", "visit", "season", "round", "step", "cycle", "epoch"}
+CALENDAR = (
+    ("year", "yr"),
+    ("quarter", "qtr"),
+    ("month", "mo", "mon", "mnth"),
+    ("week", "wk"),
+    ("day", "day of month", "date of month", "day of year", "doy"),
+    ("hour", "hr"),
+    ("minute",),
 )
+"""The names of the parts of a time, from the coarsest down."""
+TIME_WORDS = frozenset(
+    {"year", "yr", "month", "week", "day", "hour", "years", "months", "weeks", "days", "date"}
+    | {"time", "timestamp", "t", "period", "wave", "visit", "season", "step", "cycle", "epoch"}
+)
+UNIT_WORDS = frozenset({"s", "ms", "sec", "seconds", "min", "minutes", "h", "hours", "unix"})
 ID_WORDS = frozenset({"id", "no", "nr", "number", "code", "key", "subject", "patient"})
 YEARS = (1700, 2200)
 FEWEST_ROWS = 10
@@ -106,11 +116,24 @@ def _time_candidates(rows: Rows, columns: Mapping[str, Column]) -> list[tuple[st
     usable = [name for name in rows.numbers if rows.known(name).sum() >= FEWEST_ROWS]
     dates = [name for name in usable if columns[name].kind is Kind.DATE]
     spelt = {" ".join(name_words(name)): name for name in usable}
-    parts = tuple(spelt[unit] for unit in CALENDAR if unit in spelt)
-    named = [name for name in usable if TIME_WORDS.intersection(name_words(name))]
+    parts = tuple(
+        spelt[present[0]] for unit in CALENDAR if (present := [n for n in unit if n in spelt])
+    )
+    parts = parts if len(parts) > 1 else ()
+    named = [name for name in usable if _is_named_time(name, rows.numbers[name])]
     years = [name for name in usable if _are_years(rows.numbers[name])]
     candidates = [(name,) for name in dates] + [parts] + [(name,) for name in named + years]
     return list(dict.fromkeys(filter(None, candidates)))[:MOST_TIMES]
+
+
+def _is_named_time(name: str, numbers: Floats) -> bool:
+    """A name that only has a time word in it, as "full time" does, must go with a counter."""
+    words = set(name_words(name))
+    if words.isdisjoint(TIME_WORDS):
+        return False
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    counts = (distinct % 1 == 0).all() and np.ptp(distinct) < 2 * len(distinct)
+    return bool(counts) or words <= TIME_WORDS | UNIT_WORDS | ID_WORDS
 
 
 def _are_years(numbers: Floats) -> bool:
