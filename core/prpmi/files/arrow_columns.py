@@ -64,8 +64,6 @@ def stored(fill: Fill, type_: pa.DataType) -> Any:
     """The fill as a value of `type_`. Raises one of `CANNOT_HOLD` if it is none."""
     if types.is_dictionary(type_):
         return stored(fill, type_.value_type)
-    if types.is_null(type_):
-        return fill.text
     return pa.scalar(_value(fill, type_) if fill.text else None, type_).as_py()
 
 
@@ -115,7 +113,7 @@ def patched_column(column: pa.ChunkedArray, fills: Sequence[Fill], start: int = 
     """The column with its fills. One that has no values turns into text if it must."""
     array = column.combine_chunks()
     refused = next((fill for fill in fills if not can_store(fill, array.type)), None)
-    if types.is_null(array.type) or (refused and is_empty(column)):
+    if refused and is_empty(column):
         array = pa.nulls(len(array), pa.string())
     elif refused:
         raise unfit(refused, array.type)

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from prpmi.files.formulas import GUARD, could_be_formula, guarded
-from prpmi.files.grid import columns_of
-from prpmi.files.records import CHUNK_CHARACTERS, Chunk, Fill, Patch, chunk_rows
+from prpmi.files.grid import batches, columns_of
+from prpmi.files.records import Chunk, Fill, Patch
 from prpmi.files.settings import FileSettings
 from prpmi.files.streams import text_output
 from prpmi.files.table_file import TableFile
@@ -67,21 +67,15 @@ class DelimitedFile(TableFile):
                 start += len(data)
 
     def _batches(self) -> Iterator[tuple[list[Record], list[Record]]]:
-        """For each chunk, all of its records and those that are data rows."""
-        layout, limit = self._layout, chunk_rows(self._layout.width)
-        batch: list[Record] = []
-        data: list[Record] = []
-        size = 0
+        def data_size(record: Record) -> int:
+            position, text, cells = record
+            return len(text) if self._layout.is_data(position, cells) else 0
+
+        return batches(self._records(), self._layout.width, data_size)
+
+    def _records(self) -> Iterator[Record]:
         for position, (text, cells) in enumerate(records(self._file, self._dialect)):
-            record = (position, text, cells)
-            if layout.is_data(position, cells):
-                if len(data) == limit or size > CHUNK_CHARACTERS:
-                    yield batch, data
-                    batch, data, size = [], [], 0
-                data.append(record)
-                size += len(text)
-            batch.append(record)
-        yield batch, data
+            yield position, text, cells
 
     def _note_astray(self, position: int) -> None:
         note = "Rows with more cells than the header stay as they are. The first is row"
@@ -148,9 +142,8 @@ class DelimitedFile(TableFile):
     def _quoted_fields(self) -> set[int]:
         """The fields that the file quotes even where nothing calls for it."""
         votes = Counter[int]()
-        rows = enumerate(records(self._file, self._dialect))
-        data = (row for row in rows if self._layout.is_data(row[0], row[1][1]))
-        for position, (text, cells) in islice(data, SAMPLE_ROWS):
+        data = (row for row in self._records() if self._layout.is_data(row[0], row[2]))
+        for position, text, cells in islice(data, SAMPLE_ROWS):
             _, fields, _ = self._split(text, position)
             for field, (exact, cell) in enumerate(zip(fields, cells, strict=True)):
                 if not (NO_NAME.fullmatch(cell) or '"' in cell or self._breaks_cell.search(cell)):

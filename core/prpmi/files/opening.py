@@ -1,9 +1,11 @@
 """Open a table file of any format, and name the files that are made from it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from prpmi.files.delimited_file import DelimitedFile
+from prpmi.files.json_file import JsonFile
 from prpmi.files.settings import FileSettings, Format
 from prpmi.files.streams import STANDARD, is_stream, name_of, rereadable
 from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, TableFile, split_name
@@ -62,8 +64,14 @@ def _format(path: Path, name: str) -> Format:
     return "jsonl" if next(filter(None, lines), "").startswith(("{", "[{")) else "csv"
 
 
-def _reader(form: Format) -> type[TableFile]:
+def _reader(form: Format) -> Callable[[Path, str, FileSettings], TableFile]:
     """Import only the libraries that this format needs."""
-    from prpmi.files.delimited_file import DelimitedFile
+    if form == "excel":
+        from prpmi.files.excel.workbook_file import WorkbookFile
 
-    return DelimitedFile
+        return WorkbookFile
+    if form == "parquet":
+        from prpmi.files.parquet_file import ParquetFile
+
+        return ParquetFile
+    return JsonFile if form == "jsonl" else DelimitedFile

@@ -15,7 +15,6 @@ from prpmi.profile.kinds import Kind
 from prpmi.shared.arrays import Texts
 
 KINDS = {"b": Kind.BOOLEAN, "i": Kind.INTEGER, "u": Kind.INTEGER, "f": Kind.NUMBER, "M": Kind.DATE}
-HABIT_VALUES = 1_000
 
 
 def hint_of(column: pd.Series) -> Kind | None:
@@ -79,10 +78,7 @@ def patched_column(column: pd.Series, fills: Sequence[Fill]) -> pd.Series:
 
 
 def _habit(column: pd.Series) -> Habit:
-    habit = Habit()
-    for value in column.dropna().iloc[:HABIT_VALUES]:
-        habit.see(value)
-    return habit
+    return Habit(column.dropna())
 
 
 def _like(column: pd.Series, fills: Sequence[Fill]) -> list[Any]:

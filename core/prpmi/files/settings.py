@@ -35,9 +35,8 @@ class FileSettings(Options):
             "a".encode(name)
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding") from None
-        # These two would swallow the byte-order mark, which has to come back.
-        exact = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le"}
-        return exact.get(codecs.lookup(name).name, name)
+        # These would swallow the byte-order mark, which tells the encoding and has to come back.
+        return None if codecs.lookup(name).name in ("utf-8-sig", "utf-16", "utf-32") else name
 
     @field_validator("separator")
     @classmethod

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from prpmi.shared.errors import PrpmiError
 
 EXACT_WHOLE = 1e16
 """Floats below this are written without an exponent when whole."""
+HABIT_VALUES = 2_000
 TRUTH = {"true": True, "false": False}
 WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
@@ -72,21 +74,27 @@ def literal(text: str) -> bool | int | str:
 
 def unfit(fill: Fill, holder: object) -> PrpmiError:
     return PrpmiError(
-        f"Row {fill.row + 1}, column {fill.column!r}: {fill.text!r} cannot be stored as {holder}."
+        f"Row {fill.row + 1}, column {fill.column!r}: {fill.text!r} does not fit {holder}."
     )
 
 
 class Habit:
     """The type that a column's values mostly have, where each cell may have its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Iterable[Any] = ()) -> None:
         self._counts = Counter[type]()
         self._fractions = False
+        self._seen = 0
+        for value in islice((value for value in values if value is not None), HABIT_VALUES):
+            self.see(value)
 
     def see(self, value: Any) -> None:
+        if value is None or self._seen == HABIT_VALUES:
+            return
+        self._seen += 1
         if isinstance(value, str):  # words such as "n/a" say nothing of how numbers are stored
             self._counts[str] += bool(COULD_BE_TYPED.search(value))
-        elif value is not None:
+        else:
             value = value.item() if isinstance(value, np.number | np.bool_) else value
             if isinstance(value, float) and math.isnan(value):
                 return
@@ -96,8 +104,9 @@ class Habit:
     @property
     def usual(self) -> type:
         counts = +self._counts
-        counts[float if counts[float] else int] += counts.pop(int, 0)
-        return next((kind for kind, count in counts.most_common(1) if count), str)
+        if counts[float]:
+            counts[float] += counts.pop(int, 0)
+        return max(counts, key=counts.__getitem__, default=str)
 
     @property
     def kind(self) -> Kind | None:
@@ -113,12 +122,16 @@ class Habit:
 
     def value_of(self, fill: Fill) -> Any:
         """The fill in the column's usual type, or else its text."""
+        if not fill.text:
+            return None
         usual = self.usual
         with suppress(ValueError):
             if usual is bool:
                 return truth_of(fill)
             if usual in (int, float, Decimal) and not re.match(r"0\d", fill.text):
                 return number_of(fill) if usual is int else usual(str(number_of(fill)))
+            if usual in (list, dict):
+                return json.loads(fill.text)
             if usual is date:
                 return datetime.fromisoformat(fill.text).date()
             if issubclass(usual, datetime | time):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.layout import MAX_CELL_CHARACTERS, SAMPLE_ROWS, find_layout
+from prpmi.shared.layout import MAX_CELL_CHARACTERS, SAMPLE_ROWS, check_cells, find_layout
 
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_EXPANSION = 500
@@ -23,6 +23,7 @@ MAX_EXPANSION = 500
 FREE_EXPANSION = 64 << 20
 BLOCK_BYTES = 1 << 18
 BOM = "\ufeff"
+BYGONE_ENCODINGS = ["maclatin2", "maciceland", "macturkish", "macgreek", "hp-roman8"]
 SEPARATORS = "\t;,|"
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 
@@ -53,7 +54,8 @@ class TextFile:
     def open(cls, path: Path, name: str, encoding: str | None = None) -> "TextFile":
         from bs4.dammit import UnicodeDammit
 
-        found = UnicodeDammit(_telling_bytes(path, name), user_encodings=["utf-8"])
+        sample = _telling_bytes(path, name)
+        found = UnicodeDammit(sample, user_encodings=["utf-8"], exclude_encodings=BYGONE_ENCODINGS)
         return cls(path, name, encoding or found.original_encoding or "utf-8")
 
     @property
@@ -188,9 +190,6 @@ def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, list[str]]]
             held.append(line)
             yield line
 
-    def refusal(cause: str) -> PrpmiError:
-        return PrpmiError(f"{file.name}, line {line}: {cause}")
-
     line, lines = 1, holding(file.lines())
     first = next(lines, "").removeprefix(BOM)
     first = "" if SEPARATOR_LINE.fullmatch(first) else first
@@ -200,15 +199,15 @@ def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, list[str]]]
             spans_lines = len(held) > 1 or (cells and cells[-1].endswith(("\n", "\r")))
             if spans_lines and dialect.fault([held[0].removeprefix(BOM), *held[1:]]):
                 raise csv.Error
-            if len(text) > MAX_CELL_CHARACTERS < max(map(len, cells), default=0):
-                raise refusal(f"a cell is past the limit of {MAX_CELL_CHARACTERS:,} characters.")
+            if len(text) > MAX_CELL_CHARACTERS:
+                check_cells(cells, f"{file.name}, line {line}")
             yield text, cells
             line += len(held)
             held.clear()
     except csv.Error:
-        raise refusal(
-            "a quotation mark opens a cell and is not closed properly. Mend it, or use "
-            "--set file.quoted=false if quotation marks are plain characters in this file."
+        raise PrpmiError(
+            f"{file.name}, line {line}: a quotation mark opens a cell and is not closed properly. "
+            "Mend it, or use --set file.quoted=false if such marks are plain characters here."
         ) from None
 
 

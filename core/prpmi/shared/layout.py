@@ -73,8 +73,7 @@ def is_blank(cells: Sequence[str], width: int = 0) -> bool:
 def unique_names(labels: Iterable[str]) -> list[str]:
     """Name blank labels by their place, and number the repeats: "column 2", "price (2)"."""
     names = [label or f"column {place}" for place, label in enumerate(labels, 1)]
-    if len(names) > MAX_COLUMNS:
-        raise PrpmiError(f"The table has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    check_columns(len(names))
     taken, counts = set(names), Counter[str]()
     for place, name in enumerate(names):
         counts[name] += 1
@@ -85,15 +84,38 @@ def unique_names(labels: Iterable[str]) -> list[str]:
     return names
 
 
-def find_layout(rows: Iterable[Sequence[str]], source: str, header: int | None = None) -> Layout:
-    """Read all `rows` once. `header` counts from 1, with 0 for none; None means find it."""
+def check_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise PrpmiError(
+            f"The table has more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Keep only the columns that bear on the gaps."
+        )
+
+
+def check_cells(cells: Iterable[str], where: str) -> None:
+    if max(map(len, cells), default=0) > MAX_CELL_CHARACTERS:
+        raise PrpmiError(
+            f"{where}: a cell is past the limit of {MAX_CELL_CHARACTERS:,} characters. Shorten it."
+        )
+
+
+def find_layout(
+    rows: Iterable[Sequence[str]], source: str, header: int | None = None, sheet: bool = False
+) -> Layout:
+    """Read all `rows` once. `header` counts from 1, with 0 for none; None means find it.
+
+    The rows of a `sheet` end at their last value, so a short header means nothing there.
+    """
     filled = (Row(*row) for row in enumerate(rows) if not is_blank(row[1], 1))
     rest = (row for row in filled if row.position + 1 >= (header or 0))
     sample = list(islice(rest, SAMPLE_ROWS))
     if not any(row.values for row in sample):
         raise PrpmiError(f"{source} is empty{f' from row {header} on' if header else ''}.")
+    check_columns(max(len(row.cells) for row in sample))
     top, below = (0, min(header, 1)) if header is not None else _find_top(sample)
     labels = _labels(sample[top].cells if below > top else [], sample[below:])
+    if not sheet and below > top and _has_row_names(sample[top], sample[below:]):
+        labels = ["", *labels[:-1]]
     unnamed = {field for field, label in enumerate(labels) if not label}
     last_rows = deque[Row](maxlen=MAX_MARGIN_ROWS)
     for row in chain(sample[below:], rest):
@@ -174,11 +196,16 @@ def _labels(header: Sequence[str], data: list[Row]) -> list[str]:
     labels = [" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in header]
     lengths = Counter(len(row.cells) for row in data)
     usual = max(lengths, key=lambda length: (lengths[length], -length), default=0)
-    short = usual - len(labels)
-    if short == 1 and len(lengths) == 1 and len({row.at(0) for row in data}) == len(data):
-        if any(row.at(usual - 1) for row in data):
-            return ["", *labels]  # R writes no name above its row names
-    return labels + [""] * short
+    return labels + [""] * (usual - len(labels))
+
+
+def _has_row_names(header: Row, data: list[Row]) -> bool:
+    """Whether each row starts with a name that has no cell in the header, as R writes them."""
+    return (
+        {len(row.cells) for row in data} == {len(header.cells) + 1}
+        and len({row.at(0) for row in data}) == len(data) > 1
+        and any(row.at(len(header.cells)) for row in data)
+    )
 
 
 def _footer(rows: list[Row], columns: int) -> list[Row]:

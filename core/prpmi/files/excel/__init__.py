@@ -1,0 +1,1 @@
+"""Excel workbooks, patched inside their archive so that everything else in them survives."""
