@@ -87,7 +87,7 @@ def find_timeline(rows: Rows, columns: Mapping[str, Column], settings: Settings)
         raise PrpmiError("gaps.entity is set, but no time column was found. Set gaps.time too.")
     if not times or not len(rows):
         return None
-    search = _Search(rows, columns)
+    search = _Search(rows, columns, {name for time in times for name in time})
     best, most = None, -np.inf
     for time in times:
         clock = Timeline(time, (), _units(rows, time))
@@ -159,7 +159,7 @@ def _ordered(series: Ints, times: Floats) -> tuple[Ints, Ints]:
 class _Search:
     """Tries entities against a time, on what it has worked out once about every column."""
 
-    def __init__(self, rows: Rows, columns: Mapping[str, Column]) -> None:
+    def __init__(self, rows: Rows, columns: Mapping[str, Column], clocks: set[str]) -> None:
         self.rows = rows
         self.levels = {
             name: group_numbers(rows, [name])
@@ -173,7 +173,9 @@ class _Search:
             for name in columns
         }
         strangers = np.random.default_rng(0).integers(len(rows), size=(2, MOST_PAIRS))
-        self.usual = {name: self._distance(name, *strangers) for name in columns}
+        self.usual = {
+            name: self._distance(name, *strangers) for name in columns if name not in clocks
+        }
 
     def entities(
         self, times: Floats, time: tuple[str, ...], given: tuple[str, ...] | None
@@ -188,14 +190,12 @@ class _Search:
         singles = [(), *((name,) for name in names)]
         rounds = [singles, list(combinations(names[:MOST_PAIRED], 2))]
         for entities in rounds if given is None else [[given]]:
-            scores = {entity: self._likeness(times, time, entity) for entity in entities}
+            scores = {entity: self._likeness(times, entity) for entity in entities}
             if found := [(entity, score) for entity, score in scores.items() if score is not None]:
                 yield from found
                 return
 
-    def _likeness(
-        self, times: Floats, time: tuple[str, ...], entity: tuple[str, ...]
-    ) -> float | None:
+    def _likeness(self, times: Floats, entity: tuple[str, ...]) -> float | None:
         """How much closer neighbours are than strangers, or None if these are no series."""
         one = len(entity) == 1 and entity[0] in self.levels
         groups = self.levels[entity[0]] if one else group_numbers(self.rows, entity)
@@ -214,7 +214,7 @@ class _Search:
             [
                 1 - self._distance(name, order[follows], order[follows + 1]) / usual
                 for name, usual in self.usual.items()
-                if usual > 0 and name not in (*time, *entity)
+                if usual > 0 and name not in entity
             ]
         )
         gains = gains[np.isfinite(gains)]

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from prpmi.gaps.codes import describe_codes, find_codes
+
+
+@pytest.mark.parametrize(
+    ("usual", "extra", "codes"),
+    [
+        (range(18), [98] * 2 + [99] * 9, (98, 99)),
+        (range(18, 90), [-999] * 4 + [999] * 4, (-999, 999)),
+        (range(0, 90_000, 700), [-9] * 5, (-9,)),
+        (range(40), [-1] * 60, (-1,)),
+        (range(1, 3), [9] * 5, (9,)),
+        (range(100, 130), [32767] * 30, (32767,)),
+        (range(18), [99], ()),
+        (range(97), [98, 99] * 9, ()),
+        (range(20), [-1] * 4, ()),
+        (range(18), [250] * 3, ()),
+        (range(1900, 1990), [0] * 40, ()),
+        ([1, 3, 10, 30, 100, 300, 600], [999] * 5, ()),
+    ],
+)
+def test_codes_are_repeated_isolated_and_extreme(study, usual, extra, codes):
+    table = study({"x": [*usual] * 4 + extra})
+    assert find_codes(table.rows, table.columns).get("x", ()) == codes
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_long_tail_holds_no_code(study, seed):
+    rng = np.random.default_rng(seed)
+    table = study({"x": rng.lognormal(1, 2, 2000).round(), "y": rng.poisson(2, 2000)})
+    assert find_codes(table.rows, table.columns) == {}
+
+
+def test_the_report_gives_the_count_and_the_override(study):
+    table = study({"school years": [*range(18), 99, 99, 99]})
+    [line] = describe_codes(find_codes(table.rows, table.columns), table.rows)
+    assert "3 cells" in line
+    assert "--missing 'school years=99'" in line
