@@ -6,6 +6,9 @@ GUARD = "'"
 OPENS_FORMULA = re.compile(r"'*(?:\s*[-=+@＝＋－＠]|[\t\r])")
 """Text that already starts with guards gets one more, so that one can always be taken off."""
 HARMLESS = re.compile(r"[-+][$€£]?[\d.,' \u00a0\u202f]*(?:\d[eE][-+]?\d+)? ?[%$€£]?")
+INNER_FORMULA = r"(?='*(?:[=@]|[-+](?![\d.,]*(?:$|;|\n))))"
+OPENS_INNER_FORMULA = re.compile(rf"(?<=[;\n]){INNER_FORMULA}")
+INNER_GUARD = re.compile(rf"(?<=[;\n]){GUARD}{INNER_FORMULA}")
 
 
 def could_be_formula(text: str) -> bool:
@@ -13,9 +16,12 @@ def could_be_formula(text: str) -> bool:
 
 
 def guarded(text: str) -> str:
+    """Guard the text, and its parts that are cells where Excel splits lines at semicolons."""
+    text = OPENS_INNER_FORMULA.sub(GUARD, text)
     return GUARD + text if could_be_formula(text) else text
 
 
 def unguarded(text: str) -> str:
     """The inverse of `guarded`."""
-    return text[1:] if text.startswith(GUARD) and could_be_formula(text[1:]) else text
+    text = text[1:] if text.startswith(GUARD) and could_be_formula(text[1:]) else text
+    return INNER_GUARD.sub("", text)

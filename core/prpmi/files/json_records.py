@@ -31,13 +31,10 @@ def records(file: TextFile) -> Iterator[Record]:
                 yield text[done:start], None
                 yield text[start:end], value
                 done = end
-        except json.JSONDecodeError as error:
-            goes_on = block and not text[error.pos :].strip() and len(text) < MAX_LINE_CHARACTERS
-            if not goes_on:
-                raise _refusal(file, line + error.lineno - 1, error.msg) from None
-        except (RecursionError, ValueError):
-            line += text.count("\n", 0, start)
-            raise _refusal(file, line, "Nesting or a number is past the limit") from None
+        except (ValueError, RecursionError) as error:
+            cut = isinstance(error, json.JSONDecodeError) and not text[error.pos :].strip()
+            if not (cut and block and len(text) < MAX_LINE_CHARACTERS):
+                raise _refusal(file, line + text.count("\n", 0, start), error) from None
         else:
             yield text[done:], None
             done = len(text)
@@ -57,7 +54,8 @@ def _blocks(file: TextFile) -> Iterator[str]:
     yield ""
 
 
-def _refusal(file: TextFile, line: int, cause: str) -> PrpmiError:
+def _refusal(file: TextFile, line: int, error: Exception) -> PrpmiError:
+    cause = getattr(error, "msg", "Too deeply nested, or too long a number")
     return PrpmiError(
         f"{file.name}, line {line}: {cause.removesuffix(' at')}. Each row must be one JSON object, "
         'such as {"city": "Oslo"}.'
@@ -76,7 +74,7 @@ def with_members(text: str, members: dict[str, Any], ascii_only: bool) -> str:
         return json.dumps(value, ensure_ascii=ascii_only)
 
     parts, absent, end = [], dict(members), 1
-    colon, comma = ": ", ", "
+    colon, comma = ": ", ""
     while text[start := _skip(PUNCTUATION, text, end)] != "}":
         key, key_end = DECODER.raw_decode(text, start)
         value_start = _skip(PUNCTUATION, text, key_end)
@@ -86,6 +84,7 @@ def with_members(text: str, members: dict[str, Any], ascii_only: bool) -> str:
         parts.append(text[end:value_start] + value)
         absent.pop(key, None)
         end = value_end
+    comma = comma or colon.replace(":", ",").lstrip()
     for key, value in absent.items():
         parts.append((comma if parts else "") + spelt(key) + colon + spelt(value))
     return "{" + "".join(parts) + text[end:]

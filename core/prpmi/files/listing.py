@@ -24,13 +24,12 @@ def listing(path: Path, header: Sequence[str]) -> Iterator[WriteRows]:
     with text_output(path, "utf-8") as stream:
         if not is_stream(path):
             stream.write(BOM)  # without it, Excel reads UTF-8 as the system's code page
-        # Where Excel splits lines at semicolons, only quotes keep "a;=1+1" in one cell.
-        writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
+        writer = csv.writer(stream)
 
         def write_rows(rows: Iterable[Sequence[object]]) -> None:
             writer.writerows([guarded(text_of(value)) for value in row] for row in rows)
 
-        csv.writer(stream).writerow(header)
+        write_rows([header])
         yield write_rows
 
 

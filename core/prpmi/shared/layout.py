@@ -53,6 +53,8 @@ class Layout:
     """The positions of the data rows, with any blank rows among them."""
     fields: dict[str, int]
     """Each column's name and its place in a row."""
+    heading: Sequence[str] | None
+    """The header's cells. Files that were joined end to end repeat them among the data."""
     notes: list[str]
     """What was passed over, for the user."""
 
@@ -62,7 +64,8 @@ class Layout:
         return max(self.fields.values()) + 1
 
     def is_data(self, position: int, cells: Sequence[str]) -> bool:
-        return position in self.body and not is_blank(cells, self.width)
+        repeats_header = cells == self.heading and self.width > 1
+        return position in self.body and not (repeats_header or is_blank(cells, self.width))
 
 
 def is_blank(cells: Sequence[str], width: int = 0) -> bool:
@@ -129,44 +132,58 @@ def find_layout(
         header=sample[top].position if below > top else None,
         body=range(sample[below].position, kept[-1].position + 1) if kept else range(0),
         fields=fields,
+        heading=sample[top].cells if below > top else None,
         notes=_notes(sample, top, below, footer),
     )
 
 
 def _find_top(rows: list[Row]) -> tuple[int, int]:
     """Which of `rows` opens the table, and which is its first data row."""
-    top = 0
-    for candidate in range(1, min(len(rows), MAX_MARGIN_ROWS)):
-        if len(set(rows[candidate].values)) > len(set(rows[top].values)):
-            if not _outranks(rows, candidate, top):
+    top, widest = 0, max(len(row.values) for row in rows)
+    for candidate, row in enumerate(rows[:MAX_MARGIN_ROWS]):
+        if len(set(row.values)) > len(set(rows[top].values)):
+            if _outranks(rows, candidate, top):
+                top = candidate
+            elif 2 * len(row.values) > widest and len(rows[top].values) > 1:
                 break
-            top = candidate
-    names = [rows[top].at(field) for field in _number_fields(rows[top + 1 :])]
-    if all(map(NUMBER.fullmatch, names)) and any(map(FRACTION.fullmatch, names)):
-        mostly_numbers = 2 * len(names) > len(rows[top].values)
-        if mostly_numbers and not _ascending(names):
-            return top, top
+    if _is_data(rows[top], rows[top + 1 :]):
+        return top, top
     return top, top + 1 + _holds_units(rows[top + 1 :])
 
 
-def _ascending(names: list[str]) -> bool:
-    """Whether numbers could be names, as wavelengths and doses are."""
-    return len(names) > 2 and names == sorted(set(names), key=lambda name: (len(name), name))
+def _is_data(first: Row, rest: list[Row]) -> bool:
+    """Whether a first row holds measurements. Years, or rising doses, can be names."""
+    numbers = [first.at(field) for field in _number_fields(rest)]
+    rising = numbers == sorted(set(numbers), key=lambda number: (len(number), number))
+    return (
+        2 * len(numbers) > len(first.values)
+        and all(map(NUMBER.fullmatch, numbers))
+        and any(map(FRACTION.fullmatch, numbers))
+        and not (rising and len(numbers) > 2)
+    )
 
 
 def _outranks(rows: list[Row], candidate: int, top: int) -> bool:
     """Whether a fuller row is the header, which makes `top` a title and no header with blanks."""
-    row, above = rows[candidate], rows[top]
-    set_apart = row.position > rows[candidate - 1].position + 1
-    far_fuller = len(row.values) >= 2 * len(above.values)
+    row, above, below = rows[candidate], rows[top], rows[candidate + 1 :]
+    if 2 * sum(len(other.cells) == 1 for other in below) > len(below):
+        return False  # one column, with a remark beside it
     if len(above.values) == 1 and (len(row.values) > 2 or len(above.cells) == 1):
         return True
-    if any(map(NUMBER.fullmatch, row.values)):
+    set_apart = row.position > rows[candidate - 1].position + 1
+    far_fuller = len(row.values) >= 2 * len(above.values)
+    if any(map(NUMBER.fullmatch, row.values)) or _recurs(row, below):
         return set_apart and far_fuller
-    over_numbers = [row.at(field) for field in _number_fields(rows[candidate + 1 :])]
-    if over_numbers:
+    if over_numbers := [row.at(field) for field in _number_fields(below)]:
         return all(map(_is_label, over_numbers))
-    return set_apart or far_fuller or len(row.cells) > len(above.cells) + 1
+    longer = len(row.cells) > len(above.cells) + 1
+    return set_apart or longer or (far_fuller and len(row.values) > 2)
+
+
+def _recurs(row: Row, below: list[Row]) -> bool:
+    """Whether any of a row's cells is found again in its column, as names are not."""
+    others = (other.cells for other in below if other.cells != row.cells)
+    return any(a == b != "" for cells in others for a, b in zip(row.cells, cells, strict=False))
 
 
 def _number_fields(rows: list[Row]) -> list[int]:
@@ -213,7 +230,7 @@ def _footer(rows: list[Row], columns: int) -> list[Row]:
     start = len(rows)
     for at in range(len(rows) - 1, 0, -1):
         first, *others = rows[at].values or [""]
-        is_total = TOTAL.fullmatch(first) and others and all(map(NUMBER.fullmatch, others))
+        is_total = TOTAL.fullmatch(first) and columns > 1 and all(map(NUMBER.fullmatch, others))
         is_lone = not others and columns > 1
         is_remark = is_lone and " " in first and rows[at].position > rows[at - 1].position + 1
         if is_total and any(first in row.values for row in rows[:at]):

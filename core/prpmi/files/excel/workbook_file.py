@@ -34,7 +34,7 @@ class WorkbookFile(TableFile):
         sheet = workbook.read(title)
         self._locked, self._rows = sheet.locked, [list(map(text_of, row)) for row in sheet.rows]
         self._layout = find_layout(self._rows, f"{name} ({title})", settings.header, sheet=True)
-        self._positions = [at for at, row in enumerate(self._rows) if self._layout.is_data(at, row)]
+        self._positions = self._data_positions()
         self._habits = {}
         for column, field in self._layout.fields.items():
             rows = (sheet.rows[position] for position in self._positions)
@@ -48,6 +48,15 @@ class WorkbookFile(TableFile):
         self.notes = list(self._layout.notes)
         if len(workbook.parts) > 1 and settings.sheet is None:
             self.notes.insert(0, f"The table is the sheet {title!r} (file.sheet).")
+
+    def _data_positions(self) -> list[int]:
+        """Closing rows of nothing but formulas are totals, or wait for entries."""
+        positions = [at for at, row in enumerate(self._rows) if self._layout.is_data(at, row)]
+        for end in range(len(positions), 0, -1):
+            cells = enumerate(self._rows[last := positions[end - 1]])
+            if any(cell and last not in self._locked.get(field, ()) for field, cell in cells):
+                return positions[:end]
+        return positions
 
     def suits(self, suffix: str) -> bool:
         """Excel refuses a workbook whose name is wrong about its macros."""
