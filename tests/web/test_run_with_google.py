@@ -1,0 +1,93 @@
+"""`--plugin google` from the command line to the cells file."""
+
+import csv
+import random
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from stand_in import Says
+
+from prpmi.cli import main
+
+KEY = "0123456789abcdef"
+KNOWN, GAPS = 90, 10
+
+
+def name(rng):
+    return " ".join("".join(rng.choices("aeioubdklmnrst", k=6)).title() for _ in range(2))
+
+
+@pytest.fixture
+def directors(tmp_path, monkeypatch):
+    rng = random.Random(0)
+    directors = {name(rng): name(rng) for _ in range(KNOWN + GAPS)}
+    lines = [
+        f"{title},agent{row}@example.org,{director if row < KNOWN else ''}\n"
+        for row, (title, director) in enumerate(directors.items())
+    ]
+    (tmp_path / "films.csv").write_text("title,agent,director\n" + "".join(lines))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SERPER_API_KEY", KEY)
+    return directors
+
+
+@pytest.fixture
+def serper(serve, directors):
+    def search(seen):
+        title = seen.json["q"]
+        snippet = f"{title} is a film directed by {directors.get(title)} and shot in Spain."
+        return {"organic": [{"title": title, "link": "https://a.example/1", "snippet": snippet}]}
+
+    return serve(search)
+
+
+def cli(server, command, *options):
+    google = ["--preset=fast", "--plugin=google", f"--set=google.endpoint={server.url}"]
+    return CliRunner().invoke(main, [command, "films.csv", *google, *options])
+
+
+def cells(name):
+    with Path(f"{name}.cells.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_dry_run_discloses_and_sends_nothing(serper):
+    done = cli(serper, "run", "--dry-run")
+    assert done.exit_code == 0, done.output
+    for told in ("100 queries", "Columns sent: title", "Sample query", "personal: agent"):
+        assert told in done.output
+    assert not serper.seen
+
+
+def test_results_fill_the_gaps_and_a_second_run_sends_nothing(serper, directors):
+    assert "100 queries" in cli(serper, "run", "-o", "first.csv").output
+    assert [cell["value"] for cell in cells("first")] == list(directors.values())[KNOWN:]
+    assert all("https://a.example/1" in cell["source"] for cell in cells("first"))
+    cli(serper, "run", "-o", "second.csv")
+    assert cells("second") == cells("first")
+    assert sorted(seen.json["q"] for seen in serper.seen) == sorted(directors)
+
+
+def test_a_gap_past_the_cap_says_so(serper):
+    cli(serper, "run", "-o", "out.csv", "--set=retrieval.max_queries=9")
+    assert ["max_queries" in cell["reason"] for cell in cells("out")] == [False] * 6 + [True] * 4
+    assert len(serper.seen) == 9
+
+
+def test_a_bad_key_stops_the_run_with_its_cause(serper):
+    serper.replies = [Says({"message": "Unauthorized.", "statusCode": 403}, 403)]
+    done = cli(serper, "run", "-o", "out.csv")
+    assert done.exit_code != 0
+    assert "SERPER_API_KEY" in done.output
+    assert not Path("out.csv").exists()
+
+
+def test_the_key_is_in_no_output(serper):
+    runs = [
+        cli(serper, "fit", "-o", "model"),
+        cli(serper, "run", "--model=model"),
+    ]
+    assert [done.exit_code for done in runs] == [0, 0], runs[-1].output
+    written = [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
+    assert not any(KEY.encode() in data for data in [*written, *(d.output_bytes for d in runs)])
