@@ -54,3 +54,15 @@ class Settings(Options):
     chat: ChatSettings = ChatSettings()
     model: ModelSettings = ModelSettings()
     denoiser: DenoiserSettings = DenoiserSettings()
+
+
+def storable(settings: Settings) -> Settings:
+    """The settings that a model keeps: none that turns a source on, or that may hold a key."""
+    own = (settings.model.masking, settings.model.prompt_encoder, settings.model.loader)
+    kept = {name: values for name, values in settings.plugin_settings.items() if name in own}
+    local: dict[str, Any] = {
+        name: Settings.model_fields[name].default
+        for name in ("plugins", "device", "file", "chat", "retrieval")
+    }
+    relevance = settings.relevance.model_copy(update={"file": None})
+    return settings.model_copy(update={**local, "plugin_settings": kept, "relevance": relevance})

@@ -12,7 +12,8 @@ from typing import cast
 import numpy as np
 
 from prpmi.choose.ballot import NONE_OF_THESE, Ballot
-from prpmi.choose.records import RANKS, Choices, Grades
+from prpmi.choose.ranking import backing, ranked
+from prpmi.choose.records import Choices, Grades
 from prpmi.propose.records import (
     FOLDS,
     Candidates,
@@ -57,14 +58,14 @@ class ValueChooser:
         for step in self.rounds:
             ballot = Ballot.of([*result, *(offers[i] for i in step.proposers)], len(questions))
             result = [_result(ballot, ballot.options(step.mixture).chances(step.weights))]
-        values, chances = _ranked(result[0], len(questions))
-        backing = [_backing(offer, values[:, 0]) for offer in offers]
+        values, chances = ranked(result[0], len(questions))
+        backers = [backing(offer, values[:, 0]) for offer in offers]
 
         def explain(cell: int) -> tuple[str, Citation]:
             support = [
                 (share * offer.probabilities[entry], method, offer.cite(entry))
                 for (method, _), offer, share, entries in zip(
-                    proposals, offers, self.shares, backing, strict=True
+                    proposals, offers, self.shares, backers, strict=True
                 )
                 if (entry := entries[cell]) >= 0
             ]
@@ -99,7 +100,7 @@ def learn_value_chooser(
         rounds.append(Round(proposers, mixture, weights))
         result = [_result(ballot, chances)]
     trust = (len(examples) + 1) / (len(examples) + 2)
-    values, chances = _ranked(result[0], len(examples))
+    values, chances = ranked(result[0], len(examples))
     graded = scored & examples.asked
     grades = Grades(trust * chances[graded, 0], (values[:, 0] == examples.answers)[graded])
     return ValueChooser(tuple(rounds), tuple(shares.tolist()), trust), grades
@@ -136,27 +137,6 @@ def _mixture(votes: Floats) -> Floats:
 def _result(ballot: Ballot, chances: Floats) -> Candidates:
     real = ballot.values != NONE_OF_THESE
     return Candidates(ballot.cells[real], ballot.values[real], chances[real], lambda _: Citation())
-
-
-def _ranked(offer: Candidates, count: int) -> tuple[np.ndarray, Floats]:
-    # Equal chances go by spelling, so that the batch cannot decide a tie.
-    spelling = np.unique(offer.values, return_inverse=True)[1]
-    order = np.lexsort((spelling, -offer.probabilities.round(6), offer.cells))
-    cells = offer.cells[order]
-    ranks = np.arange(len(cells)) - np.searchsorted(cells, cells)
-    kept = ranks < RANKS
-    values, chances = np.full((count, RANKS), "", dtype=object), np.zeros((count, RANKS))
-    values[cells[kept], ranks[kept]] = offer.values[order][kept]
-    chances[cells[kept], ranks[kept]] = offer.probabilities[order][kept]
-    return values, chances
-
-
-def _backing(offer: Candidates, chosen: np.ndarray) -> Ints:
-    """Each cell's entry for its chosen value, or -1."""
-    entries = np.full(len(chosen), -1)
-    matches = np.flatnonzero(offer.values == chosen[offer.cells])
-    entries[offer.cells[matches]] = matches
-    return entries
 
 
 def _best_explanation(support: Sequence[tuple[float, str, Citation]]) -> tuple[str, Citation]:

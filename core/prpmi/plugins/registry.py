@@ -38,7 +38,9 @@ class Registry:
         """Load every entry point. Built-ins go first, so that none can be displaced."""
         registry = cls()
         points = entry_points(group=GROUP)
-        for point in sorted(points, key=lambda p: (not p.value.startswith("prpmi_plugins."), p.name)):
+        for point in sorted(
+            points, key=lambda p: (not p.value.startswith("prpmi_plugins."), p.name)
+        ):
             registry.add(f"{point.name} ({point.value})", point.load)
         return registry
 

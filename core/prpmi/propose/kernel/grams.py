@@ -1,6 +1,7 @@
 """Count hashed n-grams of many texts at once."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from zlib import crc32
 
 import numpy as np
@@ -34,7 +35,7 @@ def character_grams(texts: Sequence[str]) -> sparse.csr_matrix:
 def word_grams(texts: Sequence[str]) -> sparse.csr_matrix:
     """The words of each text, and its pairs of neighbouring words."""
     split = [words(text) for text in texts]
-    return _hashed([[*row, *map(" ".join, zip(row, row[1:], strict=False))] for row in split])
+    return _hashed([[*row, *map(" ".join, pairwise(row))] for row in split])
 
 
 def prefixes(texts: Sequence[str]) -> sparse.csr_matrix:

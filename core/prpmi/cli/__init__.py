@@ -1,0 +1,18 @@
+"""`prpmi-cli`. Commands import the pipeline only when they run, so that `--help` is instant."""
+
+import click
+
+from prpmi.cli.fit import fit
+from prpmi.cli.plugins import plugins
+from prpmi.cli.run import run
+from prpmi.cli.terminal import FriendlyGroup
+
+
+@click.group(cls=FriendlyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="prpmi")
+def main() -> None:
+    """Fill the missing cells of a table, and see why."""
+
+
+for _command in (run, fit, plugins):
+    main.add_command(_command)

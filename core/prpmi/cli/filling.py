@@ -1,0 +1,105 @@
+"""Fill a table file, and tell the user how it went."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from prpmi.cli.options import Job
+from prpmi.cli.terminal import say, show_table
+from prpmi.files.listing import listing
+from prpmi.files.opening import cells_path, default_output, open_table
+from prpmi.files.records import Patch
+from prpmi.files.streams import is_stream
+from prpmi.pipeline.plan import make_plan
+from prpmi.pipeline.records import CellOutcome, Summary
+from prpmi.pipeline.run import fill_table, resume, train
+from prpmi.pipeline.wording import SUMMARY_HEADER, summary_lines, summary_rows
+from prpmi.report.page import write_report
+from prpmi.report.review import Review
+from prpmi.shared.atomic import require_writable
+from prpmi.shared.errors import PrpmiError
+from prpmi.store.folder import load_model
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the user wants written."""
+
+    table: Path | None
+    report: Path | None
+    indicators: bool
+
+
+def fill_file(job: Job, model: Path | None, outputs: Outputs) -> None:
+    """Write the filled table and its cells file."""
+    target = outputs.table or default_output(job.table)
+    cells = None if is_stream(target) else cells_path(target)
+    with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:
+        table.check_target(target)
+        for path in (target, cells, outputs.report):
+            check_output(path, job.table)
+        if model:
+            filler = resume(table, load_model(model, job.session.runtime), job.session)
+        else:
+            filler = train(table, job.session, every_column=False, origin=job.table)
+        summary = filler.summary(table)
+        write_cells = stack.enter_context(listing(cells, CellOutcome._fields)) if cells else None
+
+        review = Review(summary.columns) if outputs.report else None
+
+        def patches() -> Iterator[Patch]:
+            for chunk, outcomes, patch in fill_table(table, filler, summary, outputs.indicators):
+                if write_cells:
+                    write_cells(map(CellOutcome.flat, outcomes))
+                if review:
+                    review.add(chunk.cells, outcomes)
+                yield patch
+
+        table.write(target, patches())
+    if outputs.report and review:
+        write_report(outputs.report, job.table.name, summary, review)
+    show_summary(summary)
+    if written := [str(path) for path in (cells and target, cells, outputs.report) if path]:
+        say(f"Wrote {', '.join(written)}.")
+
+
+def check_output(path: Path | None, table: Path) -> None:
+    """Refuse a path that cannot be written, or that would replace the input."""
+    if path is None or is_stream(path):
+        return
+    if path.exists() and table.exists() and path.samefile(table):
+        raise PrpmiError(f"Writing {path} would replace the input. Choose another output name.")
+    require_writable(path)
+
+
+def preview(job: Job, model: Path | None) -> None:
+    """Show what a run would do."""
+    session = job.session
+    with open_table(job.table, session.settings.file) as table:
+        if model:
+            filler = resume(table, load_model(model, session.runtime), session)
+            say(*filler.summary(table).notes)
+        else:
+            plan = make_plan(table, session, every_column=False, origin=job.table)
+            profile = plan.profile
+            rows = [
+                (
+                    name,
+                    column.kind.value,
+                    f"{profile.gaps[name].sum():,}",
+                    f"{plan.wanted[name].sum() if name in plan.wanted else 0:,}",
+                )
+                for name, column in profile.schema.columns.items()
+            ]
+            show_table(("Column", "Kind", "Gaps", "To fill"), rows)
+            say(*table.notes, *plan.notes, *profile.guards.findings(session.settings))
+            say(*plan.disclosure(table))
+    say("Dry run: nothing was sent or written.")
+
+
+def show_summary(summary: Summary) -> None:
+    """Print the closing summary."""
+    if rows := summary_rows(summary):
+        show_table(SUMMARY_HEADER, rows)
+    say(*summary_lines(summary))

@@ -1,0 +1,37 @@
+"""`prpmi-cli run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from prpmi.cli.options import FILE, FOLDER, open_job, table_options
+
+
+@click.command()
+@click.option("-o", "--output", type=FILE, help="Where to write.  [default: NAME.filled.EXT]")
+@table_options
+@click.option("--min-confidence", type=float, metavar="P", help="Leave less confident gaps open.")
+@click.option("--precision", type=float, metavar="P", help="Fill only what is this reliable.")
+@click.option("--every-gap", is_flag=True, default=None, help="Also fill gaps that look meant.")
+@click.option("--model", type=FOLDER, help="Use this saved model instead of fitting.")
+@click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
+@click.option("--indicators", is_flag=True, help="Append a was-missing column for each gappy one.")
+@click.option("--dry-run", is_flag=True, help="Show the plan. Train, send and write nothing.")
+def run(
+    output: Path | None,
+    model: Path | None,
+    report: Path | None,
+    indicators: bool,
+    dry_run: bool,
+    **options: Any,
+) -> None:
+    """Fill the gaps of TABLE, and list each with its confidence and source in NAME.cells.csv."""
+    from prpmi.cli.filling import Outputs, fill_file, preview
+    from prpmi.store.folder import saved_settings
+
+    job = open_job(options, saved_settings(model) if model else None)
+    if dry_run:
+        preview(job, model)
+    else:
+        fill_file(job, model, Outputs(output, report, indicators))

@@ -1,0 +1,163 @@
+"""Fill the gaps of one chunk with a fitted model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prpmi.choose.direct import choose_direct
+from prpmi.choose.records import Choices
+from prpmi.files.records import Chunk, Table
+from prpmi.pipeline import reasons
+from prpmi.pipeline.model import Model
+from prpmi.pipeline.plan import asked_rows
+from prpmi.pipeline.profiling import check_names, fillable
+from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
+from prpmi.pipeline.sample import Gaps, parse
+from prpmi.pipeline.session import Session
+from prpmi.profile.rows import Rows
+from prpmi.propose.records import Questions
+from prpmi.retrieve.calls import blaming
+from prpmi.retrieve.gather import Gatherer
+from prpmi.settings import Settings
+from prpmi.shared.arrays import Bools, Ints, Texts
+from prpmi.shared.errors import PrpmiError
+
+FALLBACK = "fallback"
+_FALLBACK_TRUST = 0.5
+_LIKELY = 0.5
+_LEAST_ALTERNATIVE = 0.01
+
+
+@dataclass(frozen=True)
+class Filler:
+    """A model with this run's settings and sources."""
+
+    model: Model
+    settings: Settings
+    gatherer: Gatherer | None
+
+    @classmethod
+    def resume(cls, model: Model, session: Session) -> "Filler":
+        """Ready a model that was fitted earlier. The user must turn its retrievers on again."""
+        if model.retrievers.keys() != session.retrievers.keys():
+            needed, given = (", ".join(r.retrievers) or "none" for r in (model, session))
+            raise PrpmiError(
+                f"The model was fitted with these retrievers: {needed}. This run has: {given}. "
+                "A saved model turns none on: name the same ones, or fit again."
+            )
+        for name, retriever in session.retrievers.items():
+            with blaming(name):
+                retriever.restore(model.retrievers[name])
+        settings, queries = session.settings, model.queries
+        return cls(model, settings, queries and Gatherer(session.retrievers, queries, settings))
+
+    def check(self, table: Table) -> None:
+        """Refuse a table that lacks a column which the model reads."""
+        if lacking := [name for name in self.model.schema.columns if name not in table.columns]:
+            raise PrpmiError(
+                f"The table lacks columns that the model was fitted on: {', '.join(lacking)}."
+            )
+        check_names(self.settings, [*table.columns, *self.settings.ignore])
+
+    def disclosure(self, table: Table) -> list[str]:
+        """What filling `table` would send off this machine."""
+        model, columns = self.model, fillable(self.model.columns, self.settings)
+        asked = asked_rows(table, model.schema, model.guards, columns, self.settings)
+        return self.gatherer.disclose({}, asked) if self.gatherer else []
+
+    def summary(self, table: Table) -> Summary:
+        """A summary with nothing counted yet."""
+        columns = {n: ColumnSummary(n, c.kind) for n, c in self.model.schema.columns.items()}
+        for name, learned in self.model.columns.items():
+            columns[name].grades, columns[name].reliance = learned.grades, learned.reliance
+        notes = [*table.notes, *self.model.notes, *self.model.guards.findings(self.settings)]
+        if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
+            notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
+        return Summary(columns, notes)
+
+    def fill(self, chunk: Chunk) -> list[CellOutcome]:
+        """What becomes of each gap, by row and then column."""
+        rows, gaps = parse(self.model.schema, chunk)
+        outcomes = [
+            outcome
+            for name, mask in gaps.items()
+            if mask.any()
+            for outcome in self._fill_column(name, rows, gaps, chunk.start + 1)
+        ]
+        return sorted(outcomes, key=lambda outcome: outcome.row)
+
+    def ask(self, name: str, rows: Rows) -> tuple[Questions, Bools]:
+        """Questions about `name` in rows where it is blank, and which of them were looked up."""
+        column = self.model.schema.columns[name]
+        if not self.gatherer:
+            return Questions(column, rows, [()] * len(rows)), np.ones(len(rows), dtype=bool)
+        found = self.gatherer.gather(name, rows)
+        return self.model.sieve.sift(Questions(column, rows, found.evidence)), found.asked
+
+    def _fill_column(self, name: str, rows: Rows, gaps: Gaps, first: int) -> Iterator[CellOutcome]:
+        cells = np.flatnonzero(gaps[name])
+        if refusal := reasons.for_column(name, self.model, self.settings):
+            guarded, tried = np.full(len(cells), refusal, dtype=object), np.zeros(len(cells), bool)
+        else:
+            guarded = self.model.guards.reasons(name, rows, gaps, self.settings)[cells]
+            may_be_stated = bool(self.gatherer) and self.model.guards.yields_to_evidence(name)
+            tried = (guarded == "") | may_be_stated
+        if name not in self.model.columns and name not in self.model.empty:
+            guarded, tried = np.where(guarded == "", reasons.NOT_LEARNED, guarded), tried & False
+        for cell, reason in zip(cells[~tried].tolist(), guarded[~tried], strict=True):
+            yield CellOutcome(first + cell, name, reason=reason)
+        if tried.any():
+            yield from self._try(name, rows, cells[tried], guarded[tried], first)
+
+    def _try(
+        self, name: str, rows: Rows, cells: Ints, guarded: Texts, first: int
+    ) -> Iterator[CellOutcome]:
+        questions, asked = self.ask(name, rows.take(cells))
+        learned = self.model.columns.get(name)
+        choices = learned.choose(questions) if learned else choose_direct(questions)
+        blank = ~np.any([questions.rows.known(other) for other in rows.text], axis=0)
+        trusted = choices.confidences * np.where(blank, _FALLBACK_TRUST, 1)[:, None]
+        doubts = reasons.for_confidences(name, trusted[:, 0], self.model, self.settings)
+        choices = replace(choices, confidences=trusted)
+        outcomes = _outcomes(name, (first + cells).tolist(), choices, questions)
+        for index, (outcome, outside) in enumerate(outcomes):
+            if blank[index]:
+                outcome = outcome._replace(method=FALLBACK, source="", evidence=reasons.BLANK_ROW)
+            stated = outside and (outcome.confidence or 1) > _LIKELY
+            reason = ("" if stated else guarded[index]) or doubts[index]
+            if not outcome.value:
+                reason = guarded[index] or reasons.NOT_FOUND
+            if reason:
+                outcome = left_open(outcome, reason, guarded=bool(guarded[index]))
+            if not asked[index]:
+                outcome = outcome._replace(reason=f"{outcome.reason} {reasons.PAST_CAP}".lstrip())
+            yield outcome
+
+
+def _outcomes(
+    name: str, rows: list[int], choices: Choices, questions: Questions
+) -> Iterator[tuple[CellOutcome, bool]]:
+    """Each cell's best choice, and whether outside evidence states it."""
+    bounds = [["", ""]] * len(rows)
+    if choices.bounds is not None and (form := questions.column.form):
+        bounds = form.format(choices.bounds.ravel()).reshape(-1, 2).tolist()
+    ranked = zip(rows, choices.values.tolist(), choices.confidences.tolist(), bounds, strict=True)
+    for index, (row, values, chances, (low, high)) in enumerate(ranked):
+        method, cited = choices.explain(index)
+        confidence = None if np.isnan(chances[0]) else chances[0]
+        others = tuple(
+            (value, chance)
+            for value, chance in zip(values[1:], chances[1:], strict=True)
+            if value and chance >= _LEAST_ALTERNATIVE
+        )
+        told = (method, cited.source, cited.quote, others, "", low, high)
+        yield CellOutcome(row, name, values[0], confidence, *told), cited.outside
+
+
+def left_open(outcome: CellOutcome, reason: str, guarded: bool = False) -> CellOutcome:
+    """An open gap. Unless it looks meant, the best guess stays on as an alternative."""
+    guesses: tuple[tuple[str, float], ...] = ()
+    if outcome.value and outcome.confidence is not None and not guarded:
+        guesses = ((outcome.value, outcome.confidence), *outcome.alternatives)
+    return CellOutcome(outcome.row, outcome.column, alternatives=guesses, reason=reason)

@@ -1,0 +1,136 @@
+"""Learn from the known cells: retrieve, propose, and fit a chooser for each column."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prpmi.choose.numbers import learn_number_chooser
+from prpmi.choose.plain import PlainChooser
+from prpmi.choose.values import learn_value_chooser
+from prpmi.pipeline.methods import METHODS, Methods
+from prpmi.pipeline.model import ColumnModel, Model, Sieve
+from prpmi.pipeline.plan import Plan
+from prpmi.propose.records import Examples, Learned, Lesson, Method, Questions
+from prpmi.retrieve.calls import blaming
+from prpmi.retrieve.chat import useful_fields
+from prpmi.retrieve.relevance.learning import learn_scorer
+from prpmi.settings import Settings, storable
+
+
+def fit_model(plan: Plan, methods: Methods | None = None) -> Model:
+    """Carry out a plan, with the preset's methods unless others are given."""
+    lesson, sieve = prepare_lesson(plan)
+    settings, profile = lesson.settings, plan.profile
+    columns = {
+        name: model if plan.held[name].comparable else replace(model, grades=None)
+        for name, model in _fit_columns(lesson, methods or METHODS[settings.preset]).items()
+    }
+    states = {}
+    for name, retriever in plan.session.retrievers.items():
+        with blaming(name):
+            states[name] = retriever.state()
+    return Model(
+        settings=storable(settings),
+        header=profile.header,
+        schema=profile.schema,
+        guards=profile.guards,
+        columns=columns,
+        gappy=plan.gappy,
+        empty=tuple(name for name in profile.schema.columns if not profile.rows.known(name).any()),
+        retrievers=states,
+        queries=plan.queries,
+        sieve=sieve,
+        notes=plan.notes,
+    )
+
+
+def prepare_lesson(plan: Plan) -> tuple[Lesson, Sieve]:
+    """Pose the known cells as questions, each with its useful evidence."""
+    session, profile = plan.session, plan.profile
+    examples, sieve = _examples(plan), Sieve()
+    if plan.gatherer:
+        fields = useful_fields(examples, session.settings)
+        sieve = Sieve(fields, learn_scorer(examples, session.settings))
+        examples = {n: replace(e, questions=sieve.sift(e.questions)) for n, e in examples.items()}
+    lesson = Lesson(
+        rows=profile.rows,
+        folds=profile.folds,
+        columns=profile.schema.columns,
+        examples=examples,
+        settings=session.settings,
+        runtime=session.runtime,
+        timeline=profile.timeline,
+        wanted={name: plan.wanted[name] for name in examples},
+    )
+    return lesson, sieve
+
+
+def apply_methods(lesson: Lesson, methods: Sequence[Method]) -> dict[str, list[Learned]]:
+    """What the methods learn about each column."""
+    learned: dict[str, list[Learned]] = {name: [] for name in lesson.examples}
+    for method in methods if learned else ():
+        for one in method(lesson):
+            learned[one.column].append(one)
+    return learned
+
+
+def _examples(plan: Plan) -> dict[str, Examples]:
+    rows, columns = plan.profile.rows, plan.profile.schema.columns
+    posed = {name: held.rows for name, held in plan.held.items()}
+    found = plan.gatherer.teach(posed) if plan.gatherer else {}
+    examples = {}
+    for name, held in plan.held.items():
+        count = len(held.positions)
+        evidence = found[name].evidence if found else [()] * count
+        examples[name] = Examples(
+            questions=Questions(columns[name], held.rows, evidence),
+            positions=held.positions,
+            answers=rows.text[name][held.positions],
+            numbers=rows.numbers[name][held.positions] if name in rows.numbers else None,
+            folds=held.folds,
+            asked=found[name].asked if found else np.ones(count, dtype=bool),
+            grouped=held.grouped,
+        )
+    return examples
+
+
+def _fit_columns(lesson: Lesson, methods: Methods) -> dict[str, ColumnModel]:
+    learned = apply_methods(lesson, methods.cheap)
+    models = {
+        name: _column_model(examples, learned[name], lesson.settings)
+        for name, examples in lesson.examples.items()
+        if methods.cheap
+    }
+    accuracy = {
+        name: model.grades.accuracy()
+        for name, model in models.items()
+        if model.grades is not None and lesson.examples[name].numbers is None
+    }
+    reliance = {name: model.reliance for name, model in models.items()}
+    informed = replace(lesson, accuracy=accuracy, reliance=reliance)
+    for name, more in apply_methods(informed, methods.costly).items():
+        if more:
+            examples = lesson.examples[name]
+            models[name] = _column_model(examples, [*learned[name], *more], lesson.settings)
+    return models
+
+
+def _column_model(
+    examples: Examples, learned: Sequence[Learned], settings: Settings
+) -> ColumnModel:
+    proposers = tuple(one.proposer for one in learned)
+    if settings.preset == "paper":
+        return ColumnModel(proposers, PlainChooser(), None, {})
+    learn = learn_value_chooser if examples.numbers is None else learn_number_chooser
+    chooser, grades = learn(examples, learned, settings.seed)
+    reliance = _reliance([one.reliance for one in learned], chooser.shares)
+    return ColumnModel(proposers, chooser, grades if len(grades) else None, reliance)
+
+
+def _reliance(parts: Sequence[Mapping[str, float]], shares: Sequence[float]) -> dict[str, float]:
+    total: Counter[str] = Counter()
+    for reliance, share in zip(parts, shares, strict=True):
+        total.update({name: share * weight for name, weight in reliance.items()})
+    return {name: weight / total.total() for name, weight in total.most_common() if weight > 0}

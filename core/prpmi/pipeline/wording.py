@@ -1,0 +1,57 @@
+"""Put a summary into words, for the terminal, a notebook or the report."""
+
+import numpy as np
+
+from prpmi.pipeline.records import ColumnSummary, Summary
+from prpmi.profile.kinds import Kind
+
+SUMMARY_HEADER = ("Column", "Kind", "Filled", "Left open", "On held-back cells", "Relies on")
+_LEAST_RELIANCE = 0.08
+_MOST_RELIED_ON = 4
+_MOST_REASONS = 3
+
+
+def summary_rows(summary: Summary) -> list[tuple[str, ...]]:
+    """A row under `SUMMARY_HEADER` for each column that had gaps."""
+    return [
+        (
+            column.name,
+            column.kind.value,
+            f"{column.filled:,}",
+            f"{column.left_open.total():,}",
+            describe_accuracy(column) if column.filled or column.grades else "",
+            describe_reliance(column) if column.filled else "",
+        )
+        for column in summary.gappy()
+    ]
+
+
+def summary_lines(summary: Summary) -> list[str]:
+    """The notes, and the reasons for open gaps with the columns that they apply to."""
+    by_reason: dict[str, list[str]] = {}
+    for column in summary.gappy():
+        for reason, count in column.left_open.most_common(_MOST_REASONS):
+            by_reason.setdefault(reason, []).append(f"{column.name} ({count:,})")
+    reasons = [f"Open in {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+    return [*summary.notes, *reasons] if summary.gappy() else [*summary.notes, "There are no gaps."]
+
+
+def describe_accuracy(column: ColumnSummary) -> str:
+    """What the held-back cells say of this column's fills."""
+    grades = column.grades
+    if grades is None:
+        return "unmeasured"
+    low, high = grades.interval(column.filled + column.left_open.total() or np.inf)
+    share = f"{grades.accuracy():.0%} {{}} ({100 * low:.0f}-{high:.0%})"
+    if grades.errors is None:
+        return share.format("right")
+    if column.kind is Kind.DATE:
+        return share.format("close")
+    error = np.format_float_positional(np.abs(grades.errors).mean(), 3, fractional=False, trim="-")
+    return f"mean error {error}, {share.format('close')}"
+
+
+def describe_reliance(column: ColumnSummary) -> str:
+    """The columns and sources that matter most to this column's fills."""
+    ranked = sorted(column.reliance.items(), key=lambda item: -item[1])[:_MOST_RELIED_ON]
+    return ", ".join(name for name, share in ranked if share >= _LEAST_RELIANCE)

@@ -1,0 +1,1 @@
+"""Save a fitted model as JSON and plain arrays, and load it without running any of it."""

@@ -1,0 +1,30 @@
+"""The backbone plugin for any Hugging Face encoder."""
+
+from collections.abc import Callable, Iterable
+
+from prpmi import Backbone, Plugin, PrpmiError, hookimpl
+from prpmi.shared.models import load_pretrained
+
+
+def load_backbone(name: str, revision: str | None = None) -> Backbone:
+    """Load an encoder and its tokenizer, by name or from a folder."""
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    encoder = load_pretrained(
+        AutoModel.from_pretrained, name, revision=revision, dtype=torch.float32
+    )
+    tokenizer = load_pretrained(AutoTokenizer.from_pretrained, name, revision=revision)
+    if encoder.config.is_encoder_decoder or tokenizer.mask_token_id is None:
+        raise PrpmiError(
+            f"The backbone {name!r} is not an encoder with a mask token, as BERT, RoBERTa, "
+            "DistilBERT and MiniLM are."
+        )
+    return Backbone(tokenizer, encoder, getattr(encoder.config, "_commit_hash", None))
+
+
+@hookimpl
+def prpmi_backbones() -> Iterable[Plugin[Callable[[str, str | None], Backbone]]]:
+    """Offer the loader."""
+    summary = "Any Hugging Face encoder, by name or folder (model.backbone)."
+    yield Plugin("huggingface", lambda _: load_backbone, summary=summary)
