@@ -97,7 +97,7 @@ def test_case_and_spaces_give_the_clean_rows(profiled):
     messy = ["New York", " new  york", "OSLO ", "New York", "Oslo", "NEW\u00a0YORK", "Oslo"]
     table = profiled({"city": messy})
     assert table.rows.text["city"].tolist() == clean
-    assert table.parse({"city": ["oslo", "Rome"]})[0].text["city"].tolist() == ["Oslo", "Rome"]
+    assert table.parse({"city": ["ｏｓｌｏ.", "Rome"]})[0].text["city"].tolist() == ["Oslo", "Rome"]
 
 
 @pytest.mark.parametrize("values", [["AA", "Aa", "aa"], ["AaBb", "AABb", "aaBb", "ccDd"]])

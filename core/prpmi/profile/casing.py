@@ -1,9 +1,12 @@
 """Letter case: which spellings are one value, and how a column writes new ones."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+
+from prpmi.profile.numerals import narrow
 
 DOMINANT_SHARE = 0.8
 LONGEST_ACRONYM = 4
@@ -51,8 +54,11 @@ def dominant_case(texts: Iterable[str]) -> Case:
 
 
 def caseless(text: str) -> str:
-    """A key shared by spellings that differ only in case and spacing."""
-    return " ".join(text.casefold().split())
+    """A key shared by spellings that differ only in case, spacing, encoding or a closing stop."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", narrow(text)).replace("\u200b", "")
+    key = " ".join(text.casefold().split())
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from prpmi.profile.casing import caseless
 from prpmi.profile.distinct import factorize
 from prpmi.profile.forms import Form
 from prpmi.profile.kinds import Kind
@@ -51,5 +52,5 @@ class Column:
                 values[values == code] = np.nan
             texts, numbers = self.form.respell(texts, values), values[positions]
         elif self.spellings:
-            texts = [self.spellings.get(text.casefold(), text) for text in texts]
+            texts = [text and self.spellings.get(caseless(text), text) for text in texts]
         return np.array(texts, dtype=object)[positions], numbers, gaps[positions]

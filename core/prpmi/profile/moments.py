@@ -2,7 +2,7 @@
 
 import re
 
-from prpmi.profile.numerals import LONGEST
+from prpmi.profile.numerals import LONGEST, narrow
 from prpmi.shared.text import fold
 
 YEARS = (1500, 2200)
@@ -72,6 +72,7 @@ def split_moment(text: str) -> re.Match[str] | None:
     `first` and `next` are the day and the month, in an order that the text alone may not show.
     """
     if len(text) <= LONGEST:
+        text = narrow(text)
         for layout in _LAYOUTS:
             if match := layout.fullmatch(text):
                 name = match["name"] if "name" in layout.groupindex else None

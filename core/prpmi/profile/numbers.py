@@ -119,7 +119,7 @@ def _affixes(seen: _Seen, mark: str) -> tuple[tuple[str, str], ...]:
     """What surrounds a positive number, a negative one, and 1."""
     around = [(n.value(mark), ((n.before, n.after), count)) for n, _, count in seen]
     unsigned = commonest((vote for _, vote in around), ("", ""))
-    unsigned = (unsigned[0].strip("(-−–"), unsigned[1].rstrip(")"))
+    unsigned = (unsigned[0].strip("(-−–"), unsigned[1].strip("-)"))
     positive = commonest((vote for value, vote in around if 0 < value != 1), unsigned)
     signed = ("-" + positive[0].replace("+", ""), positive[1])
     negative = commonest((vote for value, vote in around if value < 0), signed)

@@ -10,10 +10,11 @@ MARKS = (".", ",")
 LONGEST = 80
 """No longer text is a number or a date."""
 
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _NUMERAL = re.compile(
     rf"(?P<before>(?P<bracket>\()?[-+−–]?(?:(?P<currency>{CURRENCY})\s?)?[-+−–]?)"
     r"(?P<digits>[0-9]+(?:[.,'’\s][0-9]+)*|[.,][0-9]+)(?:[eE](?P<exponent>[-+]?[0-9]{1,3}))?"
-    rf"(?P<after>\.?\s?(?:(?P<trailing>{CURRENCY})"
+    rf"(?P<after>(?P<minus>-)?\.?\s?(?:(?P<trailing>{CURRENCY})"
     r"|(?P<unit>(?:[^\W\d]{1,3}\.? )?(?:[^\W\d]|[%‰°\"])(?:[^\W\d]|[/°]){0,11}(?:(?<=m)[23])?\.?))?"
     r"(?(bracket)\)))"
 )
@@ -70,9 +71,14 @@ class Numeral(NamedTuple):
         return math.nan if math.isinf(size) else -size if self.negative else size
 
 
+def narrow(text: str) -> str:
+    """`text` with its full-width letters, digits and signs as ASCII."""
+    return text if text.isascii() else text.translate(_FULL_WIDTH)
+
+
 def split_numeral(text: str) -> Numeral | None:
     """The parts of `text`, if it is one number with at most a sign, a currency and a unit."""
-    match = _NUMERAL.fullmatch(text) if len(text) <= LONGEST else None
+    match = _NUMERAL.fullmatch(narrow(text)) if len(text) <= LONGEST else None
     if not match:
         return None
     before, after = match["before"], match["after"]
@@ -80,9 +86,11 @@ def split_numeral(text: str) -> Numeral | None:
     unit = unit_key(match["unit"] or "")
     if unit in ("$", "€", "£"):
         currency, unit = unit, ""
+    if match["minus"] and (unit or before):
+        return None
     if unit and not after[0].isspace() and not is_known_unit(unit, money=bool(currency)):
         return None
-    negative = any(sign in before for sign in "(-−–")
+    negative = bool(match["minus"]) or any(sign in before for sign in "(-−–")
     return Numeral(
         before, match["digits"], match["exponent"] or "", after, negative, currency, unit
     )

@@ -49,7 +49,7 @@ class Vocabulary:
             value = _value(self.form, text)
             finite = math.isfinite(value)
             return self.form.notation.write(value, self.form.decimals) if finite else None
-        if known := self.spellings.get(text) or self.spellings.get(text.casefold()):
+        if known := self.spellings.get(text) or self.spellings.get(caseless(text)):
             return known
         if not text or text in self.markers:
             return None
