@@ -17,7 +17,7 @@ from prpmi_index.records import Document, FileRecord
 from prpmi_index.searcher import Searcher
 from prpmi_index.snapshots import Snapshots
 from prpmi_index.store import Change, Entry, Store
-from prpmi_index.vectors import GPU_EXACT_LIMIT, VectorIndex
+from prpmi_index.vectors import VectorIndex, needs_training
 
 KEYWORDS, VECTORS = "keywords", "vectors"
 CHUNK = 2048
@@ -161,7 +161,9 @@ class Collection:
             return
         keys, index = list(self.searcher.passages), None
         if keys:
-            sample = keys[::TRAINING_SHARE] if len(keys) > GPU_EXACT_LIMIT else keys[:1]
+            sample = (
+                keys[::TRAINING_SHARE] if needs_training(len(keys), embedding.gpu) else keys[:1]
+            )
             index = embedding.new_index()
             index.start(len(keys), self._store.vectors(sample)[1], embedding.gpu)
             self._load_vectors(index, keys)

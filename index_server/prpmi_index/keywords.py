@@ -19,7 +19,7 @@ TITLE_WEIGHT = 1.0
 """A title's words count once as part of the passage, and this much again."""
 MAX_TERMS = 128
 MAX_TIES = 4096
-WRITER_BYTES = 50_000_000
+WRITER_BYTES = 16_000_000
 
 _CODE = re.compile(r"\b[^\W_]+(?:[-./][^\W_]+)+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+)")

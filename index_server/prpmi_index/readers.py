@@ -1,7 +1,5 @@
 """Read text, Markdown, HTML, PDF, JSON Lines and CSV files as documents."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,13 +9,13 @@ from typing import Any
 import charset_normalizer
 import orjson
 
+from prpmi.shared.delimited import read_delimited
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.passages import cut
 from prpmi_index.records import Document, Section
 
 MAX_FILE_BYTES = 2**30
 TITLE_CHARS = 300
-DELIMITERS = ",;\t|"
 ID_KEYS = ("id", "_id")
 TITLE_KEYS = ("title", "name")
 TEXT_KEYS = ("text", "content", "contents", "body")
@@ -52,7 +50,7 @@ def read_documents(file: SourceFile) -> list[Document]:
         if file.path.stat().st_size > MAX_FILE_BYTES:
             raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB, so split it")
         return list(READERS[file.path.suffix.lower()](file))
-    except (OSError, ValueError, csv.Error) as error:
+    except (OSError, ValueError) as error:
         raise PrpmiError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
 
 
@@ -138,11 +136,9 @@ def _json_objects(file: SourceFile) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _table(file: SourceFile) -> Iterator[Document]:
-    text = file.text()
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    delimiter = max(DELIMITERS, key=text.partition("\n")[0].count)
-    rows = csv.DictReader(io.StringIO(text), delimiter=delimiter, restkey="other")
-    return _records(file, ((f"row {number}", row) for number, row in enumerate(rows, 1)))
+    names, rows = read_delimited(file.path)
+    records = (dict(zip(names, row, strict=True)) for row in rows)
+    return _records(file, ((f"row {number}", record) for number, record in enumerate(records, 1)))
 
 
 def _records(
@@ -158,8 +154,8 @@ def _records(
             _take(fields, ["url"]),
         )
         text = _take(fields, TEXT_KEYS)
-        if not text:  # in a table of facts, the id is often a code that users look up
-            fields = {"id": given, **fields} if given else fields
+        if given and fields and not text:  # in a table of facts, it is often a code to look up
+            fields = {"id": given, **fields}
         facts = "; ".join(f"{key}: {value}" for key, value in fields.items())
         own_id = "" if given in taken else given
         taken.add(given)

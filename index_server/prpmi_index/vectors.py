@@ -38,6 +38,11 @@ def layout_for(size: int, gpu: int | None) -> str:
     return f"IVF{2 ** math.ceil(math.log2(4 * math.sqrt(size)))},Flat"
 
 
+def needs_training(size: int, gpu: int | None) -> bool:
+    """Whether the index for this many vectors learns its lists from a sample."""
+    return layout_for(size, gpu).startswith("IVF")
+
+
 class VectorIndex:
     """Unit vectors by key. Searches may run together, but a change must run alone.
 

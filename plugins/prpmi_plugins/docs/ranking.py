@@ -17,6 +17,7 @@ TITLE_BONUS = 0.5
 TITLE_PART_BONUS = 0.4
 CELLS_BONUS = 0.5
 COLUMN_BONUS = 0.2
+OWN_COLUMN_BONUS = 0.5
 STEM_LETTERS = 6
 """The first letters of "director" also find "directed"."""
 
@@ -30,16 +31,17 @@ def ranked(request: Request, hits: Sequence[Hit]) -> list[Hit]:
     query = _phrase(request.query)
     cells = {cell for cell in map(_phrase, request.row.values()) if cell.strip() and cell in query}
     stems = [f" {word[:STEM_LETTERS]}" for word in words(_CAMEL_HUMP.sub(" ", request.column))]
+    texts = [_phrase(f"{hit.title} {hit.text}") for hit in hits]
+    stems = [stem for stem in stems if any(stem in text for text in texts)]
     best = max((abs(hit.score) for hit in hits), default=0) or 1
 
     def worth(hit: Hit) -> float:
         text = _phrase(f"{hit.title} {hit.text}")
-        return (
-            hit.score / best
-            + _title_bonus(hit.title, cells | {query})
-            + CELLS_BONUS * _share_in(text, list(cells))
-            + COLUMN_BONUS * _share_in(text, stems)
-        )
+        title = _title_bonus(hit.title, cells | {query})
+        about_row = _share_in(text, list(cells))
+        # Among passages titled for the row, one that names the column is the likeliest to help.
+        column = (OWN_COLUMN_BONUS if title else COLUMN_BONUS) * _share_in(text, stems)
+        return hit.score / best + title + about_row * (CELLS_BONUS + column)
 
     distinct: dict[tuple[str, str], Hit] = {}
     for hit in hits:
