@@ -14,7 +14,7 @@ from prpmi.report.templates import asset, render
 from prpmi.shared.atomic import atomic_path
 
 SCRIPTS = ("dom.js", "charts.js", "decisions.js", "list.js", "detail.js", "app.js")
-MAP_BANDS = 60
+MAP_BANDS = 48
 """The map of a column's gaps cuts the table into this many bands of rows."""
 
 

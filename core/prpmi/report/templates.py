@@ -5,6 +5,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from prpmi.pipeline.wording import describe_accuracy, describe_reliance
+
 
 def render(template: str, **values: object) -> str:
     """Fill in a template. Every value is escaped, so that cell text stays text."""
@@ -26,6 +28,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["accuracy"] = describe_accuracy
+    environment.filters["reliance"] = describe_reliance
     environment.filters["count"] = "{:,}".format
     environment.filters["percent"] = "{:.0%}".format
     return environment
