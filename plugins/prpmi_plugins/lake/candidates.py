@@ -17,6 +17,10 @@ KEYS_PER_TABLE = 4
 MAX_JOINS = 200
 HOLDS_TARGET = 0.3
 """A lake column with this share of a target's values may be that target."""
+SAME_NAME = 0.5
+FOREIGN_KEY_CONTAINMENT = 0.95
+COORDINATE_DISTINCTNESS = 0.5
+"""Fractions are keys only under one name, and when they are this varied, as latitudes are."""
 SECOND_KEYS_TRIED = 6
 SECOND_KEY_AGREEMENT = 0.6
 
@@ -58,14 +62,17 @@ class Shortlist:
             other
             for other in self._by_table[first.table.name]
             if other.ours is not first.ours and other.theirs is not first.theirs
-            if other.containment >= HOLDS_TARGET and other.shared >= MIN_SHARED
+            if other.shared >= MIN_SHARED
+            if other.containment >= HOLDS_TARGET or other.naming >= SAME_NAME
+            if other.shared <= first.shared or not self._may_be_key(other)  # else it goes first
         ]
         others.sort(key=lambda other: -other.naming - other.shared / len(other.theirs.keys))
         ranked = []
         for other in others[:SECOND_KEYS_TRIED]:
             join = Join(table=first.table.name, keys=(first.pair, other.pair))
             matches = joiner.run(join, [first.ours, other.ours])
-            scores = matches.best(len(first.ours.codes))[1][other.ours.known]
+            held = other.ours.known & np.isin(other.ours.row_keys, other.theirs.keys)
+            scores = matches.best(len(first.ours.codes))[1][held]
             agreeing = np.count_nonzero(scores == 1)
             if agreeing >= max(SECOND_KEY_AGREEMENT * np.count_nonzero(scores), MIN_SHARED):
                 partners = np.count_nonzero(matches.scores == 1) / agreeing
@@ -82,9 +89,10 @@ class Shortlist:
             return True
         # Counts overlap with everything, so a number must also look like an identifier.
         if np.any(key.ours.numbers % 1 > 0):
-            return key.naming == 1
-        unique = key.theirs.distinctness > MOSTLY and key.containment >= HOLDS_TARGET
-        return key.naming > 0 or unique or _jaccard(key) > 0.5
+            return key.naming == 1 and key.ours.distinctness > COORDINATE_DISTINCTNESS
+        least = HOLDS_TARGET if key.ours.distinctness > MOSTLY else FOREIGN_KEY_CONTAINMENT
+        refers = key.theirs.distinctness > MOSTLY and key.containment >= least
+        return key.naming >= SAME_NAME or refers or _jaccard(key) > MOSTLY
 
     def _offer(self, key: Overlap) -> float:
         """The most that the key's table seems to hold of any other target."""

@@ -33,7 +33,7 @@ def namesakes(target: str, kind: Kind, trials: Iterable[Trial], joiner: Joiner) 
     """The best-named columns of the right kind, each through its widest sure join."""
     found = []
     for trial in filter(_credible, trials):
-        for column in trial.offered():
+        for column in trial.offered:
             naming = heading_similarity(target, column.name)
             if naming >= MIN_NAMING and _fits(kind, column):
                 stated = stated_values(joiner.run(trial.join, trial.keys), column)

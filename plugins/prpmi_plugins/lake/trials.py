@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from prpmi.shared.arrays import Bools, Floats, Ints
-from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.cells import MOSTLY, Cells
 from prpmi_plugins.lake.profile import Table
 from prpmi_plugins.lake.records import Join, Lookup
 from prpmi_plugins.lake.similarity import heading_similarity
@@ -56,10 +57,18 @@ class Trial:
         rows = rows[np.argsort(-self.scores[rows], kind="stable")]
         return rows[~pd.Index(self.rows[rows]).duplicated()]
 
+    @cached_property
     def offered(self) -> list[Cells]:
-        """The table's columns, less the keys."""
+        """The table's columns, less the keys and those that only echo them."""
         keys = [theirs for _, theirs in self.join.keys]
-        return [cells for name, cells in self.table.columns.items() if name not in keys]
+        ours = np.flatnonzero(self.rows >= 0)
+        asked = np.array([key.row_keys[ours] for key in self.keys])
+        return [
+            cells
+            for name, cells in self.table.columns.items()
+            if name not in keys
+            if (cells.row_keys[self.rows[ours]] == asked).sum(axis=1).max() < MOSTLY * len(ours)
+        ]
 
     def lookup(self, column: Cells, direct: bool, agreement: float | None) -> Lookup:
         """The record of using `column` through this join."""
@@ -87,6 +96,11 @@ class Finding:
     def covered(self) -> Bools:
         """The sampled rows to which it brings a value."""
         return self.trial.covered(self.pairing.column)
+
+    @property
+    def novelty(self) -> float:
+        """Witnesses over matched known cells. Where keys repeat, our own rows tell as much."""
+        return len(self.pairing.ours) / (self.covered & self.pairing.target.cells.known).sum()
 
     @property
     def recovered(self) -> Bools:
@@ -117,7 +131,7 @@ class Judge:
     def weigh(self, trial: Trial) -> None:
         """Measure every column that the join offers, and keep the best finding for each."""
         rows = trial.witnesses(self.target)
-        for column in trial.offered():
+        for column in trial.offered:
             self._tried += 1
             if not (finding := self._measure(trial, column, rows)):
                 continue
@@ -147,8 +161,11 @@ class Judge:
             return None
         pairing = Pairing(self.target, column, ours, trial.rows[ours], trial.scores[ours])
         finding = Finding(trial, pairing, pairing.copy_evidence(), copied=True)
-        if not self._convincing(finding) and trial.via is None:
+        may_gain = len(ours) * self.target.entropy >= MIN_GAIN * self.target.size
+        if not self._convincing(finding) and trial.via is None and may_gain:
             finding = Finding(trial, pairing, pairing.mapping_evidence(), copied=False)
+            if self._convincing(finding):
+                finding = replace(finding, evidence=finding.evidence - _own_evidence(finding))
         return finding if self._convincing(finding) else None
 
     def _convincing(self, finding: Finding) -> bool:
@@ -164,8 +181,10 @@ class Judge:
     def _context(
         self, findings: list[Finding], copies: list[Finding], settled: Bools
     ) -> list[Finding]:
-        known = np.count_nonzero(self.target.cells.known)
-        gains = {f: f.evidence / known * (~settled[f.pairing.ours]).mean() for f in findings}
+        gains = {
+            f: f.evidence / self.target.size * f.novelty * (~settled[f.pairing.ours]).mean()
+            for f in findings
+        }
         columns = {copy.pairing.column for copy in copies}
         per_table: Counter[Table] = Counter()
         chosen = []
@@ -177,6 +196,27 @@ class Judge:
                 per_table[table] += 1
                 chosen.append(finding)
         return chosen[:MAX_CONTEXT]
+
+
+def _own_evidence(finding: Finding) -> float:
+    """What the keys say about the same cells, which the joined column would pass off as its own.
+
+    Under a numeric key, a column may also just follow the key's order, as opening years follow
+    store numbers. It then says as much when each row takes its neighbour's partner.
+    """
+    pairing, evidence = finding.pairing, [0.0]
+    for key in finding.trial.keys:
+        rows = pairing.ours[key.known[pairing.ours]]
+        evidence.append(
+            Pairing(pairing.target, key, rows, rows, np.ones(len(rows))).mapping_evidence()
+        )
+    if (key := finding.trial.keys[0]).numeric:
+        order = np.argsort(key.row_numbers[pairing.ours], kind="stable")
+        shifted = replace(
+            pairing, ours=pairing.ours[order], theirs=np.roll(pairing.theirs[order], 1)
+        )
+        return max(evidence) + max(shifted.mapping_evidence(), 0.0)
+    return max(evidence)
 
 
 def _strength(finding: Finding) -> float:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from scipy.special import gammaln
+from scipy.special import entr, gammaln
 
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.shared.association import cramers_v
@@ -18,7 +18,9 @@ from prpmi_plugins.lake.cells import Cells
 
 MIN_CRAMERS_V = 0.1
 MIN_AGREEMENT = 0.15
+MIN_MAPPED = 8
 BINS = 8
+LEAST_UNEXPLAINED = 0.001
 CLOSE = 0.005
 """Numbers agree within this share of their size or of the column's spread, whichever is less."""
 PRIOR_CELLS = np.array([[1.0], [8.0]])
@@ -41,6 +43,16 @@ class Target:
         if self.numeric:
             return _bins(self.cells.row_numbers)
         return pd.factorize(self.cells.row_keys)[0]
+
+    @cached_property
+    def size(self) -> int:
+        """The number of known cells."""
+        return int(np.count_nonzero(self.cells.known))
+
+    @cached_property
+    def entropy(self) -> float:
+        """The most nats that there are to gain on a typical cell."""
+        return float(entr(np.bincount(self.labels[self.cells.known]) / self.size).sum())
 
     @cached_property
     def tolerances(self) -> Floats:
@@ -85,6 +97,8 @@ class Pairing:
         It is the likelihood of predicting each cell from those before it, so that every cell is
         held back from its own prediction. Cramér's V first drops the plainly unrelated.
         """
+        if len(self.ours) < MIN_MAPPED:
+            return 0.0
         cells, tokens = self._tokens
         labels = self.target.labels[self.ours][cells]
         if not len(cells) or cramers_v(tokens, labels) < MIN_CRAMERS_V:
@@ -96,7 +110,8 @@ class Pairing:
         likelihoods = (gammaln(priors + counts) - gammaln(priors)).sum(axis=1)
         likelihoods -= (gammaln(PRIOR_CELLS + sizes) - gammaln(PRIOR_CELLS)).sum(axis=1)
         repeats = max(len(cells) / len(self.ours), 1)  # a cell's words are not independent
-        return float(likelihoods.max() - np.log(shares[labels]).sum()) / repeats
+        evidence = float(likelihoods.max() - np.log(shares[labels]).sum()) / repeats
+        return max(evidence, self._trend_evidence())
 
     def mapped_agreement(self) -> float:
         """How often a mapping that was learned on the other folds gives the right class."""
@@ -112,6 +127,19 @@ class Pairing:
             best = guesses.sort_values("purity").drop_duplicates("cell", keep="last")
             right += int((best["label_x"] == best["label_y"]).sum())
         return right / len(self.ours)
+
+    def _trend_evidence(self) -> float:
+        """The evidence that two numbers rise or fall together, which quantiles understate."""
+        if not (self.target.numeric and self.column.numeric):
+            return 0.0
+        pair = np.array(
+            [self.target.cells.row_numbers[self.ours], self.column.row_numbers[self.theirs]]
+        )
+        ranks = [np.sort(numbers).searchsorted(numbers) for numbers in pair]
+        if not all(map(np.any, ranks)):
+            return 0.0
+        unexplained = max(1 - np.corrcoef(ranks)[0, 1] ** 2, LEAST_UNEXPLAINED)
+        return float(-(len(self.ours) - 2) / 2 * np.log(unexplained) - np.log(len(self.ours)))
 
     def _chances(self) -> Floats:
         """How often a shuffled join would hit each cell: by any lake row, or any joined one."""
