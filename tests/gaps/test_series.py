@@ -32,7 +32,7 @@ def test_neighbours_and_the_row_together_beat_either_alone(panel, rng):
         for fills in (
             result.table["level"],
             straight,
-            impute(gappy, gaps={"series": False}).table["level"],
+            impute(gappy, settings={"gaps.series": False}).table["level"],
         )
     )
     assert ours < 0.5 * min(line, row_wise)
@@ -58,7 +58,7 @@ def test_a_category_is_carried_along_its_series(panel, rng):
 
 def test_past_only_cites_no_later_time(panel):
     hidden = (panel["year"] == 2005) & (panel["site"] < "site 3")
-    result = impute(hide(panel, "level", hidden), gaps={"past_only": True})
+    result = impute(hide(panel, "level", hidden), settings={"gaps.past_only": True})
     cells = outcomes(result, panel["level"]).query("method == 'time series'")
     assert len(cells) > 15
     assert cells["evidence"].str.fullmatch(r"year 2004: \S+").all()

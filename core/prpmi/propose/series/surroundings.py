@@ -6,7 +6,7 @@ import numpy as np
 
 from prpmi.profile.rows import Rows
 from prpmi.propose.series.history import History, Neighbours, at
-from prpmi.shared.arrays import Floats
+from prpmi.shared.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,14 @@ class Surroundings:
 
     line: Floats
     """The straight line between the nearest known values, or the nearest where there is one."""
-    scale: Floats
-    """How much the series moves near the cell."""
     pulls: Floats
-    """(cells, pulls): ways in which the truth may leave the line. The last come from companions,
-    two for each."""
-    features: Floats
-    """(cells, features), free of the series' scale, for trees."""
+    """(cells, pulls): ways in which the truth may leave the line, in the column's units."""
+    owners: Ints
+    """The companion that each pull comes from, or -1."""
+    offsets: Floats
+    """(cells, offsets): where the neighbours and their trends lie, from the line."""
+    context: Floats
+    """(cells, features): times, distances and the companions' movements."""
     doubts: Floats
     """(cells, doubts): signs of a large error."""
 
@@ -40,18 +41,16 @@ class Surroundings:
         steps = np.abs(np.diff(window, axis=1))
         scale = _mean(steps, default=10 * floor) + floor
         own = _own_pulls(known, away, weights, line, window)
-        two_sided = np.hstack([own * both[:, None], own * ~both[:, None]])
 
         current = history.companions.encode(rows)
         beside = at(history.companion_numbers, sides[:, :, 0])
         expected = np.where(weights[..., None] > 0, weights[..., None] * beside, 0).sum(axis=0)
         shifts = current - expected
         ratios = _ratio(shifts, (np.abs(current) + np.abs(expected)) / 2)
-        theirs = np.stack([shifts, ratios * np.abs(line)[:, None]], axis=2).reshape(len(line), -1)
+        pulls = np.nan_to_num(np.hstack([own, shifts, ratios * np.abs(line)[:, None]]))
+        owners = np.r_[np.full(own.shape[1], -1), np.tile(np.arange(shifts.shape[1]), 2)]
 
         distance = np.nanmin(away[:, :, 0], axis=0)
-        scaled = np.column_stack([own, *(known[:, :, :2] - line[:, None])]) / scale[:, None]
-        context = np.column_stack([*away[:, :, 0], near.times, line, scale])
         level = np.abs(window - line[:, None])
         doubts = [
             *np.log([scale, distance, np.nanmax(away[:, :, 0], axis=0), np.abs(line) + scale]),
@@ -65,11 +64,17 @@ class Surroundings:
         ]
         return cls(
             line,
-            scale,
-            np.nan_to_num(np.hstack([two_sided, theirs])),
-            np.hstack([scaled, context, shifts, ratios]),
+            # Between known values and past the last of them, the same pull means different things.
+            np.hstack([pulls * both[:, None], pulls * ~both[:, None]]),
+            np.tile(owners, 2),
+            np.column_stack([own, *(known[:, :, :2] - line[:, None])]),
+            np.column_stack([*away[:, :, 0], near.times, line, scale, shifts, ratios]),
             np.column_stack(doubts),
         )
+
+    def features(self, unit: Floats) -> Floats:
+        """What trees read, with the offsets in each cell's `unit`."""
+        return np.hstack([self.offsets / unit[:, None], self.context])
 
 
 def _own_pulls(
