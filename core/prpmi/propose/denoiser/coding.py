@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,15 +15,18 @@ MIN_RAMPS, MAX_RAMPS = 2, 16
 MAX_DEVIATIONS = 8.0
 """Inputs are clipped this far from the mean, so that one wild value does no harm."""
 MIN_SPREAD = 0.1
+RAMP_HEIGHT = 0.5
+TAIL = 0.002
+"""The normal score of a column's least value is that of this quantile."""
 
 
 @dataclass(frozen=True)
 class Coding:
     """Maps the features of a `Layout` without texts to the network's inputs and outputs.
 
-    A number enters standardised, and as ramps that each rise between two of its quantiles. It
-    leaves as a standardised mean and the logarithm of its expected error. A category enters
-    one-hot and leaves as logits. A gap enters as zeros and a flag.
+    A number enters standardised, as a normal score, and as ramps that each rise between two of
+    its quantiles. It leaves as a standardised mean and the logarithm of its expected error.
+    A category enters one-hot and leaves as logits. A gap enters as zeros and a flag.
     """
 
     centres: Floats
@@ -57,6 +61,12 @@ class Coding:
         means = 1 - (np.arange(len(widths), dtype=np.float32) + 0.5) / len(widths)
         return self.knots[:-1], slopes, means[:, None] * (slopes > 0)
 
+    @cached_property
+    def _rises(self) -> Floats:
+        """How far the normal score rises along each ramp."""
+        scores = [NormalDist().inv_cdf(p) for p in np.linspace(TAIL, 1 - TAIL, len(self.knots))]
+        return np.diff(scores).astype(np.float32)
+
     def standardise(self, features: Floats) -> Floats:
         """The features with each number in standard deviations from its mean."""
         values, count = features.copy(), len(self.centres)
@@ -72,7 +82,8 @@ class Coding:
         return np.concatenate(
             [
                 numbers.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS),
-                ramps.reshape(len(values), feet.size),
+                self._rises @ ramps,
+                RAMP_HEIGHT * ramps.reshape(len(values), feet.size),
                 self._one_hot(values, shown),
                 ~shown,
             ],
@@ -92,7 +103,23 @@ class Coding:
             return self._chances(outputs)[:, start:end].astype(np.float64)
         pair = outputs[:, [feature, count + feature]].astype(np.float64)
         pair[:, 1] = _spreads(pair[:, 1])
-        return pair * self.scales[feature] + (self.centres[feature], 0)
+        return self.restore(pair, feature)
+
+    def restore(self, pairs: Floats, feature: int) -> Floats:
+        """Standardised means and spreads (cells, 2) in a number's own unit."""
+        return pairs * self.scales[feature] + (self.centres[feature], 0)
+
+    def best_guesses(self, outputs: Floats) -> Floats:
+        """Each feature's standardised mean or likeliest code, and its doubt (2, rows, features).
+
+        The doubt is a number's variance, or the chance that the code is wrong.
+        """
+        count = len(self.centres)
+        chances = np.split(self._chances(outputs), self.starts[1:], axis=1)[:-1]
+        variances = np.pi / 2 * _spreads(outputs[:, count : 2 * count]) ** 2
+        guesses = np.column_stack([outputs[:, :count], *(c.argmax(axis=1) for c in chances)])
+        doubts = np.column_stack([variances, *(1 - c.max(axis=1) for c in chances)])
+        return np.array([guesses, doubts])
 
     def slopes(self, outputs: Floats, values: Floats, asked: Bools) -> Floats:
         """The loss's gradient at the outputs, from the `asked` cells alone.

@@ -1,36 +1,35 @@
-"""One network for all columns, trained to restore the hidden cells of masked rows."""
+"""One network for all columns, and the search for neighbours that builds on it."""
 
-import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from prpmi.profile.rows import Rows
 from prpmi.propose.denoiser.coding import Coding
-from prpmi.propose.denoiser.copies import Masker, held_folds, scored_folds
+from prpmi.propose.denoiser.copies import held_folds, scored_folds
 from prpmi.propose.denoiser.features import Layout
-from prpmi.propose.denoiser.mlp import Mlp, Optimiser
+from prpmi.propose.denoiser.mlp import Mlp
+from prpmi.propose.denoiser.neighbours import NEIGHBOURS, Memory, Neighbours
 from prpmi.propose.denoiser.proposals import proposal, ranked
 from prpmi.propose.denoiser.targets import target_of
+from prpmi.propose.denoiser.training import Trainer
 from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
-from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.arrays import Floats, Ints
 from prpmi.shared.progress import track
 
 MIN_ROWS = 200
-MIN_COLUMNS = 3
+MIN_FEATURES = 3
 MAX_CLASSES = 64
-WIDTH = 128
-BLOCKS = 2
-BATCH = 512
-RATE = 0.006
-EPOCHS = 40
-MAX_STEPS = 1_000
-WARM_UP = 0.05
-HELD_BACK_UNTIL = 0.8
-"""The share of the steps after which the held-back cells are scored, and join the training."""
-PREDICTED_AT_ONCE = 4_096
+MAX_MEMORY = 20_000
+MAX_SCORED = 2_500
+"""The held-back cells of one fold that are scored."""
+TRIAL_CELLS = 800
+MIN_GAIN = 0.015
+"""Neighbours are kept for a column if they take this share off the network's squared error."""
+PROBES = 2_000
+ROWS_AT_ONCE = 2_048
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,36 @@ class Network:
     def predict(self, rows: Rows, feature: int) -> Floats:
         """The outputs for one feature, as `proposal` takes them."""
         values = self.coding.standardise(self.layout.encode(rows))
-        shown = ~np.isnan(values)
-        parts = []
-        for start in range(0, max(len(values), 1), PREDICTED_AT_ONCE):
-            part = slice(start, start + PREDICTED_AT_ONCE)
-            # In double precision, so that the size of the batch cannot tip a rounded fill.
-            inputs = self.coding.inputs(values[part], shown[part]).astype(np.float64)
-            parts.append(self.coding.decode(self.mlp.forward(inputs)[-1], feature))
-        return np.where(shown.any(axis=1, keepdims=True), np.concatenate(parts), np.nan)
+        outputs = np.concatenate([self.coding.decode(part, feature) for part in self._run(values)])
+        return np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, outputs)
+
+    def remember(self, values: Floats) -> Memory:
+        """Fill the gaps of standardised rows."""
+        parts = [self.coding.best_guesses(part) for part in self._run(values)]
+        guesses, doubts = np.concatenate(parts, axis=1, dtype=np.float32)
+        gaps = np.isnan(values)
+        return Memory(self.layout, self.coding, np.where(gaps, guesses, values), doubts * gaps)
+
+    def reliance(self, values: Floats, feature: int) -> Floats:
+        """How far one feature's outputs move when each other feature comes from another row."""
+        width = values.shape[1]
+        rows = values[: max(PROBES // width, 2)].copy()
+        rows[:, feature] = np.nan
+        probes, others = np.tile(rows, (width + 1, 1, 1)), np.roll(rows, 1, axis=0)
+        probes[np.arange(width), :, np.arange(width)] = np.where(np.isnan(others), rows, others).T
+        probes[:, np.isnan(rows)] = np.nan
+        parts = [self.coding.decode(part, feature) for part in self._run(probes.reshape(-1, width))]
+        outputs = np.concatenate(parts).reshape(width + 1, len(rows), -1)
+        if feature < len(self.layout.numbers):
+            outputs = outputs[:, :, :1]
+        moves = ((outputs[:-1] - outputs[-1]) ** 2).sum(axis=(1, 2))
+        moves[feature] = 0
+        return moves / (moves.sum() or 1)
+
+    def _run(self, values: Floats) -> Iterable[Floats]:
+        for start in range(0, max(len(values), 1), ROWS_AT_ONCE):
+            part = values[start : start + ROWS_AT_ONCE]
+            yield self.mlp.forward(self.coding.inputs(part, ~np.isnan(part))).outputs
 
 
 @dataclass(frozen=True)
@@ -71,91 +92,89 @@ class NetworkColumn:
         return proposal(outputs, self.classes, questions.rows, self.relies_on)
 
 
+def served_columns(lesson: Lesson, layout: Layout) -> list[str]:
+    """The columns for which a network pays. It needs some rows, and numbers or categories."""
+    features = layout.structured(MAX_CLASSES).sources
+    if len(lesson.rows) < MIN_ROWS or len(features) < MIN_FEATURES:
+        return []
+    return [
+        name
+        for name, examples in lesson.examples.items()
+        if name in features
+        and np.array_equal(held_folds(lesson, examples), np.arange(scored_folds(lesson)))
+        and target_of(examples, MAX_CLASSES)
+    ]
+
+
 def learn_network(lesson: Lesson) -> Iterable[Learned]:
-    """Train the network, if the table has enough rows, numbers and categories for it to pay."""
+    """Train the network, and add neighbours for the columns where they improve on it."""
     layout = Layout.of(lesson.rows, lesson.columns).structured(MAX_CLASSES)
-    served = {
-        name: feature
-        for feature, name in enumerate(layout.sources)
-        if name in lesson.examples and _can_serve(lesson, lesson.examples[name])
-    }
-    if not served or len(lesson.rows) < MIN_ROWS or len(layout.sources) < MIN_COLUMNS:
+    if not (served := served_columns(lesson, layout)):
         return
-
-    trainer, held = _Trainer(lesson, layout), scored_folds(lesson)
-    runs = [trainer.train(fold) for fold in range(held)]
-    for name, feature in served.items():
-        examples = lesson.examples[name]
-        rows = examples.questions.rows
-        classes = next((c.values for c in layout.categories if c.name == name), None)
-        outputs = np.full((len(examples), len(classes) + 1 if classes else 2), np.nan)
-        for fold, (tested, _) in enumerate(runs):
-            cells = np.flatnonzero(examples.folds == fold)
-            outputs[cells] = tested.predict(rows.take(cells), feature)
-        relies_on = ranked(lesson.reliance.get(name, {}))
-        proposer = NetworkColumn(runs[0][1], feature, classes, relies_on)
-        held_back = proposal(outputs, classes, rows, relies_on)
-        yield Learned(name, proposer, held_back, examples.folds < held)
+    trainer = Trainer(lesson, layout)
+    first, last = trainer.train(0)
+    later = (next(trainer.train(fold)) for fold in range(1, scored_folds(lesson)))
+    *tested, final = (Network(layout, trainer.coding, mlp) for mlp in (first, *later, last))
+    memories = [network.remember(trainer.values[:MAX_MEMORY]) for network in tested]
+    for name in track(served, "Scoring the network"):
+        yield from _learn_column(lesson.examples[name], trainer.values, final, tested, memories)
 
 
-def _can_serve(lesson: Lesson, examples: Examples) -> bool:
-    """Whether a column suits the network, and is scored on the folds that the network scores."""
-    shared_folds = np.array_equal(held_folds(lesson, examples), np.arange(scored_folds(lesson)))
-    return shared_folds and target_of(examples, MAX_CLASSES) is not None
+def _learn_column(
+    examples: Examples,
+    values: Floats,
+    final: Network,
+    tested: Sequence[Network],
+    memories: Sequence[Memory],
+) -> Iterable[Learned]:
+    """Score one column with the network and the memory that have not seen each fold."""
+    name, rows, layout = examples.questions.column.name, examples.questions.rows, final.layout
+    feature = layout.sources.index(name)
+    classes = next((c.values for c in layout.categories if c.name == name), None)
+    shares = tested[0].reliance(values[examples.positions[:PROBES]], feature)
+    reliance = {
+        source: share
+        for source, share in zip(layout.sources, shares.tolist(), strict=True)
+        if share
+    }
+    relies_on = ranked(reliance)
+    held = [np.flatnonzero(examples.folds == fold)[:MAX_SCORED] for fold in range(len(tested))]
+    scored = np.isin(np.arange(len(examples)), np.concatenate(held))
+
+    outputs = np.full((len(examples), len(classes) + 1 if classes else 2), np.nan)
+    for cells, network in zip(held, tested, strict=True):
+        outputs[cells] = network.predict(rows.take(cells), feature)
+    proposer = NetworkColumn(final, feature, classes, relies_on)
+    yield Learned(name, proposer, proposal(outputs, classes, rows, relies_on), scored, reliance)
+
+    remembered = examples.positions < MAX_MEMORY
+    members = [examples.positions[remembered & (examples.folds != f)] for f in range(len(held))]
+    if min(map(len, members)) <= NEIGHBOURS or not reliance:
+        return
+    whole = Neighbours(
+        memories[0], examples.positions[remembered], feature, shares, classes, relies_on
+    )
+    votes = np.full_like(outputs, np.nan)
+
+    def vote(fold: int, cells: Ints) -> None:
+        unaware = replace(whole, memory=memories[fold], members=members[fold])
+        votes[cells] = unaware.predict(rows.take(cells))
+
+    for fold, cells in enumerate(held):
+        vote(fold, cells[:TRIAL_CELLS])
+    labels = values[examples.positions, feature] if classes else examples.numbers
+    if _gain(outputs, votes, labels, bool(classes)) >= MIN_GAIN:
+        for fold, cells in enumerate(held):
+            vote(fold, cells[TRIAL_CELLS:])
+        yield Learned(name, whole, proposal(votes, classes, rows, relies_on), scored, reliance)
 
 
-class _Trainer:
-    """Trains networks on one table."""
-
-    def __init__(self, lesson: Lesson, layout: Layout) -> None:
-        features = layout.encode(lesson.rows)
-        self.layout, self.settings = layout, lesson.settings
-        self.coding = Coding.fit(layout, features)
-        self.values = self.coding.standardise(features)
-        self.known = ~np.isnan(features)
-        self.masker = Masker.of(lesson)
-        self.folds = np.tile(lesson.folds[:, None], features.shape[1])
-        for feature, name in enumerate(layout.sources):
-            if examples := lesson.examples.get(name):
-                self.folds[examples.positions, feature] = examples.folds
-
-    def train(self, fold: int) -> tuple[Network, Network]:
-        """The network before it has seen the cells of `fold`, and at the end."""
-        rng = np.random.default_rng([self.settings.seed, fold])
-        batch = min(BATCH, len(self.values) // 4)
-        steps = min(EPOCHS * len(self.values) / batch, MAX_STEPS) * self.settings.denoiser.effort
-        steps = max(math.ceil(steps), 5)
-        inputs = self.coding.inputs(self.values[:1], self.known[:1]).shape[1]
-        mlp = Mlp.random(inputs, WIDTH, BLOCKS, self.coding.outputs, rng)
-        optimiser, tested = Optimiser(mlp), mlp
-        batches = self._batches(self.known & (self.folds != fold), batch, rng)
-        for step in track(range(steps), "Training the network"):
-            if step == int(steps * HELD_BACK_UNTIL):
-                tested = mlp.copy()
-                if fold:
-                    break
-                batches = self._batches(self.known, batch, rng)
-            rows, shown, asked = next(batches)
-            values = self.values[rows]
-            trace = mlp.forward(self.coding.inputs(values, shown))
-            gradients = mlp.backward(trace, self.coding.slopes(trace[-1], values, asked))
-            done = (step + 0.5) / steps
-            optimiser.step(gradients, RATE * min(done / WARM_UP, 1 - done))
-        return Network(self.layout, self.coding, tested), Network(self.layout, self.coding, mlp)
-
-    def _batches(
-        self, usable: Bools, size: int, rng: np.random.Generator
-    ) -> Iterator[tuple[Ints, Bools, Bools]]:
-        """Endless masked copies: their rows, the cells shown and the cells asked for."""
-        columns = self.masker.positions(self.layout.sources)
-        copies, drawn = self.settings.denoiser.copies, None
-        while True:
-            if drawn is None or not copies:
-                drawn = self.masker.draw(copies or 1, rng)
-            rows, hidden = drawn[0], drawn[1][:, columns]
-            # A strategy may never hide some column, which must still be learned.
-            hidden[np.arange(len(rows)), rng.integers(len(columns), size=len(rows))] = True
-            useful = np.flatnonzero((usable[rows] & hidden).any(axis=1))
-            for part in np.array_split(rng.permutation(useful), max(len(useful) // size, 1)):
-                cells = usable[rows[part]]
-                yield rows[part], cells & ~hidden[part], cells & hidden[part]
+def _gain(outputs: Floats, votes: Floats, labels: Floats, classes: bool) -> float:
+    """The share of the network's squared error that the best mix with `votes` takes off."""
+    truth = labels[:, None] == np.arange(outputs.shape[1]) if classes else labels[:, None]
+    width = truth.shape[1]
+    both = ~np.isnan(outputs[:, 0] + votes[:, 0])
+    errors = (truth - outputs[:, :width])[both].ravel()
+    shifts = (votes - outputs)[both, :width].ravel()
+    agreement = float(errors @ shifts)
+    return agreement**2 / float((errors @ errors) * (shifts @ shifts)) if agreement > 0 else 0.0
