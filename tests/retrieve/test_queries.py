@@ -38,7 +38,8 @@ def test_a_query_has_the_name_model_number_and_year_but_no_ids_measures_or_prose
 def test_a_bare_number_is_searched_for_only_if_it_is_a_public_code():
     numbers = [f"97803064061{i:02}" for i in COUNT]
     assert Stage({"isbn": numbers}).plan.outside.columns == ("isbn",)
-    assert Stage({"ref": numbers}).plan.outside.columns == ()
+    plan = Stage({"order_id": numbers}).plan
+    assert (plan.outside.columns, plan.inside.columns) == ((), ("order_id",))
 
 
 def test_a_year_alone_is_no_query():
@@ -87,7 +88,8 @@ def test_personal_by_content_and_inside_text(identifier):
 @pytest.mark.parametrize(
     "text",
     ["Dune 1984", "ISBN 978-0-306-40615-7", "0-306-40615-2", "4006381333931", "1080p@59.94",
-     "2024-03-05", "05.03.2024", "12:30:45", "DSLR-A350K 18-70mm", "4111111111111112", "1 000 000"],
+     "2024-03-05", "05.03.2024", "12:30:45", "DSLR-A350K 18-70mm", "4111111111111112", "1 000 000",
+     "0.378282246310005"],
 )  # fmt: skip
 def test_look_alikes_are_kept(text):
     assert scrub(text) == text

@@ -86,8 +86,8 @@ def test_a_bad_key_stops_the_run_with_its_cause(serper):
 def test_the_key_is_in_no_output(serper):
     runs = [
         cli(serper, "fit", "-o", "model"),
-        cli(serper, "run", "--model=model"),
+        cli(serper, "run", "--model=model", "--report=report.html"),
     ]
-    assert [done.exit_code for done in runs] == [0, 0], runs[-1].output
+    assert [done.exit_code for done in runs] == [0, 0], [done.output for done in runs]
     written = [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
     assert not any(KEY.encode() in data for data in [*written, *(d.output_bytes for d in runs)])

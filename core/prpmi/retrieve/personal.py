@@ -30,7 +30,7 @@ _PERSONAL_NAME = re.compile(
 _ABOUT_A_THING = re.compile(r"\b(brand|model|maker|type|rating|count|status|provider|service)$")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])")
 
-_CARD = re.compile(r"\b[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})\b")
+_CARD = re.compile(r"\b(?<!\d\.)[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})\b")
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b")
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
 _DATE = r"\d\d[./-]\d\d[./-]\d{4}"

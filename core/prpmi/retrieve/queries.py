@@ -125,7 +125,10 @@ def plan_queries(rows: Rows, columns: Mapping[str, Column], settings: Settings) 
     )
     shared = tuple(name for name in columns if name not in personal)
     outside = _recipe([sample for sample in samples if sample.column.name in shared], settings)
-    plan = QueryPlan(_recipe(samples, settings), outside, shared, personal, tuple(columns))
+    inside = _recipe(samples, settings)
+    if not inside.columns:  # the user's own sources may know a row by its bare number
+        inside = Recipe(tuple(n for n, c in columns.items() if c.kind is Kind.IDENTIFIER)[:1])
+    plan = QueryPlan(inside, outside, shared, personal, tuple(columns))
     return plan.narrowed(settings.retrieval.columns)
 
 
