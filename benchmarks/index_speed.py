@@ -5,6 +5,7 @@
 The passages are the shared documents and the starts of lake rows. Queries are passages held out
 of the index. Both servers get the same graph settings, JSON vectors and client, return texts, and
 search with the least effort that reaches the recall. A rate is the median of interleaved rounds.
+"packed" sends base64 vectors, "hybrid" text with vectors, and "text" text for the server to embed.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from index_harness import PATIENCE_SECONDS, Connection, Server, Storm, as_json
 
 from prpmi.shared.encoder import SentenceEncoder
 from prpmi_index import Document, Index
+from prpmi_index.messages import packed
 from prpmi_index.passages import passages_of
 from prpmi_index.readers import SourceFile, read_documents
 
@@ -220,6 +222,7 @@ def measure_servers(port, effort, chroma_port, chroma_path, queries, query_texts
             chroma_port, chroma_path, chroma_query, queries, size, clients
         )
     for size in (BATCH, 1):
+        runs[f"packed_{size}"] = posts(port, SEARCH, lambda v: by_vector(packed(v)), queries, size)
         runs[f"hybrid_{size}"] = posts(port, SEARCH, by_both, range(QUERIES), size)
         runs[f"text_{size}"] = posts(
             port, SEARCH, lambda texts: {"queries": texts}, query_texts, size

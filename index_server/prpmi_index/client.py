@@ -4,13 +4,12 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.http import Reply, Service, check_status
-from prpmi_index.messages import MAX_DOCUMENTS, MAX_HITS, TOKEN_VARIABLE
+from prpmi_index.messages import MAX_DOCUMENTS, MAX_HITS, TOKEN_VARIABLE, packed
 from prpmi_index.queries import check_depth, checked_mode, checked_vectors
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
@@ -73,7 +72,7 @@ class Client(DocumentIndex):
         given: dict[str, Any] = {} if queries is None else {"queries": list(queries)}
         if vectors is not None:
             checked_vectors(vectors, queries)
-            given["vectors"] = np.ascontiguousarray(vectors, np.float32)
+            given["vectors"] = packed(vectors)
         options = {"k": k, "mode": mode, "effort": effort, "without": sorted(without)}
         results = []
         for part in _parts(max(map(len, given.values())), min(QUERY_BATCH, MAX_HITS // k)):
@@ -110,7 +109,7 @@ class Client(DocumentIndex):
         self._service.request("DELETE", self.url + _path(collection))
 
     def _ask(self, method: str, path: str, answer: str, body: object = None) -> Any:
-        content = None if body is None else orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+        content = None if body is None else orjson.dumps(body)
         reply = self._service.request(method, self.url + path, content=content)
         data = reply.json()
         if not isinstance(data, dict) or answer not in data:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import orjson
 
 from prpmi.shared.delimited import read_delimited
@@ -38,10 +37,12 @@ class SourceFile:
 
     def text(self) -> str:
         """The file's text, with "\\n" at the end of each line."""
-        decoded = charset_normalizer.from_path(self.path).best()
-        if decoded is None:
+        from bs4.dammit import UnicodeDammit
+
+        decoded = UnicodeDammit(self.path.read_bytes(), user_encodings=["utf-8"]).unicode_markup
+        if decoded is None or "\0" in decoded:
             raise PrpmiError("it is not text")
-        return re.sub(r"\r\n?", "\n", str(decoded))
+        return re.sub(r"\r\n?", "\n", decoded)
 
 
 def read_documents(file: SourceFile) -> list[Document]:

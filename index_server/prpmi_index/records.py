@@ -92,7 +92,7 @@ class FileRecord(Record):
     ids: Annotated[list[Label], Field(fail_fast=True)]
 
 
-@dataclass(slots=True)
+@dataclass  # neither frozen nor slotted: either would slow down building or sending many
 class Hit:
     """A passage that was found."""
 

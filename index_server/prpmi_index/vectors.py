@@ -145,7 +145,7 @@ class VectorIndex:
     def _search_gpu(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
         with self._guard:
             if self._layout != "Flat":
-                self._index.nprobe = min(effort, GPU_MAX_K)
+                self._index.nprobe = min(effort, self._index.nlist, GPU_MAX_K)
             scores, positions = self._index.search(queries, min(k + self._dead, GPU_MAX_K))
         keys = self._keys[positions]
         live_first = np.argsort(keys == DEAD, axis=1, kind="stable")[:, :k]

@@ -83,6 +83,14 @@ def test_without_language_models_neither_torch_nor_faiss_loads(folder):
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "1 set()\n"
 
 
+def test_an_emptied_folder_is_an_error(folder):
+    retriever(folder, language_models=False).retrieve(REQUESTS[0])
+    for path in folder.iterdir():
+        path.unlink()
+    with pytest.raises(PrpmiError, match="no documents"):
+        retriever(folder, language_models=False).retrieve(REQUESTS[0])
+
+
 def test_a_missing_source_is_an_error_at_once(tmp_path):
     with pytest.raises(PrpmiError, match="no file or folder"):
         retriever(tmp_path / "absent")

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -10,16 +9,14 @@ from prpmi_index import messages
 from prpmi_index.index import Index
 from prpmi_index.server.bodies import declared_body, read_body, reply
 from prpmi_index.server.metrics import Metrics
-
-WRITE_THREADS = 8
-"""Writes have threads of their own, so that a queue of them cannot hold up searches."""
+from prpmi_index.server.threads import Threads
 
 _COLLECTION = "/collections/{name}"
 
 
 def add_data_routes(router: APIRouter, index: Index, metrics: Metrics) -> None:
     """Search and change collections."""
-    write = partial(to_thread.run_sync, limiter=CapacityLimiter(WRITE_THREADS))
+    threads = Threads()
 
     @router.post(
         f"{_COLLECTION}/search",
@@ -29,7 +26,8 @@ def add_data_routes(router: APIRouter, index: Index, metrics: Metrics) -> None:
     async def search(name: str, request: Request) -> Response:
         """Find the best passages for each of a batch of queries."""
         body = await read_body(request, messages.SearchRequest)
-        results = await to_thread.run_sync(partial(index.search, **vars(body), collection=name))
+        work = partial(index.search, **vars(body), collection=name)
+        results = await threads.read(work, brief=body.is_brief)
         metrics.queries.inc(len(results))
         return reply(results=results)
 
@@ -44,7 +42,9 @@ def add_data_routes(router: APIRouter, index: Index, metrics: Metrics) -> None:
     async def upsert(name: str, request: Request) -> Response:
         """Add or replace documents. The first write creates the collection."""
         body = await read_body(request, messages.UpsertRequest)
-        return reply(changed=await write(partial(index.upsert, **vars(body), collection=name)))
+        return reply(
+            changed=await threads.write(partial(index.upsert, **vars(body), collection=name))
+        )
 
     @router.post(
         f"{_COLLECTION}/delete",
@@ -54,12 +54,12 @@ def add_data_routes(router: APIRouter, index: Index, metrics: Metrics) -> None:
     async def delete(name: str, request: Request) -> Response:
         """Delete documents. An id that is not there is passed over."""
         body = await read_body(request, messages.DeleteRequest)
-        return reply(deleted=await write(partial(index.delete, body.ids, collection=name)))
+        return reply(deleted=await threads.write(partial(index.delete, body.ids, collection=name)))
 
     @router.delete(_COLLECTION, status_code=204)
     async def drop(name: str) -> None:
         """Delete a collection with all its documents."""
-        await write(index.drop, name)
+        await threads.write(partial(index.drop, name))
 
 
 def add_status_routes(router: APIRouter, index: Index, server_metrics: Metrics) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import prpmi_index
 from prpmi import KnownCells, Passage, PrpmiError, Request, Retriever
 from prpmi.shared.cache import cache_folder
+from prpmi.shared.errors import unknown_name
 from prpmi_plugins.docs.ranking import ranked
 from prpmi_plugins.docs.settings import DocsSettings
 
@@ -82,8 +83,16 @@ class DocsRetriever(Retriever):
 
     @cached_property
     def _index(self) -> prpmi_index.DocumentIndex:
-        if self.remote:
-            return prpmi_index.Client(self._settings.source)
+        source, name = self._settings.source, self._settings.collection
+        index = prpmi_index.Client(source) if self.remote else self._local_index()
+        sizes = {summary.name: summary.passages for summary in index.collections()}
+        if sizes and name not in sizes:
+            raise unknown_name("collection (docs.collection)", name, sizes)
+        if not sizes.get(name):
+            raise PrpmiError(f"{source} holds no documents to search. Add some first.")
+        return index
+
+    def _local_index(self) -> prpmi_index.DocumentIndex:
         source = Path(self._settings.source).expanduser().resolve()
         if prpmi_index.is_index(source):
             return self._open(source, read_only=True)
