@@ -48,6 +48,13 @@ def test_explained_gaps_stay_open_and_the_others_are_filled(study, people, rng, 
     assert "--every-gap" in finding
 
 
+def test_a_column_can_exist_for_a_few_of_many_groups(study, people, rng):
+    country = np.where(rng.random(600) < 0.3, "US", [f"c{n}" for n in rng.integers(90, size=600)])
+    table = study(blanked(people, (country != "US") | (rng.random(600) < 0.1)).assign(land=country))
+    assert (table.left_open("value") == (country != "US")).all()
+    assert 'land is other than "US"' in table.reasons("value").max()
+
+
 def test_gaps_that_only_grow_likelier_are_filled(study, people, rng):
     chance = (people["age"] - 18) / 90
     assert not study(blanked(people, rng.random(600) < chance)).left_open("value").any()

@@ -8,7 +8,7 @@ import numpy as np
 
 from prpmi.gaps.cells import group_numbers, is_serial, listed, name_words
 from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
-from prpmi.gaps.rules import Between, Gaps, Ground, OneOf, Rule
+from prpmi.gaps.rules import Between, Gaps, Ground, NoneOf, OneOf, Rule
 from prpmi.gaps.timeline import Timeline
 from prpmi.profile.column import Column
 from prpmi.profile.kinds import Kind
@@ -21,6 +21,8 @@ CONTRAST = 0.5
 """At most this share of the other rows may have a gap."""
 MOST_CATEGORIES, MOST_NUMBERS = 20, 8
 """With more values a column names groups, and a group without data is merely unobserved."""
+MOST_GROUPS, FEW_SERVED = 300, 1 / 3
+"""Yet a column can exist for a small share of the groups alone, as a state does for countries."""
 LEVEL_CHANCE = 0.01
 """Each category of a rule must be less likely than this to be empty by accident."""
 EXCEPTION_COST = 4
@@ -45,10 +47,10 @@ MISSINGNESS_WORDS = frozenset(
 
 @dataclass(frozen=True)
 class _Explanation:
-    condition: OneOf | Between
+    condition: OneOf | NoneOf | Between
     words: str
     plainness: int
-    """A zero reads best, then a category, then a threshold."""
+    """The higher, the better it reads: a zero or a short list beats a threshold."""
     choices: int
     """How many conditions of this form could have been picked."""
 
@@ -74,7 +76,9 @@ class _Explainer:
             yield _Explanation(OneOf(self.name, numbers=(0.0,)), "0", 2, 1)
         if len(self.firsts) <= (MOST_CATEGORIES if self.numbers is None else MOST_NUMBERS):
             yield from self._categories(gap, known)
-        if self.numbers is not None:
+        if self.numbers is None:
+            yield from self._all_but_some(gap, known)
+        else:
             yield from self._threshold(gap, known, self.order, lowest=True)
             yield from self._threshold(gap, known, self.order[::-1], lowest=False)
 
@@ -91,12 +95,20 @@ class _Explainer:
         examples = self.firsts[empty]
         texts = tuple(self.texts[examples])
         if self.numbers is None:
-            condition, words = OneOf(self.name, texts), listed([f'"{t}"' for t in texts], "or")
+            condition, words = OneOf(self.name, texts), _quoted(texts)
         else:
             condition = OneOf(self.name, numbers=tuple(self.numbers[examples].tolist()))
             words = listed(texts, "or")
         plainness = 1 if self.numbers is None or len(texts) == 1 else -1
         yield _Explanation(condition, words, plainness, comb(len(self.firsts), len(texts)))
+
+    def _all_but_some(self, gap: Bools, known: Bools) -> Iterator[_Explanation]:
+        gaps, knowns = self._counts(gap), self._counts(known)
+        texts = tuple(self.texts[self.firsts[knowns > EXCEPTIONS * (gaps + knowns)]])
+        groups = int(np.count_nonzero(gaps + knowns))
+        if 0 < len(texts) <= min(MOST_CATEGORIES, FEW_SERVED * groups):
+            words = f"other than {_quoted(texts)}"
+            yield _Explanation(NoneOf(self.name, texts), words, 2, comb(groups, len(texts)))
 
     def _threshold(
         self, gap: Bools, known: Bools, order: Ints, *, lowest: bool
@@ -117,6 +129,10 @@ class _Explainer:
         condition = Between(self.name, high=bound) if lowest else Between(self.name, low=bound)
         words = f"{'at most' if lowest else 'at least'} {self.texts[last]}"
         yield _Explanation(condition, words, 0, len(self.firsts))
+
+
+def _quoted(texts: tuple[str, ...]) -> str:
+    return listed([f'"{text}"' for text in texts], "or")
 
 
 def _is_sharp(gaps: Ints, knowns: Ints, within: int) -> bool:
@@ -188,7 +204,7 @@ def _late_start(
 def _can_explain(name: str, rows: Rows) -> bool:
     if name in rows.numbers:
         return not is_serial(rows.numbers[name])
-    return 1 < len(set(rows.text[name]) - {""}) <= MOST_CATEGORIES
+    return 1 < len(set(rows.text[name]) - {""}) <= min(MOST_GROUPS, len(rows) // 2)
 
 
 def _best_rule(

@@ -134,15 +134,3 @@ class Holdout:
             if many and beyond_chance(beyond, beyond, gaps, cells, len(self._measures)):
                 return True
         return False
-
-
-def hold_back(
-    column: str,
-    rows: Rows,
-    wanted: Bools,
-    gaps: Gaps,
-    folds: Ints,
-    timeline: Timeline | None,
-    seed: int,
-) -> HeldBack:
-    return Holdout(rows, gaps, folds, timeline, seed).hold_back(column, wanted)

@@ -29,6 +29,17 @@ class OneOf:
 
 
 @dataclass(frozen=True)
+class NoneOf:
+    """A column has a value, but none of these."""
+
+    column: str
+    texts: tuple[str, ...]
+
+    def holds(self, rows: Rows, gaps: Gaps) -> Bools:
+        return ~OneOf(self.column, (*self.texts, "")).holds(rows, gaps)
+
+
+@dataclass(frozen=True)
 class Between:
     """A column's number lies within bounds, which count as inside."""
 
@@ -56,7 +67,7 @@ class AllEmpty:
         return met
 
 
-Condition = OneOf | Between | AllEmpty
+Condition = OneOf | NoneOf | Between | AllEmpty
 
 
 class Ground(StrEnum):

@@ -87,7 +87,8 @@ def find_timeline(rows: Rows, columns: Mapping[str, Column], settings: Settings)
         raise PrpmiError("gaps.entity is set, but no time column was found. Set gaps.time too.")
     if not times or not len(rows):
         return None
-    search = _Search(rows, columns, {name for time in times for name in time})
+    sampled = len(rows) >= settings.max_training_rows
+    search = _Search(rows, columns, {name for time in times for name in time}, sampled)
     best, most = None, -np.inf
     for time in times:
         clock = Timeline(time, (), _units(rows, time))
@@ -159,8 +160,10 @@ def _ordered(series: Ints, times: Floats) -> tuple[Ints, Ints]:
 class _Search:
     """Tries entities against a time, on what it has worked out once about every column."""
 
-    def __init__(self, rows: Rows, columns: Mapping[str, Column], clocks: set[str]) -> None:
-        self.rows = rows
+    def __init__(
+        self, rows: Rows, columns: Mapping[str, Column], clocks: set[str], sampled: bool
+    ) -> None:
+        self.rows, self.sampled = rows, sampled
         self.levels = {
             name: group_numbers(rows, [name])
             for name, column in columns.items()
@@ -206,6 +209,8 @@ class _Search:
         steps = np.diff(times[order])[follows]
         if np.mean(steps > 0) < DISTINCT:
             return None
+        if self.sampled:  # a sample skips rows, but still shows the grid of times
+            steps = np.diff(np.unique(times[order]))
         regular = np.mean(np.abs(steps / np.median(steps) - 1) < STEP_TOLERANCE) >= REGULAR
         if not regular and any(self._measures(name) for name in entity):
             return None
