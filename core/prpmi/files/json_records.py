@@ -73,7 +73,8 @@ def with_members(text: str, members: dict[str, Any], ascii_only: bool) -> str:
     def spelt(value: Any) -> str:
         return json.dumps(value, ensure_ascii=ascii_only)
 
-    parts, absent, end = [], dict(members), 1
+    parts: list[str] = []
+    absent, end = dict(members), 1
     colon, comma = ": ", ""
     while text[start := _skip(PUNCTUATION, text, end)] != "}":
         key, key_end = DECODER.raw_decode(text, start)

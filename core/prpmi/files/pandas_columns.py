@@ -29,7 +29,7 @@ def texts_of(column: pd.Series | pd.Index) -> Texts:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.append(texts_of(column.array.categories), texts([""]))[column.array.codes]
     if column.dtype == object:
-        values = np.where(column.isna(), None, column.to_numpy())
+        values = np.where(column.isna(), "", column.to_numpy()).tolist()
         return texts(value if type(value) is str else text_of(value) for value in values)
     if column.dtype.kind == "f":
         precision = getattr(column.dtype, "numpy_dtype", getattr(column.dtype, "subtype", None))

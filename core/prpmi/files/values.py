@@ -40,7 +40,8 @@ def text_of(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if math.isnan(value):
             return ""
-        return str(int(value)) if value.is_integer() and abs(value) < EXACT_WHOLE else str(value)
+        is_whole = value.is_integer() and abs(float(value)) < EXACT_WHOLE
+        return str(int(value)) if is_whole else str(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, datetime):  # the time on the wall, whatever the zone
