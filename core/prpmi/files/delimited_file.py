@@ -19,7 +19,7 @@ from prpmi.files.values import unfit
 from prpmi.shared.delimited import BOM, TextFile, find_dialect, records
 from prpmi.shared.layout import NO_NAME, SAMPLE_ROWS, find_layout, is_blank
 
-Record = tuple[int, str, list[str]]
+Record = tuple[int, str, tuple[str, ...]]
 """A row's position in the file, its exact text and its cells."""
 
 

@@ -30,9 +30,9 @@ def batches(
     yield batch, data
 
 
-def columns_of(rows: Sequence[list[str]], layout: Layout) -> dict[str, Texts]:
+def columns_of(rows: Sequence[tuple[str, ...]], layout: Layout) -> dict[str, Texts]:
     """Each column's cells. A short row has empty ones at its end."""
     width = layout.width
-    even = [row if len(row) == width else (row + [""] * width)[:width] for row in rows]
+    even = [row if len(row) == width else (row + ("",) * width)[:width] for row in rows]
     grid = np.array(even, dtype=object).reshape(len(rows), width)
     return {name: grid[:, field].copy() for name, field in layout.fields.items()}

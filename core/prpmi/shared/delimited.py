@@ -181,7 +181,7 @@ def _likeliest_separator(lines: list[str]) -> str:
     return max(SEPARATORS, key=merit)
 
 
-def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, list[str]]]:
+def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each row's exact text and its cells. Joined, the texts are the file."""
     held: list[str] = []
 
@@ -201,7 +201,7 @@ def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, list[str]]]
                 raise csv.Error
             if len(text) > MAX_CELL_CHARACTERS:
                 check_cells(cells, f"{file.name}, line {line}")
-            yield text, cells
+            yield text, tuple(cells)  # lists would keep the garbage collector twice as busy
             line += len(held)
             held.clear()
     except csv.Error:

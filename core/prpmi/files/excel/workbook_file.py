@@ -32,7 +32,7 @@ class WorkbookFile(TableFile):
         self._part, self._epoch = workbook.parts[title], workbook.epoch
         self._has_macros = bool(package.related(package.workbook, "vbaProject"))
         sheet = workbook.read(title)
-        self._locked, self._rows = sheet.locked, [list(map(text_of, row)) for row in sheet.rows]
+        self._locked, self._rows = sheet.locked, [tuple(map(text_of, row)) for row in sheet.rows]
         self._layout = find_layout(self._rows, f"{name} ({title})", settings.header, sheet=True)
         self._positions = self._data_positions()
         self._habits = {}
