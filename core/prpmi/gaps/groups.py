@@ -38,7 +38,9 @@ class Groupings:
 
     @cached_property
     def _groups(self) -> dict[tuple[str, ...], Ints]:
-        found = {(name,): group_numbers(self.rows, [name]) for name in self.rows.text}
+        found: dict[tuple[str, ...], Ints] = {
+            (name,): group_numbers(self.rows, [name]) for name in self.rows.text
+        }
         most = MOST_DISTINCT * len(self.rows)
         found = {names: groups for names, groups in found.items() if 0 < groups.max() < most}
         if self.timeline:

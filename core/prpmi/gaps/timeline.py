@@ -31,11 +31,13 @@ TIME_WORDS = frozenset(
 UNIT_WORDS = frozenset({"s", "ms", "sec", "seconds", "min", "minutes", "h", "hours", "unix"})
 ID_WORDS = frozenset({"id", "no", "nr", "number", "code", "key", "subject", "patient"})
 YEARS = (1700, 2200)
-FEWEST_ROWS = 10
+FEWEST_ROWS = 8
 MOST_TIMES, MOST_PAIRED, MOST_PAIRS = 4, 6, 2000
 """How many time columns, halves of an entity and pairs of neighbours are looked at."""
 DISTINCT = 0.95
 """The share of rows that must be alone at their time in their series."""
+PLACED = 0.4
+"""The share of rows that must have a time and an entity."""
 FOLLOWING = 0.45
 """The share of rows that must follow another in their series. Two waves give a half."""
 REGULAR, STEP_TOLERANCE = 0.6, 0.15
@@ -190,8 +192,10 @@ class _Search:
             if name not in time and 0 < levels.max() < len(levels) * (1 - FOLLOWING)
         ]
         names.sort(key=lambda name: name in self.rows.numbers)
-        singles = [(), *((name,) for name in names)]
-        rounds = [singles, list(combinations(names[:MOST_PAIRED], 2))]
+        rounds: list[list[tuple[str, ...]]] = [
+            [(), *((name,) for name in names)],
+            list(combinations(names[:MOST_PAIRED], 2)),
+        ]
         for entities in rounds if given is None else [[given]]:
             scores = {entity: self._likeness(times, entity) for entity in entities}
             if found := [(entity, score) for entity, score in scores.items() if score is not None]:
@@ -204,7 +208,8 @@ class _Search:
         groups = self.levels[entity[0]] if one else group_numbers(self.rows, entity)
         order, series = _ordered(groups, times)
         follows = np.flatnonzero(np.diff(series) == 0)
-        if len(follows) < max(FOLLOWING * len(self.rows), FEWEST_ROWS - 1):
+        placed = len(order) >= PLACED * len(self.rows)
+        if not placed or len(follows) < max(FOLLOWING * len(order), FEWEST_ROWS - 1):
             return None
         steps = np.diff(times[order])[follows]
         if np.mean(steps > 0) < DISTINCT:

@@ -39,7 +39,7 @@ class Neighbours:
         return Neighbours(self.before[cells], self.after[cells], self.times[cells])
 
 
-def at(values: Floats, positions: Ints) -> Floats:
+def at(values: Floats | Ints, positions: Ints) -> Floats:
     """The values at `positions`, and NaN at -1."""
     taken = values[positions].astype(np.float64)
     taken[positions < 0] = np.nan

@@ -43,17 +43,17 @@ class Interpolation:
         """An estimate for each cell whose series has a known value."""
         near = self.history.around(questions.rows)
         cells = np.flatnonzero(near.found)
-        means = spreads = np.empty(0)
-        if len(cells):
-            rows = questions.rows.take(cells)
-            around = Surroundings.of(self.history, rows, near.take(cells), self.floor)
-            means, unit = around.line.copy(), self.unit.predict(around.doubts)
-            if self.bend:
-                means += unit * self.bend.predict(around.pulls / unit[:, None])
-            if self.forest:
-                means += unit * self.forest.predict(around.features(unit))[:, 0]
-            spreads = self.spread.predict(around.doubts)
-        return _estimates(self.history, len(questions), cells, near.take(cells), means, spreads)
+        near = near.take(cells)
+        if not len(cells):
+            return _estimates(self.history, len(questions), cells, near, np.empty(0), np.empty(0))
+        around = Surroundings.of(self.history, questions.rows.take(cells), near, self.floor)
+        means, unit = around.line.copy(), self.unit.predict(around.doubts)
+        if self.bend:
+            means += unit * self.bend.predict(around.pulls / unit[:, None])
+        if self.forest:
+            means += unit * self.forest.predict(around.features(unit))[:, 0]
+        spreads = self.spread.predict(around.doubts)
+        return _estimates(self.history, len(questions), cells, near, means, spreads)
 
 
 def learn_interpolation(posing: Posing) -> Learned | None:

@@ -63,7 +63,8 @@ class Nearest:
         """The values around each cell, with their chances."""
         near = self.history.around(questions.rows)
         if not near.found.any():
-            return _candidates(self.history, *np.empty((2, 0), dtype=int), np.empty(0))
+            none = np.empty(0, dtype=int)
+            return _candidates(self.history, none, none, np.empty(0))
         options = _Options.of(self.history, self._codes, questions.rows, near)
         chances = self.forest.predict(options.features)[:, 0]
         return _candidates(self.history, options.cells, options.positions, chances)

@@ -12,7 +12,7 @@ from prpmi.propose.series.companions import Companions
 from prpmi.propose.series.history import History, Neighbours
 from prpmi.shared.arrays import Bools, Floats, Ints
 
-FEWEST_CELLS = 8
+FEWEST_CELLS = 6
 MOST_CELLS, MOST_CELLS_TO_CHOOSE = 12_000, 3_000
 """How many cells train the model, and how many choose its companions."""
 PARTS = 3
@@ -92,7 +92,9 @@ class Posing:
         """Trees for entries about the posed `cells`, and each entry's output without its part."""
         trains, parts = self.trains[cells], self.parts[cells]
         size = len(np.unique(self.cells[cells][trains]))
-        boosting = Boosting(features, labels, [], classes, size, self.effort, self.seed)
+        boosting = Boosting(
+            features, labels, [], classes, size, self.effort, self.seed, brief=False
+        )
         outputs, rounds = np.full(len(labels), labels.mean()), 0
         for part in np.unique(parts):
             train, check = trains & (parts != part), parts == part

@@ -27,7 +27,8 @@ class RobustLine:
         """Fit by reweighted ridge regression."""
         sizes = [np.abs(column[column != 0]) for column in inputs.T]
         limits = np.array([np.quantile(size, USUAL) if len(size) else 0 for size in sizes])
-        inputs, weights = inputs.clip(-limits, limits), np.zeros(len(limits))
+        inputs = inputs.clip(-limits, limits)
+        weights: Floats = np.zeros(len(limits))
         misses = np.abs(outputs[outputs != 0])
         for _ in range(REWEIGHTINGS if len(misses) else 0):
             trust = 1 / np.maximum(np.abs(outputs - inputs @ weights), np.median(misses) / 4)

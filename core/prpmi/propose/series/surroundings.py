@@ -32,7 +32,7 @@ class Surroundings:
         values = history.rows.numbers[history.column]
         sides = np.stack([near.before, near.after])
         known, away = at(values, sides), np.abs(at(history.times, sides) - near.times[:, None])
-        both = (sides[:, :, 0] >= 0).all(axis=0)
+        both = (near.before[:, 0] >= 0) & (near.after[:, 0] >= 0)
         # Each side weighs as much as the other is far.
         weights = np.where(both, away[::-1, :, 0] / away[:, :, 0].sum(axis=0), sides[:, :, 0] >= 0)
         line = np.nansum(weights * known[:, :, 0], axis=0)
