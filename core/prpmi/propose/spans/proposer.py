@@ -105,7 +105,8 @@ def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
 def _sentence(text: str, begin: int, end: int) -> str:
     """The sentence around a phrase, cut at a word where it runs on."""
     before = _SENTENCE_END.split(text[:begin])[-1]
-    after = _SENTENCE_END.split(text[end:], maxsplit=1)[0]
+    stop = _SENTENCE_END.search(text, end)
+    after = text[end : stop.start() if stop else None]
     if len(before) > QUOTE_REACH:
         before = "…" + before[-QUOTE_REACH:].split(" ", 1)[-1]
     if len(after) > QUOTE_REACH:

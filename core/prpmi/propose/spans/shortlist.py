@@ -59,7 +59,8 @@ class Finder:
         features = found.assign(
             **_value_features(self.lexicon, entry), **_word_features(reading, signs, first, last)
         )
-        return places, features.assign(**_rival_features(features, places["cell"]))
+        rivals = _rival_features(features, places["cell"]) | _nesting(features, places, first, last)
+        return places, features.assign(**rivals)
 
 
 def _mentions(reading: Reading, scores: Floats, known: Ints) -> pd.DataFrame:
@@ -154,3 +155,20 @@ def _rival_features(features: pd.DataFrame, cells: pd.Series) -> dict[str, pd.Se
         "order": credible.groupby(cells).rank(method="min"),
         "earliest": features["earliest"].groupby(cells).rank(method="min"),
     }
+
+
+def _nesting(
+    features: pd.DataFrame, places: pd.DataFrame, first: Ints, last: Ints
+) -> dict[str, pd.Series]:
+    """The precision of the best known value that overlaps each value's words, by its length."""
+    spans = pd.DataFrame({"text": places["text"], "first": first, "last": last})
+    known = spans.assign(precision=features["precision"], stated=places["stated"]).dropna()
+    both = spans.reset_index().merge(known, on="text", suffixes=("", "_known"))
+    both = both[(both["first"] <= both["last_known"]) & (both["first_known"] <= both["last"])]
+    longer = (both["last_known"] - both["first_known"]) - (both["last"] - both["first"])
+    kinds = {
+        "within_known": longer > 0,
+        "around_known": (longer < 0) & both["stated"],
+        "like_known": ~both["stated"] & places["stated"].to_numpy()[both["index"]],
+    }
+    return {name: both[kind].groupby("index")["precision"].max() for name, kind in kinds.items()}

@@ -22,6 +22,8 @@ UNSAID = 0.35
 """What a passage about the row is worth without the answer in so many words: it may imply it."""
 _TINY = 1e-9
 
+Bounds = list[tuple[float | None, float | None]]
+
 
 @dataclass(frozen=True)
 class WordJudge:
@@ -41,7 +43,8 @@ class WordJudge:
     def from_labels(cls, pairs: Sequence[Pair], relevant: Floats) -> "WordJudge":
         """Learn from labels between 0 and 1."""
         overlap = Overlap.learn(pairs)
-        weights = _fit(overlap.start, overlap.features(pairs), relevant, np.zeros(len(pairs)))
+        features, never = overlap.features(pairs), np.zeros(len(pairs))
+        weights = _fit(overlap.start, features, relevant, never, None)
         return cls(overlap, weights, 0.0)
 
     @classmethod
@@ -51,7 +54,8 @@ class WordJudge:
         Where passages never state answers, the signs of being about the row keep their weights.
         """
         overlap = Overlap.learn(pairs)
-        weights = _fit(overlap.start, overlap.features(pairs), holds.astype(float), by_chance)
+        features, seen = overlap.features(pairs), holds.astype(float)
+        weights = _fit(overlap.start, features, seen, by_chance, _bounds(overlap.start))
         return cls(overlap, weights, UNSAID)
 
     def chances(self, pairs: Sequence[Pair]) -> Floats:
@@ -73,7 +77,9 @@ def _factors(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
     return expit(terms[:, : -len(TELLS)].sum(axis=1)), expit(terms[:, -len(TELLS) :].sum(axis=1))
 
 
-def _fit(start: Floats, features: Floats, seen: Floats, by_chance: Floats) -> Floats:
+def _fit(
+    start: Floats, features: Floats, seen: Floats, by_chance: Floats, bounds: Bounds | None
+) -> Floats:
     """The weights under which `seen` is likeliest, near those at the `start`."""
     about_features, tells_features = np.hsplit(features, [-len(TELLS)])
 
@@ -89,11 +95,11 @@ def _fit(start: Floats, features: Floats, seen: Floats, by_chance: Floats) -> Fl
         drift = weights - start
         return misfit + PULL * (drift @ drift) / 2, slopes + PULL * drift
 
-    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=_bounds(start)).x
+    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
 
 
-def _bounds(start: Floats) -> list[tuple[float | None, float | None]]:
-    """Labels may make the test of being about the row far stricter, but only a little laxer.
+def _bounds(start: Floats) -> Bounds:
+    """Known cells may make the test of being about the row far stricter, but only a little laxer.
 
     That sequels often share a director must not make one's page pass for another's.
     """

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, groupby, pairwise
 
@@ -18,6 +18,8 @@ CELLS = 6
 """The most columns of the row that are compared with passages."""
 MAX_WORDS = 60
 """The words of a cell that are compared."""
+TELLING_WORDS = 3
+"""So many shared rare words tell a row apart, however long the rest of its name is."""
 STEM = 5
 USUAL_WORDS = 30
 
@@ -29,10 +31,15 @@ ABOUT = {
     "name_in_title": 0.5,
     "title_is_name": 2.0,
     "row_in_passage": 0.5,
+    "rare_words_shared": 2.0,
+    "code_shared": 2.5,
     "title_adds_words": -4.0,
     "title_lacks_words": -4.0,
     "title_adds_number": -2.0,
-    "code_missing": -2.0,
+    "code_missing": -1.0,
+    "title_goes_on": -0.5,
+    "titled_otherwise": -4.0,
+    "title_names_another": -6.0,
     "own_page_elsewhere": -2.0,
     "another_in_series": -12.0,
 }
@@ -42,6 +49,7 @@ TELLS = {"bias": 0.0, "column_in_passage": 0.5, "length": 0.0}
 
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
+_CODE = re.compile(r"\d{5,}|(?=.*\d)(?=.*\D)\w{4,}")
 _TITLE_NOTE = re.compile(r"\s*\([^()]*\)$")
 _TITLE_PARTS = re.compile(r":\s|\s[-–—|]\s")
 
@@ -55,6 +63,8 @@ class Overlap:
     passages: int
     frequencies: dict[str, int]
     """The passages that hold each word, if more than one."""
+    titled: float = 0.0
+    """The share of rows with a passage titled by their name. If high, other titles are suspect."""
 
     @classmethod
     def learn(cls, pairs: Sequence[Pair]) -> "Overlap":
@@ -71,7 +81,9 @@ class Overlap:
                 own = _terms(cell)
                 shared[name] += rarity._mass(own) * rarity._share(own, page.words) ** 3
         columns = sorted(shared, key=lambda name: -shared[name])[:CELLS]
-        return cls(tuple(columns), rarity.passages, rarity.frequencies)
+        names = [_terms(pair.row.get(columns[0], "")) if columns else () for pair in pairs]
+        titled = {name for name, page in zip(names, pages, strict=True) if page.is_titled(name)}
+        return replace(rarity, columns=tuple(columns), titled=len(titled) / max(len(set(names)), 1))
 
     @property
     def start(self) -> Floats:
@@ -93,11 +105,13 @@ class Overlap:
         name = next(filter(None, chain(cells, map(_terms, record.values()))), ())
         row = dict.fromkeys(word for cell in (name, *cells) for word in cell)
         asked = {word[:STEM] for word in words(column) if len(word) > 2}
-        has_own_page = bool(name) and any(name in page.subjects for page in pages)
+        has_own_page = any(page.is_titled(name) for page in pages)
+        telling_mass = TELLING_WORDS * self._mass([""])
         for page in pages:
             in_title = self._share(name, page.title)
-            titled = bool(name) and name in page.subjects
+            titled = page.is_titled(name)
             near_title = 0.0 if titled else in_title
+            misnamed = self.titled if page.title and not titled else 0.0
             yield [
                 1.0,
                 self._share(name, page.words),
@@ -106,10 +120,15 @@ class Overlap:
                 in_title,
                 titled,
                 self._share(row, page.words),
+                min(self._mass([word for word in name if word in page.words]) / telling_mass, 1),
+                any(_CODE.fullmatch(word) and word in page.words for word in name),
                 near_title * (1 - self._share(page.subjects[0], row)),
                 4 * near_title * (1 - in_title),
                 in_title * any(word.isdigit() and word not in row for word in page.title),
                 any(not word.isalpha() and word not in page.words for word in name),
+                titled and name not in page.subjects[:2],
+                misnamed,
+                misnamed * (1 - in_title),
                 has_own_page and not titled,
                 not titled and _another_in_series(name, page),
                 *(self._share(cell, page.words) - 1 if cell else 0.0 for cell in cells[1:]),
@@ -139,6 +158,9 @@ class _Page:
     """What the title may name: all of it but a closing note, all of it, and its first part."""
     opening: tuple[str, ...]
     """The title's words, or the text's first ones."""
+
+    def is_titled(self, name: tuple[str, ...]) -> bool:
+        return bool(name) and name in self.subjects
 
 
 def _another_in_series(name: Sequence[str], page: _Page) -> bool:

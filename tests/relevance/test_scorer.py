@@ -1,0 +1,141 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from posing import pose
+
+from prpmi import Field, Imputer, Passage, PrpmiError
+from prpmi.retrieve.relevance.learning import learn_scorer
+from prpmi.retrieve.relevance.pairs import Pair
+from prpmi.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def scorer(examples):
+    return learn_scorer(examples, Settings())
+
+
+def score(scorer, name, title, text="It is a film directed by Someone Else."):
+    return scorer.scores("director", [Pair("director", {"title": name}, Passage(text, "", title))])[
+        0
+    ]
+
+
+def write_lines(path, lines):
+    path.write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
+    return path
+
+
+def test_there_is_no_scorer_without_passages(films):
+    evidence = [[Field("year", "1999", "a")]] * len(films[1])
+    assert learn_scorer(pose(films[0], "director", evidence)[0].examples, Settings()) is None
+
+
+def test_only_the_rows_own_page_is_kept_and_fields_stay(scorer, examples, films):
+    questions, field = examples["director"].questions, Field("year", "1999", "a")
+    ranked = scorer.rank(replace(questions, evidence=[[*e, field] for e in questions.evidence]))
+    for (first, passage), page in zip(ranked.evidence, films[1], strict=True):
+        assert first is field
+        assert passage.source == page.source
+        assert 4 < passage.relevance <= 5
+
+
+def test_passages_come_best_first_and_are_capped(scorer, examples, films):
+    page = films[1][0]
+    offered = [replace(page, text="Reviews were mixed.", source="weaker"), page]
+    one = replace(examples["director"].questions.take(np.array([0])), evidence=[offered])
+    assert [p.source for p in scorer.rank(one).evidence[0]] == [page.source, "weaker"]
+    assert [p.source for p in replace(scorer, keep=1).rank(one).evidence[0]] == [page.source]
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "text"),
+    [
+        ("Rocky II", "Rocky III", "Rocky III is a film directed by X. It follows Rocky II."),
+        ("Rocky II", "Rocky", "Rocky is a film directed by X. Its sequel is Rocky II."),
+        ("Rocky", "Rocky II (film)", "Rocky II is a film directed by X."),
+        ("Rocky 2", "", "Rocky III is a film directed by X. It follows Rocky II."),
+        ("Jumanji", "Zathura", "Zathura is a film directed by X, a spin-off of Jumanji."),
+    ],
+)
+def test_a_similar_rows_page_is_irrelevant(scorer, name, title, text):
+    assert score(scorer, name, title, text) < 2
+
+
+@pytest.mark.parametrize("title", ["Rocky II", "Rocky 2", "ROCKY II (1979 film)", "Rocky II: Cast"])
+def test_a_rows_own_page_is_relevant_under_other_spellings(scorer, title):
+    assert score(scorer, "Rocky II", title) > 4
+
+
+def test_a_rows_page_is_kept_where_pages_never_state_the_answer(films):
+    table, pages = films
+    table = {"title": table["title"], "mood": ["dark", "light"] * (len(pages) // 2)}
+    evidence = [[pages[row - 1], pages[row]] for row in range(len(pages))]
+    examples = pose(table, "mood", evidence)[0].examples
+    ranked = learn_scorer(examples, Settings()).rank(examples["mood"].questions)
+    assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
+
+
+def test_a_row_without_a_page_gets_no_confident_value_from_its_sequels(films, tmp_path):
+    table, pages = films
+    pages = [*pages, Passage("Rocky III is a film directed by Dala Moru.", "r3", "Rocky III")]
+    docs = [{"id": page.source, "title": page.title, "text": page.text} for page in pages]
+    frame = pd.DataFrame(
+        {
+            "title": [*table["title"], "Rocky II", "Rocky III"],
+            "director": [*table["director"], None, None],
+        }
+    )
+    source = str(write_lines(tmp_path / "docs.jsonl", docs))
+    imputer = Imputer(preset="fast", docs=source, settings={"every_gap": True}).fit(frame)
+    imputer.save(tmp_path / "model")
+    cells = imputer.impute(frame).cells
+    assert cells["confidence"].fillna(0).iloc[0] < 0.2
+    assert cells["value"].iloc[1] == "Dala Moru"
+    assert cells["evidence"].iloc[1] == pages[-1].text
+    loaded = Imputer.load(tmp_path / "model", docs=source)
+    assert loaded.transform(frame).equals(imputer.transform(frame))
+
+
+def test_labels_from_a_file_replace_the_known_cells(examples, films, tmp_path):
+    lines = [
+        {"row": {"title": page.title}, "title": page.title, "text": page.text, "score": 2}
+        for page in films[1]
+    ]
+    settings = Settings(relevance={"file": write_lines(tmp_path / "labels.jsonl", lines)})
+    assert score(learn_scorer(examples, settings), "Heat", "Heat") == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (None, "Cannot read"),
+        ([{"row": {"title": "a"}, "text": "b", "score": 7}], "line 1, score"),
+        ([{"row": {"title": "a"}, "text": "b", "score": 1}, "words"], "line 2"),
+        ([{"row": {"director": "a"}, "text": "b", "score": 1}], "column names"),
+    ],
+)
+def test_a_bad_label_file_is_explained(examples, tmp_path, lines, message):
+    path = write_lines(tmp_path / "labels.jsonl", lines) if lines else tmp_path / "absent"
+    with pytest.raises(PrpmiError, match=message):
+        learn_scorer(examples, Settings(relevance={"file": path}))
+
+
+def test_the_fast_preset_refuses_the_cross_encoder(examples):
+    with pytest.raises(PrpmiError, match="fast preset"):
+        learn_scorer(examples, Settings(preset="fast", relevance={"scorer": "cross-encoder"}))
+
+
+def test_the_cross_encoder_keeps_the_best_page_and_only_its_tuned_weights(examples, films):
+    options = {"scorer": "cross-encoder", "steps": 4, "keep": 1, "minimum": 2}
+    scorer = learn_scorer(examples, Settings(relevance=options, device="cpu"))
+    questions = examples["director"].questions.take(np.arange(10))
+    ranked = scorer.rank(questions).evidence
+    assert [[p.source for p in kept] for kept in ranked] == [[p.source] for p in films[1][:10]]
+    alone = scorer.rank(questions.take(np.array([3]))).evidence[0][0]
+    assert alone.relevance == pytest.approx(ranked[3][0].relevance, abs=2e-3)
+    assert not any("embeddings" in name for name in scorer.cross_encoder.weights)
+    with pytest.raises(PrpmiError, match="Fit again"):
+        replace(scorer.cross_encoder, weights={"other": np.zeros(1)}).chances([])

@@ -1,0 +1,183 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from posing import invented_words, pose
+
+from prpmi import Field, Passage
+from prpmi.propose.spans import learn_spans
+from prpmi.propose.spans.reading import Reading
+from prpmi.propose.spans.tokens import phrase_key, tokenize
+
+ROWS = 80
+WORDS = invented_words(4 * ROWS)
+NAMES, FIRST, LAST, OTHER = (WORDS[part::4] for part in range(4))
+
+
+def best(proposal, cell=0):
+    """The value, probability and citation of a cell's likeliest entry."""
+    entries = np.flatnonzero(proposal.cells == cell)
+    if not len(entries):
+        return "", 0.0, None
+    entry = entries[proposal.probabilities[entries].argmax()]
+    return proposal.values[entry], proposal.probabilities[entry], proposal.cite(entry)
+
+
+def answer(table, target, evidence=None):
+    lesson, gaps = pose(table, target, evidence)
+    (learned,) = learn_spans(lesson)
+    return best(learned.proposer.propose(gaps))
+
+
+def entries(proposal, cell):
+    mine = proposal.cells == cell
+    return list(zip(proposal.values[mine], proposal.probabilities[mine], strict=True))
+
+
+@pytest.fixture(scope="module")
+def films():
+    directors = [f"{first} {last}" for first, last in zip(FIRST, LAST, strict=True)]
+    evidence = [
+        [
+            Passage(
+                f"{name} is a film. It stars {star} and is directed by {who}. It won.", name, name
+            )
+        ]
+        for name, who, star in zip(NAMES, directors, OTHER, strict=True)
+    ]
+    lesson, gaps = pose(
+        {"film": NAMES, "director": [*directors[:-10], *[""] * 10]}, "director", evidence
+    )
+    (learned,) = learn_spans(lesson)
+    return lesson, gaps, learned, directors
+
+
+def test_copies_a_new_value_from_a_passage_and_quotes_its_sentence(films):
+    _, gaps, learned, directors = films
+    value, chance, citation = best(learned.proposer.propose(gaps), 9)
+    assert value == directors[-1]
+    assert chance > 0.8
+    assert citation.quote == f"It stars {OTHER[-1]} and is directed by {value}."
+    assert (citation.source, citation.outside) == (NAMES[-1], True)
+
+
+def test_held_back_cells_are_recovered_with_room_left_for_none(films):
+    lesson, _, learned, _ = films
+    answers = lesson.examples["director"].answers
+    assert [best(learned.held_back, cell)[0] for cell in range(len(answers))] == list(answers)
+    assert np.bincount(learned.held_back.cells, learned.held_back.probabilities).max() < 1
+
+
+def test_an_answer_does_not_depend_on_the_batch(films, monkeypatch):
+    _, gaps, learned, _ = films
+    together = learned.proposer.propose(gaps)
+    monkeypatch.setattr("prpmi.propose.spans.proposer.BATCH", 3)
+    backwards = learned.proposer.propose(gaps.take(np.arange(10)[::-1]))
+    for cell in range(10):
+        alone = learned.proposer.propose(gaps.take(np.array([cell])))
+        assert entries(alone, 0) == entries(together, cell) == entries(backwards, 9 - cell)
+
+
+@pytest.mark.parametrize("evidence", [[], [[]], [[Passage("", "a")]], [[Passage("?!", "a")]]])
+def test_nothing_to_read_gives_no_candidates(films, evidence):
+    _, gaps, learned, _ = films
+    some = gaps.take(np.arange(len(evidence)))
+    assert not len(learned.proposer.propose(type(some)(some.column, some.rows, evidence)).cells)
+
+
+def test_a_doubtful_passage_gives_no_confident_value(films):
+    _, gaps, learned, _ = films
+    one = gaps.take(np.array([0]))
+    doubtful = Passage(one.evidence[0][0].text, "a", relevance=1.4)
+    assert best(learned.proposer.propose(type(one)(one.column, one.rows, [[doubtful]])))[1] <= 0.2
+
+
+def test_a_held_back_cell_cannot_use_its_own_answer():
+    brands = [*FIRST[:40], *LAST[:40]]  # the last forty occur nowhere but in their own cell
+    titles = [f"{brand} {name} kettle" for brand, name in zip(FIRST, NAMES, strict=True)]
+    lesson, _ = pose({"title": titles, "brand": brands}, "brand")
+    (learned,) = learn_spans(lesson)
+    assert not set(learned.held_back.values[learned.held_back.cells >= 40]) & set(LAST[40:])
+    assert all(best(learned.held_back, cell)[0] != brands[cell] for cell in range(40, ROWS))
+    assert learned.reliance == {"title": 1.0}
+
+
+def test_a_new_value_takes_the_case_of_its_column():
+    titles = [f"{brand} steel kettle {n}L" for n, brand in enumerate(FIRST)]
+    value, _, citation = answer(
+        {"title": titles, "brand": [*map(str.upper, FIRST[:-1]), ""]}, "brand"
+    )
+    assert value == FIRST[-1].upper()
+    assert (citation.source, citation.outside) == ("column title", False)
+
+
+def test_a_known_value_is_found_under_another_spacing():
+    brands = [f"{a} {b}" if n % 2 else a for n, (a, b) in enumerate(zip(FIRST, LAST, strict=True))]
+    titles = [f"{brand} steel kettle" for brand in [*brands[:-2], "BrewWell", "Brew Well"]]
+    table = {"title": titles, "brand": [*brands[:-2], "BrewWell", ""]}
+    assert answer(table, "brand")[0] == "BrewWell"
+
+
+@pytest.mark.parametrize("language", ["C", "C++", "C#"])
+def test_values_that_differ_only_in_signs_stay_apart(language):
+    languages = ["C", "C++", "C#", "Go"] * (ROWS // 4)
+    titles = [
+        f"{n} writes {one} daily" for n, one in zip(NAMES, [*languages[:-1], language], strict=True)
+    ]
+    assert answer({"title": titles, "language": [*languages[:-1], ""]}, "language")[0] == language
+
+
+def test_an_inflected_mention_gives_the_known_value():
+    lands = [f"{word}land" for word in FIRST[:16]] * 5
+    forms = [land if row < 20 else f"{land[:-4]}ese" for row, land in enumerate(lands)]
+    forms[-1] = f"{FIRST[15]}ian"
+    evidence = [[Passage(f"A {form} town.", "a")] for form in forms]
+    value, _, citation = answer({"site": NAMES, "land": [*lands[:-1], ""]}, "land", evidence)
+    assert value == lands[-1]
+    assert not citation.outside  # the passage does not state it
+
+
+def test_numbers_are_read_from_passages_in_the_columns_form():
+    sizes = [1000 + 37 * row for row in range(ROWS)]
+    evidence = [
+        [Passage(f"Built in {1900 + row}, it seats {size:,} people.", "a")]
+        for row, size in enumerate(sizes)
+    ]
+    table = {"hall": NAMES, "seats": [*map(str, sizes[:-1]), ""]}
+    assert answer(table, "seats", evidence)[0] == str(sizes[-1])
+
+
+def test_a_value_inside_a_joined_field_is_copied():
+    evidence = [
+        [Field("place", f"{a}, {b}", "places.csv")] for a, b in zip(OTHER, LAST, strict=True)
+    ]
+    assert answer({"site": NAMES, "region": [*LAST[:-1], ""]}, "region", evidence)[0] == LAST[-1]
+
+
+def test_columns_that_are_never_stated_are_skipped():
+    rng = np.random.default_rng(0)
+    table = {name: rng.choice(["yes", "no"], ROWS).tolist() for name in "ab"}
+    table |= {"name": NAMES, "size": [str(n) for n in rng.integers(9, size=ROWS)]}
+    assert not [one for target in table for one in learn_spans(pose(table, target)[0])]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.text("aÉß 1,.0-東'(", max_size=12), max_size=4))
+def test_a_phrase_in_a_text_has_the_key_of_its_own_text(texts):
+    reading = Reading([], tokenize(texts), 3)
+    for first, extra in zip(*np.nonzero(reading.phrases), strict=True):
+        phrase = texts[reading["text"][first]][
+            reading["begin"][first] : reading["end"][first + extra]
+        ]
+        assert int(reading.phrases[first, extra]) == phrase_key(phrase)
+
+
+def test_importing_needs_no_torch():
+    code = "import sys, prpmi.propose.spans, prpmi.retrieve.relevance.learning; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"torch", "transformers", "lightgbm"} & set(loaded.stdout.split())
