@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prpmi.choose.scale import Scale
 from prpmi.propose.records import Estimates
 from prpmi.shared.arrays import Bools, Floats
 
@@ -26,17 +27,23 @@ class Panel:
     """NaN where a method gives none."""
 
     @classmethod
-    def of(
-        cls, estimates: Sequence[Estimates], typical: Floats, centre: float, scale: float
-    ) -> "Panel":
+    def of(cls, estimates: Sequence[Estimates], typical: Floats, scale: Scale) -> "Panel":
         """Gather `estimates` and each cell's `typical` value."""
-        means = (np.array([*(one.means for one in estimates), typical]).T - centre) / scale
+        means = scale.standardise(np.array([*(one.means for one in estimates), typical]).T)
         spreads = np.full(means.shape, np.nan)
         for method, one in enumerate(estimates):
             if one.spreads is not None:
                 spreads[:, method] = one.spreads
         present = np.isfinite(means)
-        return cls(np.where(present, means, 0), present, np.where(present, spreads, np.nan))
+        # A wild cell can send a regression far beyond the column's range.
+        means = means.clip(*scale.standardise(np.array([scale.low, scale.high])))
+        return cls(means, present, spreads).only(present)
+
+    def only(self, kept: Bools) -> "Panel":
+        """The marked methods, or the marked entries, with the others blank."""
+        present = self.present & kept
+        spreads = np.where(present, self.spreads, np.nan)
+        return Panel(np.where(present, self.means, 0), present, spreads)
 
     def where(self, cells: Bools) -> "Panel":
         """The marked cells."""

@@ -13,7 +13,9 @@ MIN_SPREAD_ROWS = 200
 MAX_SPREAD_ROWS = 8_000
 MIN_STOPPING_ROWS = 20
 """Fewer held-back rows cannot tell when to stop."""
-PATIENCE = 8
+PATIENCE = 6
+BRIEF_RATE = 0.25
+BRIEF_ROUNDS = 0.3
 EXTRA_ROUNDS = 0.15
 """The rounds added on all rows, as a share of those trained without the held-back ones."""
 
@@ -49,6 +51,8 @@ class Boosting:
     distinct_rows: int
     effort: float
     seed: int
+    brief: bool
+    """Whether the trees only second the network, for which a few coarse ones do."""
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
@@ -76,13 +80,15 @@ class Boosting:
         elif self.classes:
             parameters |= {"objective": "multiclass", "num_class": self.classes}
             parameters |= {"learning_rate": 0.2, "num_leaves": 12, "max_delta_step": 3}
+        if self.brief:
+            parameters |= {"learning_rate": BRIEF_RATE, "max_bin": 127}
         return parameters
 
     @property
     def max_rounds(self) -> int:
         """Each class costs a tree a round, so many classes get few rounds."""
         rounds = 120 if self.classes <= 2 else np.clip(300 / self.classes, 15, 60)
-        return max(1, round(rounds * self.effort))
+        return max(1, round(rounds * self.effort * (BRIEF_ROUNDS if self.brief else 1)))
 
     def grow(self, train: Bools, rounds: int, start: Forest | None = None) -> Forest:
         """Grow trees on the `train` rows, perhaps on top of others."""
@@ -104,7 +110,7 @@ class Boosting:
 
     def grow_spreads(self, forest: Forest, train: Bools) -> Forest | None:
         """Grow a few trees that tell the size of `forest`'s errors, given enough rows."""
-        if self.classes or self.distinct_rows < MIN_SPREAD_ROWS:
+        if self.classes or self.brief or self.distinct_rows < MIN_SPREAD_ROWS:
             return None
         rows = np.flatnonzero(train)
         rows = rows[:: 1 + len(rows) // MAX_SPREAD_ROWS]

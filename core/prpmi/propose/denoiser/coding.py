@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from prpmi.propose.denoiser.features import Layout
+from prpmi.propose.denoiser.features import Layout, measure
 from prpmi.shared.arrays import Bools, Floats, Ints
 
 RAMP_INPUTS = 160
@@ -41,8 +41,7 @@ class Coding:
         """Measure the columns."""
         numbers = features[:, : len(layout.numbers)]
         ramps = np.clip(RAMP_INPUTS // max(len(layout.numbers), 1), MIN_RAMPS, MAX_RAMPS)
-        centres, scales = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
-        scales[scales == 0] = 1
+        centres, scales = measure(numbers)
         shares = np.linspace(0, 1, ramps + 1)
         knots = np.array([np.nanquantile(z, shares) for z in ((numbers - centres) / scales).T])
         starts = np.cumsum([0, *(len(category.values) + 1 for category in layout.categories)])

@@ -87,16 +87,19 @@ class Layout:
     @classmethod
     def of(cls, rows: Rows, columns: Mapping[str, Column]) -> "Layout":
         """Read each column that has a value as its kind suggests."""
-        numbers, categories, texts = [], [], []
+        categories, texts = [], []
         for name, column in columns.items():
-            if column.kind.numeric:
-                if not np.isnan(rows.numbers[name]).all():
-                    numbers.append(name)
-            elif column.kind in (Kind.CATEGORY, Kind.BOOLEAN) or not column.mostly_unique:
+            repeats = not column.kind.numeric and not column.mostly_unique
+            if repeats or column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
                 categories.append(Classes.common(name, rows.text[name]))
             if column.kind is Kind.TEXT:
                 texts.append(Words.frequent(name, rows.text[name]))
-        return cls(tuple(numbers), tuple(c for c in categories if c.values), tuple(texts))
+        return cls(cls.numbers_of(rows), tuple(c for c in categories if c.values), tuple(texts))
+
+    @staticmethod
+    def numbers_of(rows: Rows) -> tuple[str, ...]:
+        """The numeric columns that have a value."""
+        return tuple(name for name, values in rows.numbers.items() if not np.isnan(values).all())
 
     @classmethod
     def of_fields(cls, evidence: Sequence[Sequence[Evidence]]) -> "Layout":
@@ -155,6 +158,17 @@ class Layout:
         text = _field_texts(evidence, self.sources)
         numbers = {name: np.array([_read(t)[0] for t in text[name]]) for name in self.numbers}
         return self.encode(Rows(text, numbers))
+
+
+def measure(values: Floats, flat: float = 1.0) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, which is `flat` if the column does not vary."""
+    known = ~np.isnan(values)
+    counts, values = np.maximum(known.sum(axis=0), 1), np.where(known, values, 0)
+    # Dividing by a power of two loses nothing, and keeps the squares of huge values finite.
+    units = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
+    means = (values / units).sum(axis=0) / counts
+    deviations = np.sqrt(((values / units - means) ** 2 * known).sum(axis=0) / counts)
+    return means * units, np.where(deviations > 1e-13, deviations * units, flat)
 
 
 def _most_frequent(counts: Mapping[str, int], limit: int) -> tuple[str, ...]:

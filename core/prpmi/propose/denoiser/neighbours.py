@@ -61,7 +61,7 @@ class Neighbours:
     def predict(self, rows: Rows) -> Floats:
         """The outputs that `proposal` takes."""
         queries, squares = self._queries(rows)
-        nearest, distances = _nearest(queries, self._table)
+        nearest, distances = smallest_products(queries, self._table)
         distances = (distances + squares[:, None]) / UNIT**2 + 1e-4
         closest = distances.min(axis=1)
         votes = (closest[:, None] / distances) ** 2
@@ -111,7 +111,7 @@ class Neighbours:
         return np.ascontiguousarray(np.rint(terms).T, dtype=np.float32)
 
     def _queries(self, rows: Rows) -> tuple[Floats, Floats]:
-        """Each row's factors for the `_table`, and the part of its distances that they leave out."""
+        """Each row's factors for the `_table`, and the constant part of its distances."""
         values = self.memory.coding.standardise(self.memory.layout.encode(rows))
         positions, (features, codes, _) = self._positions(values), self._codes
         shown = ~np.isnan(positions)
@@ -120,7 +120,7 @@ class Neighbours:
         return np.concatenate(factors, axis=1, dtype=np.float32), (positions**2).sum(axis=1)
 
 
-def _nearest(queries: Floats, table: Floats) -> tuple[Ints, Floats]:
+def smallest_products(queries: Floats, table: Floats) -> tuple[Ints, Floats]:
     """The positions and values of the smallest entries in each row of `queries @ table`.
 
     Selecting is dearer than multiplying. So the row is folded into slabs, and only the columns

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prpmi.propose.denoiser.features import Classes
+from prpmi.propose.denoiser.features import Classes, measure
 from prpmi.propose.records import Examples
 from prpmi.shared.arrays import Floats
 
@@ -42,7 +42,7 @@ def target_of(examples: Examples, max_classes: int) -> Target | None:
     if len(set(examples.answers)) < 2:
         return None
     if examples.numbers is not None:
-        return Target(None, float(examples.numbers.mean()), float(examples.numbers.std()) or 1.0)
+        return Target(None, *map(float, measure(examples.numbers)))
     classes = Classes.common(column.name, examples.answers, max_classes)
     target = Target(classes)
     covered = np.mean(target.encode(examples) < len(classes.values))

@@ -11,6 +11,7 @@ import numpy as np
 from prpmi.propose.denoiser.boosting import EXTRA_ROUNDS, Boosting, Forest
 from prpmi.propose.denoiser.copies import Masker, copies_of, held_folds
 from prpmi.propose.denoiser.features import Layout
+from prpmi.propose.denoiser.network import served_columns
 from prpmi.propose.denoiser.proposals import proposal, ranked
 from prpmi.propose.denoiser.targets import Target, target_of
 from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
@@ -22,6 +23,8 @@ MAX_COPIES = 3
 COPIED_CELLS = 60_000
 """By default, masked copies add about so many cells to a table that has gaps everywhere."""
 FEW_GAPS = 0.02
+BRIEF_ROWS = 2_500
+BRIEF_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ def learn_trees(lesson: Lesson) -> Iterable[Learned]:
         return
     layout, masker = Layout.of(lesson.rows, lesson.columns), Masker.of(lesson)
     copies = _draw_copies(lesson, masker)
+    seconded = _left_to_network(lesson, layout)
     for name in track(list(lesson.examples), "Growing trees"):
         examples = lesson.examples[name]
         target = target_of(examples, MAX_CLASSES)
@@ -68,8 +72,19 @@ def learn_trees(lesson: Lesson) -> Iterable[Learned]:
             continue
         others, fields = layout.without(name), Layout.of_fields(examples.questions.evidence)
         structured = others.numbers or others.categories or fields.sources
-        if structured or (others.texts and target.classes is None):
-            yield _Grower(lesson, examples, others, fields, target).learn(masker, copies)
+        if not structured and not (others.texts and target.classes is None):
+            continue
+        brief = name in seconded and not others.texts and not fields.sources
+        if not brief or target.count(examples) <= BRIEF_CLASSES:
+            grower = _Grower(lesson, examples, others, fields, target, brief)
+            yield grower.learn(masker, copies)
+
+
+def _left_to_network(lesson: Lesson, layout: Layout) -> list[str]:
+    """The columns where the network will do most of the work, as it does given many rows."""
+    if lesson.settings.preset == "default" and len(lesson.rows) >= BRIEF_ROWS:
+        return served_columns(lesson, layout)
+    return []
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,7 @@ class _Grower:
     layout: Layout
     fields: Layout
     target: Target
+    brief: bool
 
     def learn(self, masker: Masker, copies: tuple[Ints, Bools]) -> Learned:
         examples = self.examples
@@ -103,7 +119,9 @@ class _Grower:
         assert outputs is not None
 
         everything = np.ones(len(folds), dtype=bool)
-        if len(held) == 1:
+        if self.brief:
+            forest = first
+        elif len(held) == 1:
             forest = boosting.grow(everything, math.ceil(rounds * EXTRA_ROUNDS), start=first)
         else:
             forest = boosting.grow(everything, rounds)
@@ -128,6 +146,7 @@ class _Grower:
             len(examples),
             settings.denoiser.effort,
             settings.seed,
+            self.brief,
         )
         return boosting, examples.folds[origins]
 
