@@ -123,6 +123,19 @@ def countries(bench: Bench) -> Lines:
     )
 
 
+def both(bench: Bench) -> Lines:
+    table = bench.read(GAPMINDER)
+    truth = numbers(table[MORTALITY])
+    chosen = np.random.default_rng(0).choice(table["country"].unique(), size=30, replace=False)
+    whole = table["country"].isin(chosen) & truth.notna()
+    scattered = at_random(truth, 0.1) & ~whole
+    result = bench.impute(hide(table, MORTALITY, whole | scattered))
+    for kind, hidden in {"scattered": scattered, "whole countries": whole}.items():
+        error = (numbers(result.table[MORTALITY]) - truth)[hidden].abs().mean(skipna=False)
+        covered = coverage(result, truth[hidden])
+        yield f"{kind}: mean error {error:.2f}, intervals cover {covered:.1%}", covered >= 0.8
+
+
 def coverage(result: prpmi.Result, truth: pd.Series) -> float:
     """The share of the true values inside their intervals. An open gap counts as a miss."""
     cells = result.cells[result.cells["column"] == truth.name]
@@ -156,7 +169,7 @@ def hfi(bench: Bench) -> Lines:
 
 CHECKS: dict[str, Callable[[Bench], Lines]] = {
     check.__name__: check
-    for check in (ames, pbc, billboard, psid, gapminder, countries, nhefs, titanic, hfi)
+    for check in (ames, pbc, billboard, psid, gapminder, countries, both, nhefs, titanic, hfi)
 }
 
 

@@ -132,6 +132,16 @@ def test_entities_without_data_are_holes_but_a_late_start_is_meant(study, panel)
     assert (study(blanked(panel, early, "level")).left_open("level") == early).all()
 
 
+def test_in_a_series_a_recurring_closure_is_meant_and_one_outage_is_not(study, rng):
+    days = pd.date_range("2021-01-01", periods=300)
+    price = rng.normal(size=300).cumsum().round(2)
+    table = pd.DataFrame(
+        {"date": days.date, "weekday": days.day_name(), "month": days.month_name(), "value": price}
+    )
+    closed, outage = days.weekday == 6, days.month == 4
+    assert (study(blanked(table, closed | outage)).left_open("value") == closed).all()
+
+
 def test_a_reason_does_not_depend_on_the_batch(study, people):
     table = study(blanked(people, people["cars"] == 0))
     guards, whole = table.guards, table.reasons("value")

@@ -12,6 +12,11 @@ from prpmi.shared.text import words
 
 WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)")
 NAMES_SHOWN = 4
+ID_WORDS = frozenset(
+    {"id", "no", "nr", "number", "code", "key", "index", "row", "unnamed", "subject", "patient"}
+)
+DENSE = 1.5
+"""Row numbers span less than this many times the count of rows."""
 
 
 def name_words(name: str) -> list[str]:
@@ -37,10 +42,12 @@ def group_numbers(rows: Rows, columns: Sequence[str]) -> Ints:
     return groups
 
 
-def is_serial(numbers: Floats) -> bool:
-    """Whether numbers just count the rows, so that their size says nothing about a row."""
+def is_serial(name: str, numbers: Floats) -> bool:
+    """Whether numbers just count or name the rows, so that their size says nothing about one."""
     known = numbers[np.isfinite(numbers)]
-    return bool((known % 1 == 0).all()) and len(np.unique(known)) == len(known)
+    if not len(known) or (known % 1).any() or len(np.unique(known)) < len(known):
+        return False
+    return bool(np.ptp(known) < DENSE * len(numbers)) or not ID_WORDS.isdisjoint(name_words(name))
 
 
 def group_keys(rows: Rows, columns: Sequence[str]) -> list[str]:

@@ -1,41 +1,28 @@
-"""Find the gaps that another column explains by a zero, a category or a threshold."""
+"""Find the gaps that another column explains."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 
-from prpmi.gaps.cells import group_numbers, is_serial, listed, name_words
+from prpmi.gaps.cells import group_numbers, name_words
 from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
-from prpmi.gaps.rules import Between, Gaps, Ground, NoneOf, OneOf, Rule
+from prpmi.gaps.explainer import EXCEPTION_COST, LEAST_SHARE, Explainer, can_explain
+from prpmi.gaps.rules import Between, Gaps, Ground, Rule
 from prpmi.gaps.timeline import Timeline
 from prpmi.profile.column import Column
 from prpmi.profile.kinds import Kind
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Bools, Ints
 
-EXCEPTIONS = 0.02
-"""The share of known cells allowed where a rule holds: 1%, with room for sampling."""
 CONTRAST = 0.5
 """At most this share of the other rows may have a gap."""
-MOST_CATEGORIES, MOST_NUMBERS = 20, 8
-"""With more values a column names groups, and a group without data is merely unobserved."""
-MOST_GROUPS, FEW_SERVED = 300, 1 / 3
-"""Yet a column can exist for a small share of the groups alone, as a state does for countries."""
-LEVEL_CHANCE = 0.01
-"""Each category of a rule must be less likely than this to be empty by accident."""
-EXCEPTION_COST = 4
-"""How many gaps a threshold must gain to move past one known cell."""
-LEAST_SHARE, ENOUGH_GAPS = 0.1, 100
-"""A rule must explain this share of a column's gaps or, unless it is a threshold, this many.
-Unusual rows often lack data anyway."""
-JUST_PAST, FADING = 0.25, 0.15
-"""The rows just past a threshold, as a share of those within it, and how much larger their share
-of gaps may be than that of all the rows past it."""
+ENOUGH_GAPS = 100
+"""A rule must explain this many gaps, or else as large a share of them as a threshold must."""
 LONG_AGO = 0.2
 """The share of the rows that must precede a column's first value for time to explain them."""
-EDGE_ROWS = 10
+FEWEST_SPELLS = 3
+"""A condition that holds in fewer spells of time only dates an outage."""
 NEARLY_AS_GOOD = 0.97
 MOST_RULES = 4
 MISSINGNESS_WORDS = frozenset(
@@ -46,143 +33,57 @@ MISSINGNESS_WORDS = frozenset(
 
 
 @dataclass(frozen=True)
-class _Explanation:
-    condition: OneOf | NoneOf | Between
-    words: str
-    plainness: int
-    """The higher, the better it reads: a zero or a short list beats a threshold."""
-    choices: int
-    """How many conditions of this form could have been picked."""
+class _Places:
+    """Where rows lie in their series, if the table has any.
 
+    A country or a year without data is a hole in a series, which is there to be filled. So what
+    only sets a few entities or one spell of time apart explains nothing.
+    """
 
-class _Explainer:
-    """One column, prepared to be tried against the gaps of all the others."""
+    entities: Ints
+    by_time: Ints | None
 
-    def __init__(self, name: str, rows: Rows) -> None:
-        self.name, self.texts, self.numbers = name, rows.text[name], rows.numbers.get(name)
-        if self.numbers is None:
-            self.levels = group_numbers(rows, [name])
-        else:
-            known = np.isfinite(self.numbers)
-            self.levels = np.full(len(rows), -1)
-            self.levels[known] = np.unique(self.numbers[known], return_inverse=True)[1]
-        self.order = np.argsort(self.levels, kind="stable")[np.count_nonzero(self.levels < 0) :]
-        self.firsts = self.order[np.diff(self.levels[self.order], prepend=-1) > 0]
-        self.zeros = np.flatnonzero(self.numbers == 0) if self.numbers is not None else None
+    @classmethod
+    def of(cls, rows: Rows, timeline: Timeline | None) -> "_Places":
+        if timeline is None:
+            return cls(group_numbers(rows, ()), None)
+        times = timeline.times(rows)
+        by_time = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
+        return cls(group_numbers(rows, timeline.entity), by_time)
 
-    def explanations(self, gap: Bools, known: Bools) -> Iterator[_Explanation]:
-        """Conditions under which hardly any cell is known."""
-        if self.zeros is not None and _nearly_all_gaps(gap[self.zeros], known[self.zeros]):
-            yield _Explanation(OneOf(self.name, numbers=(0.0,)), "0", 2, 1)
-        if len(self.firsts) <= (MOST_CATEGORIES if self.numbers is None else MOST_NUMBERS):
-            yield from self._categories(gap, known)
-        if self.numbers is None:
-            yield from self._all_but_some(gap, known)
-        else:
-            yield from self._threshold(gap, known, self.order, lowest=True)
-            yield from self._threshold(gap, known, self.order[::-1], lowest=False)
-
-    def _counts(self, cells: Bools) -> Ints:
-        return np.bincount(self.levels[cells] + 1, minlength=len(self.firsts) + 1)[1:]
-
-    def _categories(self, gap: Bools, known: Bools) -> Iterator[_Explanation]:
-        gaps, knowns = self._counts(gap), self._counts(known)
-        empty = (knowns <= EXCEPTIONS * (gaps + knowns)) & (gaps > 0)
-        elsewhere = (gaps[~empty].sum() + 1) / ((gaps + knowns)[~empty].sum() + 2)
-        empty &= gaps * np.log(elsewhere) < np.log(LEVEL_CHANCE)
-        if not empty.any():
-            return
-        examples = self.firsts[empty]
-        texts = tuple(self.texts[examples])
-        if self.numbers is None:
-            condition, words = OneOf(self.name, texts), _quoted(texts)
-        else:
-            condition = OneOf(self.name, numbers=tuple(self.numbers[examples].tolist()))
-            words = listed(texts, "or")
-        plainness = 1 if self.numbers is None or len(texts) == 1 else -1
-        yield _Explanation(condition, words, plainness, comb(len(self.firsts), len(texts)))
-
-    def _all_but_some(self, gap: Bools, known: Bools) -> Iterator[_Explanation]:
-        gaps, knowns = self._counts(gap), self._counts(known)
-        texts = tuple(self.texts[self.firsts[knowns > EXCEPTIONS * (gaps + knowns)]])
-        groups = int(np.count_nonzero(gaps + knowns))
-        if 0 < len(texts) <= min(MOST_CATEGORIES, FEW_SERVED * groups):
-            words = f"other than {_quoted(texts)}"
-            yield _Explanation(NoneOf(self.name, texts), words, 2, comb(groups, len(texts)))
-
-    def _threshold(
-        self, gap: Bools, known: Bools, order: Ints, *, lowest: bool
-    ) -> Iterator[_Explanation]:
-        edge = order[:EDGE_ROWS]
-        if self.numbers is None or known[edge].sum() > gap[edge].sum():
-            return
-        step = 1 if lowest else -1
-        gaps, knowns = self._counts(gap)[::step].cumsum(), self._counts(known)[::step].cumsum()
-        gains = np.where(knowns <= EXCEPTIONS * (gaps + knowns), gaps - EXCEPTION_COST * knowns, 0)
-        if gains.max() < max(FEWEST_ROWS, LEAST_SHARE * gap.sum()):
-            return
-        place = gains.argmax()
-        if not _is_sharp(gaps - gaps[place], knowns - knowns[place], int(gaps[place])):
-            return
-        last = self.firsts[::step][place]
-        bound = float(self.numbers[last])
-        condition = Between(self.name, high=bound) if lowest else Between(self.name, low=bound)
-        words = f"{'at most' if lowest else 'at least'} {self.texts[last]}"
-        yield _Explanation(condition, words, 0, len(self.firsts))
-
-
-def _quoted(texts: tuple[str, ...]) -> str:
-    return listed([f'"{text}"' for text in texts], "or")
-
-
-def _is_sharp(gaps: Ints, knowns: Ints, within: int) -> bool:
-    """Whether gaps stop at a threshold, given running counts from it, and do not just fade."""
-    cells = gaps + knowns
-    if cells[-1] <= 0:
-        return False
-    near = min(int(np.searchsorted(cells, max(2 * EDGE_ROWS, JUST_PAST * within))), len(cells) - 1)
-    allowed = FADING + 0.5 / np.sqrt(cells[near])  # a share's standard error is at most that
-    return bool(gaps[near] / cells[near] - gaps[-1] / cells[-1] <= allowed)
-
-
-def _nearly_all_gaps(gap: Bools, known: Bools) -> bool:
-    gaps, knowns = np.count_nonzero(gap), np.count_nonzero(known)
-    return bool(gaps >= FEWEST_ROWS and knowns <= EXCEPTIONS * (gaps + knowns))
+    def are_widespread(self, met: Bools, told: Bools) -> bool:
+        """Whether a condition, which can be `told` in some rows, is `met` far and wide."""
+        if self.by_time is None:
+            return True
+        in_order = met[self.by_time][told[self.by_time]]
+        spells = np.count_nonzero(np.diff(in_order.astype(int), prepend=0) > 0)
+        enough = min(FEWEST_ROWS, self.entities.max() + 1)
+        return bool(spells >= FEWEST_SPELLS and len(np.unique(self.entities[met])) >= enough)
 
 
 def explained_rules(
     rows: Rows, unexplained: Gaps, columns: Mapping[str, Column], timeline: Timeline | None
 ) -> Iterator[Rule]:
-    """Rules for the `unexplained` gaps.
-
-    A country or a year without data is a hole in a series, which is there to be filled. So an
-    entity explains nothing, nor does what sets only a few entities apart, and time explains only
-    a late start.
-    """
+    """Rules for the `unexplained` gaps, each among the rows that the ones before it left."""
     targets = [name for name, gap in unexplained.items() if gap.sum() >= FEWEST_ROWS]
     if not targets:
         return
-    placing = (*timeline.time, *timeline.entity) if timeline else ()
-    entities = group_numbers(rows, timeline.entity if timeline else ())
+    places, entity = _Places.of(rows, timeline), timeline.entity if timeline else ()
     explainers = [
-        _Explainer(name, rows)
-        for name in columns
-        if name not in placing and _can_explain(name, rows)
+        Explainer(name, rows) for name in columns if name not in entity and can_explain(name, rows)
     ]
     for name in targets:
         gap, known = unexplained[name], rows.known(name)
-        if timeline and (rule := _late_start(name, rows, gap, timeline, entities)):
+        if timeline and (rule := _late_start(name, rows, gap, timeline, places.entities)):
             yield rule
             gap = gap & ~rule.condition.holds(rows, unexplained)
         others = [explainer for explainer in explainers if explainer.name != name]
         if columns[name].kind is not Kind.DATE:  # for a date, "censored" does mean "never"
             others = [e for e in others if MISSINGNESS_WORDS.isdisjoint(name_words(e.name))]
         for _ in range(MOST_RULES if known.any() else 0):
-            if not (rule := _best_rule(name, rows, gap, known, others)):
+            if not (rule := _best_rule(name, rows, gap, known, others, places)):
                 break
             outside = ~rule.condition.holds(rows, unexplained)
-            if len(np.unique(entities[gap & ~outside])) < min(FEWEST_ROWS, entities.max() + 1):
-                break
             yield rule
             gap, known = gap & outside, known & outside
 
@@ -201,14 +102,8 @@ def _late_start(
     return Rule(name, Ground.EXPLAINED, Between(time, high=float(times[last])), reason)
 
 
-def _can_explain(name: str, rows: Rows) -> bool:
-    if name in rows.numbers:
-        return not is_serial(rows.numbers[name])
-    return 1 < len(set(rows.text[name]) - {""}) <= min(MOST_GROUPS, len(rows) // 2)
-
-
 def _best_rule(
-    name: str, rows: Rows, gap: Bools, known: Bools, explainers: list[_Explainer]
+    name: str, rows: Rows, gap: Bools, known: Bools, explainers: list[Explainer], places: _Places
 ) -> Rule | None:
     """Of the conditions that explain about the most gaps, the one that a reader would expect."""
     least = max(FEWEST_ROWS, min(LEAST_SHARE * gap.sum(), ENOUGH_GAPS))
@@ -221,7 +116,8 @@ def _best_rule(
             covered, inside = int((gap & met).sum()), int(((gap | known) & met).sum())
             tries = explanation.choices * len(explainers) ** 2
             contrast = gaps - covered <= CONTRAST * (cells - inside)
-            if contrast and covered >= least and beyond_chance(covered, inside, gaps, cells, tries):
+            plain = contrast and covered >= least and places.are_widespread(met, told)
+            if plain and beyond_chance(covered, inside, gaps, cells, tries):
                 found.append((explanation, covered, inside - covered))
     if not found:
         return None

@@ -83,7 +83,9 @@ class Holdout:
         """The number columns that describe a row rather than place it."""
         placing = (*self.timeline.time, *self.timeline.entity) if self.timeline else ()
         numbers = self.rows.numbers
-        return [name for name in numbers if name not in placing and not is_serial(numbers[name])]
+        return [
+            name for name in numbers if name not in placing and not is_serial(name, numbers[name])
+        ]
 
     def _folds_by(self, groups: Ints, positions: Ints) -> Ints | None:
         """Folds that keep each group whole, if there are groups enough to fill them."""

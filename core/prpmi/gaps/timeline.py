@@ -1,12 +1,12 @@
 """Find the columns that say when a row was observed, and of what."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from prpmi.gaps.cells import group_numbers, listed, name_words
+from prpmi.gaps.cells import ID_WORDS, group_numbers, listed, name_words
+from prpmi.gaps.entities import FEWEST_ROWS, EntitySearch, Likeness, in_series_order, is_closer
 from prpmi.profile.column import Column
 from prpmi.profile.kinds import Kind
 from prpmi.profile.rows import Rows
@@ -29,24 +29,9 @@ TIME_WORDS = frozenset(
     | {"time", "timestamp", "t", "period", "wave", "visit", "season", "step", "cycle", "epoch"}
 )
 UNIT_WORDS = frozenset({"s", "ms", "sec", "seconds", "min", "minutes", "h", "hours", "unix"})
-ID_WORDS = frozenset({"id", "no", "nr", "number", "code", "key", "subject", "patient"})
 YEARS = (1700, 2200)
-FEWEST_ROWS = 8
-MOST_TIMES, MOST_PAIRED, MOST_PAIRS = 4, 6, 2000
-"""How many time columns, halves of an entity and pairs of neighbours are looked at."""
-DISTINCT = 0.95
-"""The share of rows that must be alone at their time in their series."""
-PLACED = 0.4
-"""The share of rows that must have a time and an entity."""
-FOLLOWING = 0.45
-"""The share of rows that must follow another in their series. Two waves give a half."""
-REGULAR, STEP_TOLERANCE = 0.6, 0.15
-"""In a regular series, this share of the steps in time is that near the median step."""
-ALIKE_IN_ONE, ALIKE_IN_ALL = 0.15, 0.3
-"""How much closer than strangers neighbours must be: in one column where the series are regular,
-and else on average."""
-MARGIN = 0.05
-"""What a later, less plain reading must gain in likeness."""
+MOST_TIMES = 4
+"""How many time columns are tried."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +52,7 @@ class Timeline:
 
     def ordered(self, rows: Rows) -> tuple[Ints, Ints]:
         """The positions of the rows that have a place, by series and time, and their series."""
-        return _ordered(group_numbers(rows, self.entity), self.times(rows))
+        return in_series_order(group_numbers(rows, self.entity), self.times(rows))
 
     def describe(self) -> str:
         """This reading of the table, with the settings that change it."""
@@ -90,12 +75,13 @@ def find_timeline(rows: Rows, columns: Mapping[str, Column], settings: Settings)
     if not times or not len(rows):
         return None
     sampled = len(rows) >= settings.max_training_rows
-    search = _Search(rows, columns, {name for time in times for name in time}, sampled)
-    best, most = None, -np.inf
+    search = EntitySearch(rows, columns, {name for time in times for name in time}, sampled)
+    best: Timeline | None = None
+    most: Likeness = {}
     for time in times:
         clock = Timeline(time, (), _units(rows, time))
         for entity, likeness in search.entities(clock.times(rows), time, chosen.entity):
-            if likeness > most + MARGIN:
+            if best is None or is_closer(likeness, most):
                 best, most = Timeline(time, entity, clock.units), likeness
     if best is None and (chosen.time or chosen.entity):
         return Timeline(times[0], chosen.entity or (), _units(rows, times[0]))
@@ -151,96 +137,3 @@ def _units(rows: Rows, time: tuple[str, ...]) -> tuple[float, ...]:
         known = rows.numbers[name][rows.known(name)]
         units.insert(0, units[0] * (float(np.ptp(known)) + 1 if len(known) else 1))
     return tuple(units)
-
-
-def _ordered(series: Ints, times: Floats) -> tuple[Ints, Ints]:
-    placed = np.flatnonzero((series >= 0) & np.isfinite(times))
-    order = placed[np.lexsort((times[placed], series[placed]))]
-    return order, series[order]
-
-
-class _Search:
-    """Tries entities against a time, on what it has worked out once about every column."""
-
-    def __init__(
-        self, rows: Rows, columns: Mapping[str, Column], clocks: set[str], sampled: bool
-    ) -> None:
-        self.rows, self.sampled = rows, sampled
-        self.levels = {
-            name: group_numbers(rows, [name])
-            for name, column in columns.items()
-            if column.kind is not Kind.NUMBER
-        }
-        self.values = {
-            name: rows.numbers[name]
-            if name in rows.numbers
-            else np.where(self.levels[name] < 0, np.nan, self.levels[name])
-            for name in columns
-        }
-        strangers = np.random.default_rng(0).integers(len(rows), size=(2, MOST_PAIRS))
-        self.usual = {
-            name: self._distance(name, *strangers) for name in columns if name not in clocks
-        }
-
-    def entities(
-        self, times: Floats, time: tuple[str, ...], given: tuple[str, ...] | None
-    ) -> Iterator[tuple[tuple[str, ...], float]]:
-        """Each entity that makes series of the rows, plainest first, with its likeness."""
-        names = [
-            name
-            for name, levels in self.levels.items()
-            if name not in time and 0 < levels.max() < len(levels) * (1 - FOLLOWING)
-        ]
-        names.sort(key=lambda name: name in self.rows.numbers)
-        rounds: list[list[tuple[str, ...]]] = [
-            [(), *((name,) for name in names)],
-            list(combinations(names[:MOST_PAIRED], 2)),
-        ]
-        for entities in rounds if given is None else [[given]]:
-            scores = {entity: self._likeness(times, entity) for entity in entities}
-            if found := [(entity, score) for entity, score in scores.items() if score is not None]:
-                yield from found
-                return
-
-    def _likeness(self, times: Floats, entity: tuple[str, ...]) -> float | None:
-        """How much closer neighbours are than strangers, or None if these are no series."""
-        one = len(entity) == 1 and entity[0] in self.levels
-        groups = self.levels[entity[0]] if one else group_numbers(self.rows, entity)
-        order, series = _ordered(groups, times)
-        follows = np.flatnonzero(np.diff(series) == 0)
-        placed = len(order) >= PLACED * len(self.rows)
-        if not placed or len(follows) < max(FOLLOWING * len(order), FEWEST_ROWS - 1):
-            return None
-        steps = np.diff(times[order])[follows]
-        if np.mean(steps > 0) < DISTINCT:
-            return None
-        if self.sampled:  # a sample skips rows, but still shows the grid of times
-            steps = np.diff(np.unique(times[order]))
-        regular = np.mean(np.abs(steps / np.median(steps) - 1) < STEP_TOLERANCE) >= REGULAR
-        if not regular and any(self._measures(name) for name in entity):
-            return None
-        follows = follows[:: len(follows) // MOST_PAIRS + 1]
-        gains = np.array(
-            [
-                1 - self._distance(name, order[follows], order[follows + 1]) / usual
-                for name, usual in self.usual.items()
-                if usual > 0 and name not in entity
-            ]
-        )
-        gains = gains[np.isfinite(gains)]
-        if not len(gains):
-            return None
-        alike = gains.max() >= ALIKE_IN_ONE if regular else gains.mean() >= ALIKE_IN_ALL
-        return float(gains.mean()) if alike else None
-
-    def _measures(self, name: str) -> bool:
-        """Whether a column is more likely a measurement than a number that names something."""
-        return name in self.rows.numbers and ID_WORDS.isdisjoint(name_words(name))
-
-    def _distance(self, name: str, first: Ints, second: Ints) -> float:
-        """The mean difference between pairs of rows in one column. Categories differ by 1."""
-        steps = np.abs(self.values[name][first] - self.values[name][second])
-        steps = steps[np.isfinite(steps)]
-        if len(steps) < FEWEST_ROWS // 2:
-            return np.nan
-        return float(np.mean(steps if name in self.rows.numbers else steps > 0))

@@ -10,6 +10,7 @@ from prpmi.propose.denoiser.boosting import Boosting, Forest
 from prpmi.propose.records import Examples, Lesson
 from prpmi.propose.series.companions import Companions
 from prpmi.propose.series.history import History, Neighbours
+from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints
 
 FEWEST_CELLS = 6
@@ -35,8 +36,8 @@ class Posing:
     rows: Rows
     neighbours: Neighbours
     parts: Ints
-    """Stretches of the history for cross-validation. A cell's neighbours lie in its own part, so
-    that its value is no input to the model that is graded on it."""
+    """Stretches of the history for cross-validation. Except at their joins, a cell's neighbours lie
+    in its own part, so that its value is no input to the model that is graded on it."""
     trains: Bools
     shown: Bools
     """Which are the held-back proposals. The other examples stand for gaps with no neighbour."""
@@ -57,7 +58,14 @@ class Posing:
         if len(history.rows) < FEWEST_CELLS or (wanted.any() and not len(runs)):
             return None
         history = History.of(lesson.rows, name, timeline, past_only, _chosen(history))
+        alone = 1 - len(runs) / wanted.sum() if wanted.any() else 0
+        return cls._pose(examples, history, runs, alone, settings)
 
+    @classmethod
+    def _pose(
+        cls, examples: Examples, history: History, runs: Runs, alone: float, settings: Settings
+    ) -> "Posing | None":
+        """Hide neighbours as in `runs`, and all of them for about the share `alone` of cells."""
         rng, count = np.random.default_rng(settings.seed), len(examples)
         extra = int(EXTRA_SHARE * min(count, MOST_CELLS))
         real = runs.draw(count, rng) if len(runs) else Runs(np.zeros(count), np.zeros(count))
@@ -65,8 +73,7 @@ class Posing:
         cells, first = np.r_[:count, :extra], np.arange(count + extra) < count
         rows = examples.questions.rows.take(cells)
         neighbours = history.around(rows, hidden)
-        alone = share_alone(1 - len(runs) / wanted.sum() if wanted.any() else 0, count)
-        shown = first & (rng.random(len(cells)) >= alone)
+        shown = first & (rng.random(len(cells)) >= share_alone(alone, count))
 
         kept = np.flatnonzero(neighbours.found)
         if first[kept].sum() < FEWEST_CELLS:
@@ -99,12 +106,9 @@ class Posing:
         for part in np.unique(parts):
             train, check = trains & (parts != part), parts == part
             if train.any():
-                rounds = (
-                    rounds
-                    or boosting.grow_until_no_gain(
-                        train, check & trains
-                    ).booster.current_iteration()
-                )
+                if not rounds:
+                    trial = boosting.grow_until_no_gain(train, check & trains)
+                    rounds = trial.booster.current_iteration()
                 outputs[check] = boosting.grow(train, rounds).predict(features[check])[:, 0]
         return boosting.grow(trains, max(rounds, 1)), outputs
 
@@ -125,14 +129,10 @@ def _assorted(count: int, rng: np.random.Generator) -> Floats:
 def _chosen(history: History) -> Companions:
     """The companions that change from one known cell to the next when the column does."""
     cells = np.arange(len(history.rows))[:: len(history.rows) // MOST_CELLS_TO_CHOOSE + 1]
-    rows = history.rows.take(cells)
-    before = history.around(rows).before[:, 0]
-    cells, rows, before = (
-        cells[before >= 0],
-        rows.take(np.flatnonzero(before >= 0)),
-        before[before >= 0],
-    )
-    changes = history.companions.encode(rows) - history.companions.encode(history.rows.take(before))
+    before = history.around(history.rows.take(cells)).before[:, 0]
+    cells, before = cells[before >= 0], before[before >= 0]
+    encode = history.companions.encode
+    changes = encode(history.rows.take(cells)) - encode(history.rows.take(before))
     if (numbers := history.rows.numbers.get(history.column)) is not None:
         own = numbers[cells] - numbers[before]
     else:
