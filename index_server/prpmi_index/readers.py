@@ -3,21 +3,25 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import orjson
+from pydantic import ValidationError
 
 from prpmi.shared.delimited import read_delimited
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.passages import cut
-from prpmi_index.records import Document, Section
+from prpmi_index.records import Document, Section, first_fault
 
 MAX_FILE_BYTES = 2**30
 TITLE_CHARS = 300
 ID_KEYS = ("id", "_id")
 TITLE_KEYS = ("title", "name")
 TEXT_KEYS = ("text", "content", "contents", "body")
+
+_FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---\n", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,12 @@ class SourceFile:
 def read_documents(file: SourceFile) -> list[Document]:
     """The documents of a file whose suffix is among `READERS`."""
     try:
-        if file.path.stat().st_size > MAX_FILE_BYTES:
+        size = file.path.stat().st_size
+        if size > MAX_FILE_BYTES:
             raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB, so split it")
-        return list(READERS[file.path.suffix.lower()](file))
+        return list(READERS[file.path.suffix.lower()](file)) if size else []
+    except ValidationError as error:
+        raise PrpmiError(f"Cannot read {file.path}: {first_fault(error)}") from error
     except (OSError, ValueError) as error:
         raise PrpmiError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
 
@@ -68,38 +75,37 @@ def _plain(file: SourceFile) -> Iterator[Document]:
 def _markdown(file: SourceFile) -> Iterator[Document]:
     from markdown_it import MarkdownIt
 
-    text = file.text()
+    text = _FRONT_MATTER.sub(r"\1\n\n", file.text())  # its closing line would make it a heading
     tokens = MarkdownIt().disable("inline").parse(text)
     lines = text.split("\n")
-    title, heading, start, parts = "", "", 0, []
+    heading, start, parts, levels = "", 0, [], [0]
     for number, token in enumerate(tokens):
         if token.type == "heading_open" and token.map:
             parts.append((heading, "\n".join(lines[start : token.map[0]])))
             heading, start = tokens[number + 1].content, token.map[1]
-            if token.tag == "h1" and len(parts) == 1:
-                title = heading
+            levels.append(int(token.tag[1]))
     parts.append((heading, "\n".join(lines[start:])))
-    yield file.document(title, _headed(parts))
+    title = parts[levels.index(1)][0] if levels.count(1) == 1 else ""
+    yield file.document(title, _headed(parts, levels, title))
 
 
 def _html(file: SourceFile) -> Iterator[Document]:
     from prpmi.shared.markup import read_html
 
     page = read_html(file.path.read_bytes())
-    yield file.document(page.title, _headed(page.sections))
+    yield file.document(page.title, _headed(page.sections, page.levels, page.title))
 
 
-def _headed(parts: Iterable[tuple[str, str]]) -> list[Section]:
-    """Sections from headings and texts. A heading with no text of its own joins the next one."""
-    sections, waiting = [], []
-    for heading, text in parts:
-        waiting.append(heading)
-        if text.strip():
-            joined = ": ".join(filter(None, waiting[-3:]))[:TITLE_CHARS]
-            sections.append(Section(text=text, heading=joined, place=heading[:TITLE_CHARS]))
-            waiting.clear()
-    if any(waiting):
-        sections.append(Section(text="\n".join(waiting)))
+def _headed(parts: list[tuple[str, str]], levels: list[int], title: str) -> list[Section]:
+    """Sections that name every heading above them: "Weight" alone would not say of what."""
+    sections, trail = [], dict[int, str]()
+    for (heading, text), (level, following) in zip(parts, pairwise([*levels, 0]), strict=True):
+        trail = {above: name for above, name in trail.items() if above < level} | {level: heading}
+        path = ": ".join(name for name in trail.values() if name not in ("", title))
+        body = text.strip() or (heading if following <= level else "")
+        sections.append(
+            Section(text=body, heading=path[-TITLE_CHARS:], place=heading[:TITLE_CHARS])
+        )
     return sections
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol, Self
 
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from prpmi.shared.errors import PrpmiError
 
@@ -35,6 +35,13 @@ def check_collection_name(name: str) -> None:
             f"{name[:80]!r} cannot name a collection. "
             "Use up to 64 lower-case letters, digits, hyphens and underscores."
         )
+
+
+def first_fault(error: ValidationError) -> str:
+    """One sentence on what is wrong with a record, and where."""
+    fault = error.errors(include_input=False, include_url=False)[0]
+    place = ".".join(map(str, fault["loc"]))[:200] or "body"
+    return f"{place}: {fault['msg'].removeprefix('Value error, ')}."
 
 
 class Record(BaseModel):

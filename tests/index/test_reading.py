@@ -42,10 +42,13 @@ def write_pdf(path, pages):
         ("a_b.txt", "\r\n\r\nIt holds água.", [("a b", "It holds água.", "a_b.txt, line 3")]),
         (
             "a.md",
-            "# Shop\nOpen.\n## Kettles\n### KX\n```\n# code\n```",
+            "---\nby: us\n---\n# Shop\nOpen.\n## KX\nNew.\n### Use\n```\n# code\n```\n## Sold out",
             [
+                ("Shop", "by: us", "a.md"),
                 ("Shop", "Open.", "a.md, Shop"),
-                ("Shop: Kettles: KX", "```\n# code\n```", "a.md, KX"),
+                ("Shop: KX", "New.", "a.md, KX"),
+                ("Shop: KX: Use", "```\n# code\n```", "a.md, Use"),
+                ("Shop: Sold out", "Sold out", "a.md, Sold out"),
             ],
         ),
         (

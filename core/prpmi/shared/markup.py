@@ -26,6 +26,8 @@ class Page:
     title: str
     sections: list[tuple[str, str]]
     """Each heading with the text under it, a block to a line. The first heading may be empty."""
+    levels: list[int]
+    """The level of each section's heading: 1 for `h1`, and 0 before the first heading."""
 
 
 def html_text(markup: str | bytes) -> str:
@@ -39,14 +41,17 @@ def read_html(markup: str | bytes) -> Page:
         warnings.simplefilter("ignore", UnusualUsageWarning)  # a snippet may look like a URL
         soup = BeautifulSoup(markup, "lxml")
     parts: list[tuple[str, list[str | None]]] = [("", [])]
+    levels = [0]
     for piece in _pieces(soup):
         if isinstance(piece, Tag):
             parts.append((_one_line(piece.get_text()), []))
+            levels.append(int(piece.name[1]))
         else:
             parts[-1][1].append(piece)
     sections = [(heading, _lines(pieces)) for heading, pieces in parts]
     title = _one_line(soup.title.get_text()) if soup.title else ""
-    return Page(title, [section for section in sections if any(section)])
+    kept = [number for number, section in enumerate(sections) if any(section)]
+    return Page(title, [sections[number] for number in kept], [levels[number] for number in kept])
 
 
 def _pieces(soup: BeautifulSoup) -> Iterator[Tag | str | None]:

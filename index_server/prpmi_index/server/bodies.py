@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from prpmi_index.messages import MAX_BODY_BYTES
-from prpmi_index.records import Record
+from prpmi_index.records import Record, first_fault
 
 JSON = "application/json"
 SCHEMAS = "#/components/schemas/{model}"
@@ -30,11 +30,7 @@ async def read_body(request: Request, model: type[RecordT]) -> RecordT:
     except orjson.JSONDecodeError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
     except ValidationError as error:
-        fault = error.errors(include_input=False, include_url=False)[0]
-        place = ".".join(map(str, fault["loc"]))[:200] or "body"
-        raise HTTPException(
-            422, f"{place}: {fault['msg'].removeprefix('Value error, ')}."
-        ) from None
+        raise HTTPException(422, first_fault(error)) from None
 
 
 def reply(**content: object) -> Response:
