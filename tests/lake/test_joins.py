@@ -145,7 +145,9 @@ def test_keys_with_no_letters_in_common_match_by_meaning(lake, coin):
     codes = coin(8)
     lake.add("terms.csv", term=theirs, code=codes)
     assert "No useful" in lake.fit("code", word=ours, code=["", *codes[1:]])
-    assert "(embedding)" in lake.fit("code", language_models=True, word=ours, code=["", *codes[1:]])
+    assert "by embedding" in lake.fit(
+        "code", language_models=True, word=ours, code=["", *codes[1:]]
+    )
     assert lake.values(word="physician") == [codes[0]]
 
 

@@ -16,12 +16,13 @@ from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.dates import date_format, key_cells
 from prpmi_plugins.lake.fuzzy import common_words
 from prpmi_plugins.lake.joins import Joiner
+from prpmi_plugins.lake.judge import Judge
 from prpmi_plugins.lake.leads import leads
 from prpmi_plugins.lake.namesakes import has_namesake, namesakes
 from prpmi_plugins.lake.overlap import Overlap, overlaps
 from prpmi_plugins.lake.profile import Table
 from prpmi_plugins.lake.records import Join, Lookup, Matching
-from prpmi_plugins.lake.trials import Judge, Trial
+from prpmi_plugins.lake.trials import Trial
 from prpmi_plugins.lake.worth import Target
 
 SAMPLE = 1000

@@ -9,8 +9,9 @@ import numpy as np
 from prpmi.shared.arrays import Ints
 from prpmi_plugins.lake.candidates import wordy
 from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.judge import Judge
 from prpmi_plugins.lake.overlap import MIN_SHARED, Overlap
-from prpmi_plugins.lake.trials import Finding, Judge
+from prpmi_plugins.lake.trials import Finding
 
 MAX_LEADS = 3
 NAME_LIKE = 0.5

@@ -37,6 +37,8 @@ class Lookup(Options):
     """Whether it holds the very values sought."""
     coverage: float
     """The share of sampled rows for which it has a value."""
+    inexact: float
+    """The share of those rows whose key the lake spells in another way."""
     agreement: float | None
     """How often it gives a known cell's value, copied or mapped. None with no known cells."""
     via: "Lookup | None" = None

@@ -16,7 +16,7 @@ from prpmi_plugins.lake.discovery import Discovery
 from prpmi_plugins.lake.joins import Joiner, Matches
 from prpmi_plugins.lake.namesakes import SURE_MATCH
 from prpmi_plugins.lake.profile import DERIVED
-from prpmi_plugins.lake.records import Join, Lookup
+from prpmi_plugins.lake.records import Lookup
 from prpmi_plugins.lake.stated import stated_values
 from prpmi_plugins.lake.twins import is_twin
 
@@ -175,12 +175,14 @@ def _describe(target: str, lookup: Lookup) -> str:
         agreement = "chosen by name, agreement unknown"
     else:
         agreement = f"agreement {lookup.agreement:.0%}{'' if lookup.direct else ' as a hint'}"
-    route = _route(lookup.join)
+    route = _route(lookup)
     if lookup.via:
-        route += f", through {_route(lookup.via.join)}"
+        route += f", through {_route(lookup.via)}"
     return f"{target} <- {lookup.column} of {route}: coverage {lookup.coverage:.0%}, {agreement}"
 
 
-def _route(join: Join) -> str:
+def _route(lookup: Lookup) -> str:
+    join = lookup.join
     keys = " and ".join(f"{ours} = {theirs}" for ours, theirs in join.keys)
-    return f"{join.table} on {keys} ({join.matching})"
+    inexact = f" ({lookup.inexact:.0%} by {join.matching} match)" if lookup.inexact else ""
+    return f"{join.table} on {keys}{inexact}"

@@ -1,8 +1,6 @@
-"""Try joins on a sample of the rows, and keep the columns that the known cells vouch for."""
+"""A join as it was tried on a sample of the rows, and a column that it turned up."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,21 +11,9 @@ from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi_plugins.lake.cells import MOSTLY, Cells
 from prpmi_plugins.lake.profile import Table
 from prpmi_plugins.lake.records import Join, Lookup
-from prpmi_plugins.lake.similarity import heading_similarity
 from prpmi_plugins.lake.worth import Pairing, Target
 
-MARGIN = 4.0
-"""Nats of evidence needed beyond the log of the number of columns tried."""
-NAMESAKE_EVIDENCE = 2.5
-"""Nats that suffice for a copy with the target's own name: it is not one try among many."""
 DIRECT_AGREEMENT = 0.5
-MIN_GAIN = 0.03
-"""Nats for each known cell that a column must bring, if it is not a copy."""
-CUTS = (0.55, 0.65, 0.75)
-"""The scores at which weak matches may be cut off, where that strengthens the evidence."""
-MAX_COPIES = 6
-MAX_CONTEXT = 3
-MAX_CONTEXT_PER_TABLE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +58,14 @@ class Trial:
 
     def lookup(self, column: Cells, direct: bool, agreement: float | None) -> Lookup:
         """The record of using `column` through this join."""
-        coverage = float(self.covered(column).mean())
+        covered = self.covered(column)
+        met = self.table.columns[self.join.keys[0][1]].row_keys[self.rows[covered]]
         return Lookup(
             join=self.join,
             column=column.name,
             direct=direct,
-            coverage=coverage,
+            coverage=float(covered.mean()),
+            inexact=float(np.mean(met != self.keys[0].row_keys[covered])),
             agreement=agreement,
             via=self.via,
         )
@@ -92,152 +80,36 @@ class Finding:
     evidence: float
     copied: bool
 
-    @property
+    @cached_property
     def covered(self) -> Bools:
         """The sampled rows to which it brings a value."""
         return self.trial.covered(self.pairing.column)
 
-    @property
-    def novelty(self) -> float:
-        """Witnesses over matched known cells. Where keys repeat, our own rows tell as much."""
-        return len(self.pairing.ours) / (self.covered & self.pairing.target.cells.known).sum()
+    @cached_property
+    def whole(self) -> Pairing:
+        """The pairing of every known cell that it covers, and not just of the witnesses."""
+        rows = np.flatnonzero(self.covered & self.pairing.target.cells.known)
+        theirs, scores = self.trial.rows[rows], self.trial.scores[rows]
+        return replace(self.pairing, ours=rows, theirs=theirs, scores=scores)
 
     @property
+    def novelty(self) -> float:
+        """Witnesses over known cells. Where keys repeat, our own rows tell as much."""
+        return len(self.pairing.ours) / len(self.whole.ours)
+
+    @property
+    def direct(self) -> bool:
+        """Whether it holds the target's own values, more often than not."""
+        return self.copied and self.whole.agreement >= DIRECT_AGREEMENT
+
+    @cached_property
     def recovered(self) -> Bools:
         """The sampled rows whose known value it states."""
-        target, column, trial = self.pairing.target, self.pairing.column, self.trial
-        rows = np.flatnonzero(self.covered)
-        right = np.zeros(len(trial.rows), bool)
-        right[rows] = Pairing(target, column, rows, trial.rows[rows], trial.scores[rows]).hits
+        right = np.zeros(len(self.covered), bool)
+        right[self.whole.ours] = self.whole.hits
         return right
 
     def lookup(self) -> Lookup:
         """The record of using this column."""
-        agreement = self.pairing.agreement if self.copied else self.pairing.mapped_agreement()
-        direct = self.copied and agreement >= DIRECT_AGREEMENT
-        if self.copied:
-            agreement = float(self.pairing.hits.mean())
-        return self.trial.lookup(self.pairing.column, direct, agreement)
-
-
-class Judge:
-    """Weighs the joined columns for one target."""
-
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self._findings: dict[tuple[object, ...], Finding] = {}
-        self._tried = 0
-
-    def weigh(self, trial: Trial) -> None:
-        """Measure every column that the join offers, and keep the best finding for each."""
-        rows = trial.witnesses(self.target)
-        for column in trial.offered:
-            self._tried += 1
-            if not (finding := self._measure(trial, column, rows)):
-                continue
-            for cut in CUTS:
-                surer = rows[trial.scores[rows] > cut]
-                rival = len(surer) < len(rows) and self._measure(trial.above(cut), column, surer)
-                if rival and (rival.copied, rival.evidence) > (finding.copied, finding.evidence):
-                    finding = rival
-            identity = (trial.table, trial.join.keys[0], column, finding.copied)
-            if finding.evidence >= self._findings.get(identity, finding).evidence:
-                self._findings[identity] = finding
-
-    def chosen(self) -> list[Finding]:
-        """The copies that add something, then the few columns that best explain the rest."""
-        findings = sorted(filter(self._convincing, self._findings.values()), key=_strength)
-        copies = list(_distinct_copies(finding for finding in findings if finding.copied))
-        settled = np.zeros(len(self.target.folds), bool)
-        for copy in copies:
-            settled |= copy.covered & (copy.pairing.agreement >= DIRECT_AGREEMENT)
-        others = [finding for finding in findings if not finding.copied]
-        return [*copies, *self._context(others, copies, settled)]
-
-    def _measure(self, trial: Trial, column: Cells, rows: Ints) -> Finding | None:
-        """A finding, if the column convinces. The end of a chain must do so as a copy."""
-        ours = rows[column.known[trial.rows[rows]]]
-        if len(ours) < 2:
-            return None
-        pairing = Pairing(self.target, column, ours, trial.rows[ours], trial.scores[ours])
-        finding = Finding(trial, pairing, pairing.copy_evidence(), copied=True)
-        may_gain = len(ours) * self.target.entropy >= MIN_GAIN * self.target.size
-        if not self._convincing(finding) and trial.via is None and may_gain:
-            finding = Finding(trial, pairing, pairing.mapping_evidence(), copied=False)
-            if self._convincing(finding):
-                finding = replace(finding, evidence=finding.evidence - _own_evidence(finding))
-        return finding if self._convincing(finding) else None
-
-    def _convincing(self, finding: Finding) -> bool:
-        if finding.evidence >= math.log(self._tried) + MARGIN:
-            return True
-        return (
-            finding.copied
-            and finding.evidence >= NAMESAKE_EVIDENCE
-            and finding.pairing.agreement >= DIRECT_AGREEMENT
-            and heading_similarity(self.target.cells.name, finding.pairing.column.name) == 1
-        )
-
-    def _context(
-        self, findings: list[Finding], copies: list[Finding], settled: Bools
-    ) -> list[Finding]:
-        gains = {
-            f: f.evidence / self.target.size * f.novelty * (~settled[f.pairing.ours]).mean()
-            for f in findings
-        }
-        columns = {copy.pairing.column for copy in copies}
-        per_table: Counter[Table] = Counter()
-        chosen = []
-        for finding in sorted(findings, key=lambda finding: -gains[finding]):
-            table, column = finding.trial.table, finding.pairing.column
-            fresh = column not in columns and per_table[table] < MAX_CONTEXT_PER_TABLE
-            if fresh and gains[finding] >= MIN_GAIN:
-                columns.add(column)
-                per_table[table] += 1
-                chosen.append(finding)
-        return chosen[:MAX_CONTEXT]
-
-
-def _own_evidence(finding: Finding) -> float:
-    """What the keys say about the same cells, which the joined column would pass off as its own.
-
-    Under a numeric key, a column may also just follow the key's order, as opening years follow
-    store numbers. It then says as much when each row takes its neighbour's partner.
-    """
-    pairing, evidence = finding.pairing, [0.0]
-    for key in finding.trial.keys:
-        rows = pairing.ours[key.known[pairing.ours]]
-        evidence.append(
-            Pairing(pairing.target, key, rows, rows, np.ones(len(rows))).mapping_evidence()
-        )
-    if (key := finding.trial.keys[0]).numeric:
-        order = np.argsort(key.row_numbers[pairing.ours], kind="stable")
-        shifted = replace(
-            pairing, ours=pairing.ours[order], theirs=np.roll(pairing.theirs[order], 1)
-        )
-        return max(evidence) + max(shifted.mapping_evidence(), 0.0)
-    return max(evidence)
-
-
-def _strength(finding: Finding) -> float:
-    return -finding.evidence
-
-
-def _distinct_copies(copies: Iterable[Finding]) -> Iterator[Finding]:
-    """Those that recover the most new cells first; then second opinions from other tables."""
-    left = {copy: copy.recovered for copy in copies}
-    tables: set[Table] = set()
-    for _ in range(MAX_COPIES):
-        left = {
-            copy: new
-            for copy, new in left.items()
-            if new.any()
-            or (copy.trial.table not in tables and copy.pairing.agreement >= DIRECT_AGREEMENT)
-        }
-        if not left:
-            return
-        best = max(left, key=lambda copy: left[copy].sum() * copy.pairing.agreement)
-        recovered = left.pop(best)
-        left = {copy: new & ~recovered for copy, new in left.items()}
-        tables.add(best.trial.table)
-        yield best
+        agreement = self.whole.hits.mean() if self.copied else self.pairing.mapped_agreement()
+        return self.trial.lookup(self.pairing.column, self.direct, float(agreement))
