@@ -2,6 +2,9 @@
 
 import click
 
+from prpmi.cli.apply import apply
+from prpmi.cli.check import check
+from prpmi.cli.evaluate import evaluate
 from prpmi.cli.fit import fit
 from prpmi.cli.plugins import plugins
 from prpmi.cli.run import run
@@ -14,5 +17,5 @@ def main() -> None:
     """Fill the missing cells of a table, and see why."""
 
 
-for _command in (run, fit, plugins):
+for _command in (run, fit, evaluate, check, apply, plugins):
     main.add_command(_command)

@@ -1,0 +1,70 @@
+"""`evaluate`, `check` and `apply` for tables in memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from prpmi.api.base import BaseImputer
+from prpmi.api.imputer import Imputer
+from prpmi.audit.corrections import decided_patches
+from prpmi.audit.evaluation import evaluate_table
+from prpmi.audit.scores import Evaluation
+from prpmi.audit.suspects.records import Findings, Suspect
+from prpmi.audit.suspects.search import check_table, repair_patches
+from prpmi.audit.suspects.wording import FINDINGS_HEADER, findings_lines, findings_rows
+from prpmi.files.frames import FrameTable, open_frame
+from prpmi.pipeline.session import Session
+from prpmi.report.decisions import read_decisions
+from prpmi.settings import Settings
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """The known cells of a table that look wrong."""
+
+    findings: Findings
+    _table: FrameTable
+
+    @cached_property
+    def suspects(self) -> pd.DataFrame:
+        """A row for each suspect, as in the suspects file. `row` counts positions from 1."""
+        suspects = pd.DataFrame(self.findings.suspects, columns=Suspect._fields)
+        return suspects.astype({"row": int, "confidence": float})
+
+    def repaired(self) -> Any:
+        """A copy of the table, of the same type, with the suggestions in place."""
+        return self._table.patched(repair_patches(self._table, self.findings))
+
+    def __repr__(self) -> str:
+        rows = findings_rows(self.findings)
+        table = [pd.DataFrame(rows, columns=FINDINGS_HEADER).to_string(index=False)] if rows else []
+        return "\n".join([*table, *findings_lines(self.findings)])
+
+
+def evaluate(table: Any, imputer: BaseImputer | None = None) -> Evaluation:
+    """Hide known cells of `table`, fill them as `imputer` would, and score the fills.
+
+    Only the imputer's settings are used: whatever it has learned may hold the hidden values.
+    """
+    imputer = imputer or Imputer()
+    return evaluate_table(open_frame(table), _session(imputer), methods=imputer._methods())
+
+
+def check(table: Any, imputer: BaseImputer | None = None) -> Check:
+    """Find the known cells of `table` that look wrong, with the imputer's settings and sources."""
+    opened = open_frame(table)
+    return Check(check_table(opened, _session(imputer or Imputer())), opened)
+
+
+def apply(table: Any, decisions: str | PathLike[str]) -> Any:
+    """A copy of `table` with the fills that a reviewer accepted or corrected in a report."""
+    opened = open_frame(table)
+    return opened.patched(decided_patches(opened, read_decisions(Path(decisions)), Settings()))
+
+
+def _session(imputer: BaseImputer) -> Session:
+    return imputer._session(imputer.model_.settings if hasattr(imputer, "model_") else None)

@@ -1,0 +1,52 @@
+"""Read a table's columns and cells without learning from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prpmi.files.records import Table
+from prpmi.pipeline.profiling import check_names
+from prpmi.pipeline.sample import sample_rows
+from prpmi.profile.rows import Rows
+from prpmi.profile.schema import Schema, infer_schema
+from prpmi.settings import Settings
+from prpmi.shared.errors import PrpmiError
+
+Strays = dict[int, str]
+"""The texts in a numeric column that are neither numbers nor gaps, by row."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Every row of a table, parsed."""
+
+    rows: Rows
+    strays: dict[str, Strays]
+
+
+def read_schema(table: Table, settings: Settings) -> tuple[Schema, int]:
+    """The columns as a sample of the rows shows them, and the number of rows."""
+    check_names(settings, table.columns)
+    read = [name for name in table.columns if name not in settings.ignore]
+    if not read:
+        raise PrpmiError("The table has no column to read.")
+    sample, count = sample_rows(table, read, settings.max_training_rows, settings.seed)
+    return infer_schema(sample.cells, settings, table.hints), count
+
+
+def read_contents(table: Table, schema: Schema) -> Contents:
+    """Parse the whole table."""
+    parts = []
+    strays: dict[str, Strays] = {name: {} for name in schema.columns}
+    for chunk in table.chunks():
+        rows, gaps = schema.parse(chunk.cells)
+        parts.append(rows)
+        for name, column in schema.columns.items():
+            unread = np.flatnonzero(~rows.known(name) & ~gaps[name])
+            if column.form and len(unread):
+                cells = unread[np.isnan(column.form.parse(chunk.cells[name][unread]))]
+                texts = map(str.strip, chunk.cells[name][cells])
+                strays[name].update(zip((chunk.start + cells).tolist(), texts, strict=True))
+    text = {name: np.concatenate([part.text[name] for part in parts]) for name in parts[0].text}
+    numbers = {n: np.concatenate([part.numbers[n] for part in parts]) for n in parts[0].numbers}
+    return Contents(Rows(text, numbers), strays)

@@ -1,0 +1,39 @@
+"""What the witnesses report."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from prpmi.profile.schema import Schema
+
+LEAST_CHANCE = 0.05
+"""Fainter doubts are dropped."""
+LIKELY = 0.5
+MOST_SURE = 0.99
+"""The table alone never proves a cell wrong."""
+
+
+class Suspect(NamedTuple):
+    """A known cell that may be wrong. Its fields are the columns of the suspects file."""
+
+    row: int
+    """The position among data rows, from 1."""
+    column: str
+    value: str
+    suggestion: str
+    """Empty if no other value is likely."""
+    confidence: float
+    """The chance that the cell is wrong."""
+    method: str
+    source: str = ""
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The suspects of a table, in row order."""
+
+    suspects: list[Suspect]
+    checked: dict[str, int]
+    """The number of known cells in each column that was checked."""
+    schema: Schema
+    notes: tuple[str, ...]
