@@ -36,6 +36,7 @@ def test_settings_override_what_is_found(study, panel):
     assert study(renamed).timeline is None
     assert study(renamed, gaps={"time": "n"}).timeline.entity == ("site",)
     assert study(renamed, gaps={"time": "n", "entity": "owner"}).timeline.entity == ("owner",)
+    assert study(renamed, gaps={"time": "n", "entity": ""}).timeline.entity == ()
     assert study(renamed, gaps={"time": "n", "series": False}).timeline is None
 
 

@@ -11,6 +11,13 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _split(value: Any) -> Any:
+    """Names as the command line gives them: "a,b", or "" for none."""
+    if not isinstance(value, str):
+        return value
+    return [name.strip() for name in value.split(",") if name.strip()]
+
+
 def _spelt(value: Any) -> Any:
     """TOML's dates and booleans as a table would hold them."""
     return value if value is None else str(value)
@@ -18,6 +25,7 @@ def _spelt(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_spelt)]
 OneOrMore = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 
 
 class GapRule(Options):
@@ -53,9 +61,9 @@ class GapSettings(Options):
     """Gaps to leave open, besides those that look meant."""
     series: bool = True
     """Whether to treat rows as series in time."""
-    time: OneOrMore = ()
+    time: Names = ()
     """The column that orders rows in time, or its parts from year to hour. Found if not set."""
-    entity: OneOrMore | None = None
-    """The columns that tell one series from another, or [] for one series. Found if not set."""
+    entity: Names | None = None
+    """The columns that tell one series from another, or none for one series. Found if not set."""
     past_only: bool = False
     """Take neighbours in a series from earlier times only."""
