@@ -22,7 +22,18 @@ def run_task(task: dict, folder: Path, method: str, options: dict) -> dict:
     import prpmi
 
     result = prpmi.Imputer(every_gap=True, **options).impute(table)
-    return score(result.table, truth, hidden)
+    return score(result.table, truth, hidden) | {"coverage": coverage(result.cells, truth)}
+
+
+def coverage(cells: pd.DataFrame, truth: pd.DataFrame) -> float:
+    """The share in % of hidden numbers that lie in their 90% intervals."""
+    inside = []
+    for name, fills in cells[cells["low"] != ""].groupby("column"):
+        answers = truth[name].to_numpy()[fills["row"] - 1]
+        inside.append(
+            (fills["low"].astype(float) <= answers) & (answers <= fills["high"].astype(float))
+        )
+    return 100 * float(pd.concat(inside).mean())
 
 
 def hidden_cells(truth: pd.DataFrame, task: dict) -> pd.DataFrame:

@@ -189,3 +189,12 @@ def test_a_saved_model_fills_alike(shapes, tmp_path):
     imputer = Imputer(settings={"denoiser.effort": 0.3}).fit(frame)
     imputer.save(tmp_path / "model")
     assert Imputer.load(tmp_path / "model").transform(frame).equals(imputer.transform(frame))
+
+
+def test_one_wild_value_spoils_no_fill(shapes):
+    frame = pd.DataFrame(shapes)[:210].round(3).drop(columns="size")
+    truth = frame["area"][:20].copy()
+    frame.loc[:19, "area"] = np.nan
+    frame.loc[50, "area"] = frame.loc[60, "side"] = 1e9
+    filled = Imputer(settings={"denoiser.effort": 0.3}).impute(frame).table
+    assert (filled["area"][:20] - truth).abs().max() < 2

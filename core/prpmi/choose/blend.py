@@ -12,6 +12,7 @@ from prpmi.shared.arrays import Bools, Floats
 SMALLEST_ERROR = 1e-4
 """In standard deviations. It keeps logarithms finite where a method is exact."""
 _TYPICAL_HANDICAP = 2.0
+_UNTESTED_HANDICAP = 4.0
 _PRIOR_WIDTHS = (2.0, 1.0)
 _MAX_LOG_SPREAD = 5.0
 
@@ -36,7 +37,7 @@ class Panel:
                 spreads[:, method] = one.spreads
         present = np.isfinite(means)
         # A wild cell can send a regression far beyond the column's range.
-        means = means.clip(*scale.standardise(np.array([scale.low, scale.high])))
+        means = scale.limit(means)
         return cls(means, present, spreads).only(present)
 
     def only(self, kept: Bools) -> "Panel":
@@ -71,6 +72,7 @@ class Blend:
         spreads = np.where(given, panel.spreads, 0).sum(axis=0) / np.maximum(given.sum(axis=0), 1)
         errors, spreads = errors + SMALLEST_ERROR, np.where(spreads > 0, spreads, 1)
         prior = np.array([-2 * np.log(errors), np.ones(len(errors))])
+        prior[0, counts == 0] -= _UNTESTED_HANDICAP
         prior[0, -1] -= _TYPICAL_HANDICAP
         doubts = cls(errors, spreads, prior).doubts(panel)
 
@@ -113,7 +115,7 @@ def most_likely(
     def posterior(flat: Floats) -> tuple[float, Floats]:
         shifts = flat.reshape(prior.shape)
         value, gradient = loss(prior + shifts * widths)
-        return value + flat @ flat / 2, (gradient * widths + shifts).ravel()
+        return value + float(flat @ flat) / 2, (gradient * widths + shifts).ravel()
 
     options = {"maxiter": 40, "gtol": 0.02, "ftol": 1e-6}
     found = minimize(posterior, np.zeros(prior.size), jac=True, method="L-BFGS-B", options=options)

@@ -16,8 +16,9 @@ from prpmi.choose.scale import CLOSE, Scale
 from prpmi.choose.stack import Stack
 from prpmi.choose.stated import Fills, Proposals, Stated, rank_stated
 from prpmi.profile.forms import Form
+from prpmi.propose.denoiser.moments import tame
 from prpmi.propose.records import Citation, Estimates, Examples, Learned, Questions
-from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.arrays import Bools, Floats, Ints
 
 TYPICAL = "typical value"
 _MOST_CELLS = 12_000
@@ -109,12 +110,13 @@ def learn_number_chooser(
     numbers, questions = cast(Floats, examples.numbers), examples.questions
     scale = Scale.of(numbers, cast(Form, questions.column.form).step)
     proposals = [(one.proposer.method, one.held_back) for one in learned]
-    typical, scored = _typical(examples, scale), _scored(examples, learned)
+    tamed = tame(numbers)
+    typical, scored = _typical(tamed, examples.folds, scale), _scored(examples, learned)
     panel = _panel(proposals, typical, scale)
 
     def fit(usable: Bools) -> NumberChooser:
         cells = usable & scored
-        stack = Stack.fit(panel.where(cells), numbers[cells], scale, examples.grouped)
+        stack = Stack.fit(panel.where(cells), tamed[cells], scale, examples.grouped)
         return NumberChooser(scale, stack, Stated.fit(examples, learned, usable, scale, seed))
 
     halves = examples.folds % 2
@@ -141,9 +143,9 @@ def _scored(examples: Examples, learned: Sequence[Learned]) -> Bools:
     return scored & (np.cumsum(scored) <= _MOST_CELLS)
 
 
-def _typical(examples: Examples, scale: Scale) -> Floats:
+def _typical(numbers: Floats, folds: Ints, scale: Scale) -> Floats:
     """For each example, the mean of the other folds."""
-    folds, values = examples.folds, scale.standardise(cast(Floats, examples.numbers))
+    values = scale.standardise(numbers)
     others = np.maximum(len(values) - np.bincount(folds), 1)
     means = (values.sum() - np.bincount(folds, values)) / others
     return means[folds] * scale.deviation + scale.centre

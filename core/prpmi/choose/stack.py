@@ -59,7 +59,7 @@ class Stack:
         ids = panel.present @ (1 << np.arange(panel.present.shape[1]))
         _, firsts, counts = np.unique(ids, return_index=True, return_counts=True)
         regimes = []
-        usual = np.argsort(-counts, kind="stable")[:_MOST_PATTERNS] if len(counts) > 1 else []
+        usual = np.argsort(-counts, kind="stable")[: _MOST_PATTERNS if len(counts) > 1 else 0]
         for first, count in zip(firsts[usual], counts[usual], strict=True):
             pattern, cells = panel.present[first], ids == ids[first]
             if grouped or count < _ENOUGH_CELLS:

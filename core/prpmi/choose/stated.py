@@ -71,15 +71,12 @@ class Stated:
 
 
 def rank_stated(values: Texts, confidences: Floats, stated: Choices, wins: Bools) -> None:
-    """Add the stated values to each cell's estimate, the best before it where that one `wins`."""
-    for cell in np.flatnonzero(stated.values[:, 0] != ""):
-        options = list(zip(stated.values[cell], stated.confidences[cell], strict=True))
-        options.insert(int(wins[cell]), (values[cell, 0], confidences[cell, 0]))
-        distinct: dict[str, float] = {}
-        for value, chance in options:
-            distinct.setdefault(value, chance)
-        for rank, (value, chance) in enumerate(list(distinct.items())[:RANKS]):
-            values[cell, rank], confidences[cell, rank] = value, chance
+    """Put the stated values in place of each estimate where the best one `wins`, else after it."""
+    for cell in np.flatnonzero(~wins & (stated.values[:, 0] != "")):
+        others = np.flatnonzero(stated.values[cell] != values[cell, 0])[: RANKS - 1]
+        values[cell, 1 : len(others) + 1] = stated.values[cell, others]
+        confidences[cell, 1 : len(others) + 1] = stated.confidences[cell, others]
+    values[wins], confidences[wins] = stated.values[wins], stated.confidences[wins]
 
 
 def _read(choices: Choices, questions: Questions) -> tuple[Floats, Floats]:

@@ -6,7 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from prpmi.propose.denoiser.features import Layout, measure
+from prpmi.propose.denoiser.features import Layout
+from prpmi.propose.denoiser.moments import measure
 from prpmi.shared.arrays import Bools, Floats, Ints
 
 RAMP_INPUTS = 160
@@ -98,9 +99,10 @@ class Coding:
         """One feature's mean and spread, or the chance of each of its codes."""
         count = len(self.centres)
         if feature >= count:
-            start, end = self.starts[feature - count : feature - count + 2]
-            return self._chances(outputs)[:, start:end].astype(np.float64)
-        pair = outputs[:, [feature, count + feature]].astype(np.float64)
+            start, end = 2 * count + self.starts[feature - count : feature - count + 2]
+            odds = _odds(outputs[:, start:end])
+            return odds / odds.sum(axis=1, keepdims=True)
+        pair = outputs[:, [feature, count + feature]]
         pair[:, 1] = _spreads(pair[:, 1])
         return self.restore(pair, feature)
 
@@ -144,9 +146,13 @@ class Coding:
         return hot
 
     def _chances(self, outputs: Floats) -> Floats:
-        odds = np.exp(outputs[:, 2 * len(self.centres) :].clip(-30, 30))
+        odds = _odds(outputs[:, 2 * len(self.centres) :])
         totals = np.add.reduceat(odds, self.starts[:-1], axis=1)
         return odds / np.repeat(totals, np.diff(self.starts), axis=1)
+
+
+def _odds(logits: Floats) -> Floats:
+    return np.exp(logits.clip(-30, 30))
 
 
 def _spreads(logarithms: Floats) -> Floats:

@@ -160,17 +160,6 @@ class Layout:
         return self.encode(Rows(text, numbers))
 
 
-def measure(values: Floats, flat: float = 1.0) -> tuple[Floats, Floats]:
-    """Each column's mean and standard deviation, which is `flat` if the column does not vary."""
-    known = ~np.isnan(values)
-    counts, values = np.maximum(known.sum(axis=0), 1), np.where(known, values, 0)
-    # Dividing by a power of two loses nothing, and keeps the squares of huge values finite.
-    units = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
-    means = (values / units).sum(axis=0) / counts
-    deviations = np.sqrt(((values / units - means) ** 2 * known).sum(axis=0) / counts)
-    return means * units, np.where(deviations > 1e-13, deviations * units, flat)
-
-
 def _most_frequent(counts: Mapping[str, int], limit: int) -> tuple[str, ...]:
     return tuple(sorted(counts, key=lambda value: (-counts[value], value))[:limit])
 

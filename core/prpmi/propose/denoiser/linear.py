@@ -13,7 +13,8 @@ import numpy as np
 
 from prpmi.profile.rows import Rows
 from prpmi.propose.denoiser.copies import held_folds
-from prpmi.propose.denoiser.features import Layout, measure
+from prpmi.propose.denoiser.features import Layout
+from prpmi.propose.denoiser.moments import measure, tame
 from prpmi.propose.denoiser.proposals import proposal
 from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
 from prpmi.shared.arrays import Bools, Floats, Ints
@@ -64,7 +65,7 @@ def learn_linear(lesson: Lesson) -> Iterable[Learned]:
         others = layout.without(name)
         if examples.numbers is not None and others.numbers and len(examples) >= MIN_CELLS:
             table = np.column_stack([others.encode(examples.questions.rows), examples.numbers])
-            yield from _learn(lesson, examples, others.numbers, table)
+            yield from _learn(lesson, examples, others.numbers, tame(table))
 
 
 def _learn(

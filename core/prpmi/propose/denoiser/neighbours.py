@@ -67,6 +67,7 @@ class Neighbours:
         votes = (closest[:, None] / distances) ** 2
         votes /= votes.sum(axis=1, keepdims=True)
         labels = self.memory.values[self.members[nearest], self.feature].astype(np.float64)
+        outputs: Floats
         if self.classes:
             outputs = np.zeros((len(rows), len(self.classes) + 1))
             np.add.at(outputs, (np.arange(len(rows))[:, None], labels.astype(np.intp)), votes)

@@ -11,6 +11,7 @@ from prpmi.propose.denoiser.coding import Coding
 from prpmi.propose.denoiser.copies import held_folds, scored_folds
 from prpmi.propose.denoiser.features import Layout
 from prpmi.propose.denoiser.mlp import Mlp
+from prpmi.propose.denoiser.moments import tame
 from prpmi.propose.denoiser.neighbours import NEIGHBOURS, Memory, Neighbours
 from prpmi.propose.denoiser.proposals import proposal, ranked
 from prpmi.propose.denoiser.targets import target_of
@@ -162,7 +163,8 @@ def _learn_column(
 
     for fold, cells in enumerate(held):
         vote(fold, cells[:TRIAL_CELLS])
-    labels = values[examples.positions, feature] if classes else examples.numbers
+    numbers = examples.numbers
+    labels = values[examples.positions, feature] if numbers is None else tame(numbers)
     if _gain(outputs, votes, labels, bool(classes)) >= MIN_GAIN:
         for fold, cells in enumerate(held):
             vote(fold, cells[TRIAL_CELLS:])

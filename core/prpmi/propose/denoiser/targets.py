@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prpmi.propose.denoiser.features import Classes, measure
+from prpmi.propose.denoiser.features import Classes
+from prpmi.propose.denoiser.moments import measure, tame
 from prpmi.propose.records import Examples
 from prpmi.shared.arrays import Floats
 
@@ -29,7 +30,7 @@ class Target:
         """The label of each example."""
         if self.classes:
             return np.array(self.classes.encode(examples.answers), dtype=np.float64)
-        return (np.asarray(examples.numbers) - self.centre) / self.scale
+        return (tame(np.asarray(examples.numbers)) - self.centre) / self.scale
 
     def count(self, examples: Examples) -> int:
         """The number of class labels, which is 0 for a number."""
@@ -42,7 +43,7 @@ def target_of(examples: Examples, max_classes: int) -> Target | None:
     if len(set(examples.answers)) < 2:
         return None
     if examples.numbers is not None:
-        return Target(None, *map(float, measure(examples.numbers)))
+        return Target(None, *map(float, measure(tame(examples.numbers))))
     classes = Classes.common(column.name, examples.answers, max_classes)
     target = Target(classes)
     covered = np.mean(target.encode(examples) < len(classes.values))

@@ -9,6 +9,7 @@ from prpmi.propose.denoiser.coding import Coding
 from prpmi.propose.denoiser.copies import Masker
 from prpmi.propose.denoiser.features import Layout
 from prpmi.propose.denoiser.mlp import Mlp, Optimiser
+from prpmi.propose.denoiser.moments import tame
 from prpmi.propose.records import Lesson
 from prpmi.shared.arrays import Bools, Ints
 from prpmi.shared.progress import track
@@ -30,6 +31,7 @@ class Trainer:
 
     def __init__(self, lesson: Lesson, layout: Layout) -> None:
         features = layout.encode(lesson.rows)
+        features[:, : len(layout.numbers)] = tame(features[:, : len(layout.numbers)])
         self.layout, self.settings = layout, lesson.settings
         self.coding = Coding.fit(layout, features)
         self.values = self.coding.standardise(features)
