@@ -3,7 +3,7 @@
     python benchmarks/relevance.py FOLDER [SCORER...]
 
 Every fifth row is held out. Each scorer learns from the other rows, once from their known
-manufacturers and once from their scores.
+manufacturers and once from their scores. It should do no better on those than on the rest.
 """
 
 import json
@@ -66,8 +66,9 @@ def main(folder: Path, scorers: tuple[str, ...]) -> None:
     examples = Examples(
         questions.take(known), known, answers[known], None, known % FOLDS, ~held[known]
     )
-    pairs = [pair for _, pair in pairs_of(unseen)]
-    lines = [{"scorer": "always 5", "labels": "", **agreement(unseen, [5.0] * len(pairs))}]
+    seen = examples.questions.take(np.arange(len(unseen)))
+    fives = [5.0 for _ in pairs_of(unseen)]
+    lines = [{"scorer": "always 5", "labels": "", "rows": "held out", **agreement(unseen, fives)}]
     with tempfile.TemporaryDirectory() as scratch:
         labels = Path(scratch) / "labels.jsonl"
         with labels.open("w", encoding="utf-8") as file:
@@ -77,8 +78,11 @@ def main(folder: Path, scorers: tuple[str, ...]) -> None:
         for name in scorers or ("cheap", "cross-encoder"):
             for source, path in {"cells": None, "file": labels}.items():
                 settings = Settings(relevance={"scorer": name, "file": path})
-                scores = learn_scorer({TARGET: examples}, settings).scores(TARGET, pairs)
-                lines.append({"scorer": name, "labels": source, **agreement(unseen, scores)})
+                scorer = learn_scorer({TARGET: examples}, settings)
+                for rows, some in {"held out": unseen, "learned from": seen}.items():
+                    scores = scorer.scores(TARGET, [pair for _, pair in pairs_of(some)])
+                    line = {"scorer": name, "labels": source, "rows": rows}
+                    lines.append(line | agreement(some, scores))
     print(pd.DataFrame(lines).round(3).to_string(index=False, na_rep=""))
 
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -137,7 +138,8 @@ def test_an_inflected_mention_gives_the_known_value():
     evidence = [[Passage(f"A {form} town.", "a")] for form in forms]
     value, _, citation = answer({"site": NAMES, "land": [*lands[:-1], ""]}, "land", evidence)
     assert value == lands[-1]
-    assert not citation.outside  # the passage does not state it
+    assert citation.quote == f'inferred from "{forms[-1]}" in: A {forms[-1]} town.'
+    assert not citation.outside
 
 
 def test_numbers_are_read_from_passages_in_the_columns_form():
@@ -173,6 +175,26 @@ def test_a_phrase_in_a_text_has_the_key_of_its_own_text(texts):
             reading["begin"][first] : reading["end"][first + extra]
         ]
         assert int(reading.phrases[first, extra]) == phrase_key(phrase)
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(
+    st.lists(
+        st.sampled_from(["+", "-", "a", "é b", "東京", "1.0", "(x", "y" * 300]),
+        min_size=4,
+        max_size=9,
+    )
+)
+def test_tiny_odd_tables_give_valid_proposals(values):
+    evidence = [
+        [Passage(value, "a")] if row % 4 else [] for row, value in enumerate([*values, "?"])
+    ]
+    lesson, gaps = pose({"name": NAMES[: len(evidence)], "v": [*values, ""]}, "v", evidence)
+    with mock.patch("prpmi.propose.spans.learning.stating_origins", return_value=("passages",)):
+        (learned,) = learn_spans(lesson)
+    for proposal in (learned.held_back, learned.proposer.propose(gaps)):
+        assert all(proposal.values)
+        assert (np.bincount(proposal.cells, proposal.probabilities) < 1).all()
 
 
 def test_importing_needs_no_torch():

@@ -14,6 +14,8 @@ PRIOR_HITS = 0.5
 """Pulls the lift of a rare context towards none."""
 WINDOW = 6
 """The words on either side of an answer that count as its surroundings."""
+COMMON = 6
+"""The uses from which a word counts as common."""
 EDGE = 8
 """Words further than this from a text's ends are all in its middle."""
 
@@ -48,6 +50,8 @@ class Boundaries:
     """What the words of stated answers, and those around them, look like."""
 
     contexts: dict[str, Lifts]
+    common: Ints
+    """The words that texts are built from, as against the names that they hold."""
     lengths: Floats
     """The log share of answers of each length in words, from 1."""
 
@@ -66,16 +70,19 @@ class Boundaries:
             "ahead": _covered(first - _reach(reading["position"][first]), first - 1, size),
             "behind": _covered(last + 1, last + _reach(reading["remaining"][last]), size),
         }
+        uses = reading.tokens["word"].value_counts()
+        common = np.sort(uses.index[uses >= COMMON].to_numpy())
         contexts = {
             name: Lifts.count(keys, hits[name.partition("_")[0]])
-            for name, keys in _contexts(reading).items()
+            for name, keys in _contexts(reading, common).items()
         }
         lengths = np.bincount(extra, minlength=reading.longest) + PRIOR_HITS
-        return cls(contexts, np.log(lengths / lengths.sum()))
+        return cls(contexts, common, np.log(lengths / lengths.sum()))
 
     def signs(self, reading: Reading) -> dict[str, Floats]:
         """For each word: the lifts of its contexts, named by the role that they suggest."""
-        signs = {name: self.contexts[name].of(keys) for name, keys in _contexts(reading).items()}
+        contexts = _contexts(reading, self.common)
+        signs = {name: self.contexts[name].of(keys) for name, keys in contexts.items()}
         ahead, behind = signs.pop("ahead"), signs.pop("behind")
         signs["start_window"] = _window_mean(ahead, reading["position"], 1)
         signs["end_window"] = _window_mean(behind, reading["remaining"], -1)
@@ -96,26 +103,34 @@ class Boundaries:
         return np.where(reading.phrases != 0, np.column_stack(scores), -np.inf)
 
 
-def _contexts(reading: Reading) -> dict[str, Ints]:
+def _contexts(reading: Reading, common: Ints) -> dict[str, Ints]:
     word, shape, origin = reading["word"], reading["shape"], reading["origin"]
     before, after = reading["before"], reading["after"]
-    previous, following = reading.neighbour("word", -1), reading.neighbour("word", 1)
+    previous, following = reading.neighbour(word, -1), reading.neighbour(word, 1)
+    usual = reading.tokens["word"].isin(common).to_numpy()
+    # The frame of a text is what is left when its rare words give way to their shapes.
+    frame = {step: reading.neighbour(np.where(usual, word, shape), step) for step in range(-2, 3)}
+    rarity = {step: reading.neighbour(usual + 1, step) for step in range(-1, 2)}
     return {
+        "start_frame": combined(frame[-2], frame[-1], before, rarity[0], origin),
+        "start_rarity": combined(rarity[-1], before, rarity[0], rarity[1], origin),
+        "end_frame": combined(frame[2], frame[1], after, rarity[0], origin),
+        "end_rarity": combined(rarity[1], after, rarity[0], rarity[-1], origin),
         "start_word": word,
         "start_previous": combined(previous, before, origin),
-        "start_pair": combined(reading.neighbour("word", -2), previous),
-        "start_shape": combined(reading.neighbour("shape", -1), before, shape, reading["in_row"]),
+        "start_pair": combined(reading.neighbour(word, -2), previous),
+        "start_shape": combined(reading.neighbour(shape, -1), before, shape, reading["in_row"]),
         "start_place": combined(origin, np.minimum(reading["position"], EDGE)),
         "end_word": word,
         "end_next": combined(following, after, origin),
-        "end_pair": combined(reading.neighbour("word", 2), following),
-        "end_shape": combined(reading.neighbour("shape", 1), after, shape, reading["in_row"]),
+        "end_pair": combined(reading.neighbour(word, 2), following),
+        "end_shape": combined(reading.neighbour(shape, 1), after, shape, reading["in_row"]),
         "end_place": combined(origin, np.minimum(reading["remaining"], EDGE)),
         "inside_word": word,
         "inside_after": combined(previous, word),
         "inside_before": combined(word, following),
         "join_word": word,
-        "join_shape": combined(reading.neighbour("shape", -1), before, shape),
+        "join_shape": combined(reading.neighbour(shape, -1), before, shape),
         "ahead": reading["stem"],
         "behind": reading["stem"],
     }

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from prpmi.profile.casing import caseless
 from prpmi.profile.vocabulary import Vocabulary
 from prpmi.propose.records import Candidates, Citation, Questions
 from prpmi.propose.spans.ranker import Ranker
@@ -77,7 +78,10 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
         line = best.iloc[entry]
         text = line["text"]
         quote = _sentence(text.text, line["begin"], line["end"])
-        return Citation(text.source, quote, outside=text.outside and bool(line["stated"]))
+        if line["stated"]:
+            return Citation(text.source, quote, text.outside)
+        word = text.text[line["begin"] : line["end"]]
+        return Citation(text.source, f'inferred from "{word}" in: {quote}')
 
     features = np.column_stack([best["stated"], best["known"] == "", best["support"].clip(upper=1)])
     return Candidates(
@@ -94,7 +98,7 @@ def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
     phrase = text[begin:end]
     signs = _SIGNS.match(text, end)
     for length in range(len(signs[0]) if signs else 0, 0, -1):  # "C++" is not "C"
-        if known := vocabulary.spellings.get(text[begin : end + length].casefold()):
+        if known := vocabulary.spellings.get(caseless(text[begin : end + length])):
             return known
     for opening, closing in ("()", "[]"):
         if phrase.count(opening) > phrase.count(closing):

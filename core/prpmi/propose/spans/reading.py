@@ -33,17 +33,19 @@ class Reading:
         """The words of the marked cells, which keep their numbers."""
         return Reading(self.texts, self.tokens[wanted[self["cell"]]], self.longest)
 
-    def neighbour(self, name: str, step: int) -> Ints:
-        """A trait of the word `step` places on, or 0 beyond the text's ends."""
+    def neighbour(self, traits: Ints, step: int) -> Ints:
+        """For each word: the trait of the one `step` places on, or 0 beyond the text's ends."""
         inside = (self["position"] >= -step) & (self["remaining"] >= step)
-        return np.roll(self[name], -step) * inside
+        return np.roll(traits, -step) * inside
 
     @cached_property
     def phrases(self) -> Ints:
         """(words, longest): the key of the phrase that starts at a word, or 0 past the end."""
         keys = [self["word"]]
         for step in range(1, self.longest):
-            longer = keys[-1] * self.neighbour("shift", step) + self.neighbour("word", step)
+            longer = keys[-1] * self.neighbour(self["shift"], step) + self.neighbour(
+                self["word"], step
+            )
             keys.append(longer)
         return np.column_stack(keys)
 

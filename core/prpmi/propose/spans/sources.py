@@ -16,6 +16,7 @@ SAMPLE = 300
 MIN_STATED = 0.03
 """The share of answers that an origin must state, beyond what chance gives."""
 MIN_HITS = 3
+FEW_VALUES = 30
 PASSAGES, TITLES = "passages", "titles"
 
 
@@ -38,9 +39,8 @@ def stating_origins(examples: Examples) -> tuple[str, ...]:
     """The origins whose texts hold their own row's answer more often than another row's."""
     questions = examples.questions
     sample = examples.asked.nonzero()[0][:SAMPLE].tolist()
-    origins = {_column(name) for name in _text_columns(questions)}
+    origins = {_column(name) for name in _varied_columns(questions, sample)}
     origins |= {_origin(item) for cell in sample for item in questions.evidence[cell]}
-    origins.discard(_column(questions.column.name))
     if not origins:
         return ()
     own: dict[str, set[int]] = defaultdict(set)
@@ -90,8 +90,12 @@ def _beats_chance(hits: int, by_chance: int, trials: int) -> bool:
     return hits - by_chance >= max(MIN_HITS, MIN_STATED * trials, noise)
 
 
-def _text_columns(questions: Questions) -> list[str]:
-    return [name for name in questions.rows.text if name not in questions.rows.numbers]
+def _varied_columns(questions: Questions, sample: Sequence[int]) -> Iterator[str]:
+    """The text columns with many values. Any method can learn what each of a few values means."""
+    for name, cells in questions.rows.text.items():
+        known = [] if name in questions.rows.numbers else list(filter(None, cells[list(sample)]))
+        if len(set(known)) > min(FEW_VALUES, len(known) / 2):
+            yield name
 
 
 def _column(name: str) -> str:

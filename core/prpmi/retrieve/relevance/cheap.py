@@ -18,6 +18,7 @@ from prpmi.shared.arrays import Bools, Floats
 PULL = 1.0
 """How strongly the weights are drawn to their starting values."""
 LEEWAY = 1.4
+"""The factor by which known cells may favour a passage more than at the start."""
 UNSAID = 0.35
 """What a passage about the row is worth without the answer in so many words: it may imply it."""
 _TINY = 1e-9

@@ -5,8 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import chain, groupby, pairwise
+from functools import cached_property, lru_cache
+from itertools import chain, groupby, pairwise, repeat
 
 import numpy as np
 
@@ -138,7 +138,13 @@ class Overlap:
             ]
 
     def _mass(self, some: Collection[str]) -> float:
-        return sum(math.log((self.passages + 2) / self.frequencies.get(word, 1)) for word in some)
+        return len(some) * math.log(self.passages + 2) - sum(
+            map(self._commonness.get, some, repeat(0.0))
+        )
+
+    @cached_property
+    def _commonness(self) -> dict[str, float]:
+        return {word: math.log(count) for word, count in self.frequencies.items()}
 
     def _share(self, some: Collection[str], among: Collection[str]) -> float:
         """How much of `some` is among the others, with rare words counting for more."""
