@@ -57,14 +57,17 @@ class Shortlist:
         return sorted(held, key=lambda overlap: -overlap.containment - overlap.naming)
 
     def second_keys(self, first: Overlap, joiner: Joiner) -> list[Overlap]:
-        """The pairs that mostly agree where `first` matches, those that narrow it most first."""
+        """The pairs that mostly agree where `first` matches, those that narrow it most first.
+
+        Of two columns that could each be a key, the more varied one goes first.
+        """
         others = [
             other
             for other in self._by_table[first.table.name]
             if other.ours is not first.ours and other.theirs is not first.theirs
             if other.shared >= MIN_SHARED
             if other.containment >= HOLDS_TARGET or other.naming >= SAME_NAME
-            if other.shared <= first.shared or not self._may_be_key(other)  # else it goes first
+            if len(other.ours.keys) <= len(first.ours.keys) or not self._may_be_key(other)
         ]
         others.sort(key=lambda other: -other.naming - other.shared / len(other.theirs.keys))
         ranked = []

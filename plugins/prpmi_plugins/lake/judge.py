@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +16,8 @@ from prpmi_plugins.lake.worth import Pairing, Target
 
 MARGIN = 4.0
 """Nats of evidence needed beyond the log of the number of columns tried."""
-NAMESAKE_EVIDENCE = 2.5
-"""Nats that suffice for a copy with the target's own name: it is not one try among many."""
+SINGLE_TRY = 2.5
+"""Nats that suffice for what is not one try among many, as a copy with the target's name is."""
 MIN_GAIN = 0.03
 """Nats for each known cell that a column must bring, if it is not a copy."""
 CUTS = (0.55, 0.65, 0.75)
@@ -42,11 +42,7 @@ class Judge:
             self._tried += 1
             if not (finding := self._measure(trial, column, rows)):
                 continue
-            for cut in CUTS:
-                surer = rows[trial.scores[rows] > cut]
-                rival = len(surer) < len(rows) and self._measure(trial.above(cut), column, surer)
-                if rival and (rival.copied, rival.evidence) > (finding.copied, finding.evidence):
-                    finding = rival
+            finding = self._without_weak_matches(finding)
             identity = (trial.table, trial.join.keys[0], column, finding.copied)
             if finding.evidence >= self._findings.get(identity, finding).evidence:
                 self._findings[identity] = finding
@@ -54,12 +50,26 @@ class Judge:
     def chosen(self) -> list[Finding]:
         """The copies that add something, then the few columns that best explain the rest."""
         findings = sorted(filter(self._convincing, self._findings.values()), key=_strength)
-        copies = list(_distinct_copies(finding for finding in findings if finding.copied))
+        copies = _distinct_copies(finding for finding in findings if finding.copied)
         settled = np.zeros(len(self.target.folds), bool)
         for copy in copies:
             settled |= copy.recovered & copy.direct
         others = [finding for finding in findings if not finding.copied]
         return [*copies, *self._context(others, copies, settled)]
+
+    def _without_weak_matches(self, finding: Finding) -> Finding:
+        """Cut off weak matches where that strengthens the evidence and loses no real copies."""
+        for cut in CUTS:
+            pairing = finding.pairing
+            weak = pairing.scores <= cut
+            if not weak.any():
+                continue
+            if finding.copied and pairing.where(weak).copy_evidence() >= SINGLE_TRY:
+                break
+            rival = self._measure(finding.trial.above(cut), pairing.column, pairing.ours[~weak])
+            if rival and (rival.copied, rival.evidence) > (finding.copied, finding.evidence):
+                finding = rival
+        return finding
 
     def _measure(self, trial: Trial, column: Cells, rows: Ints) -> Finding | None:
         """A finding, if the column beats a shuffled join. The end of a chain must be a copy."""
@@ -81,7 +91,7 @@ class Judge:
         if finding.evidence >= math.log(self._tried) + MARGIN:
             return True
         return (
-            finding.evidence >= NAMESAKE_EVIDENCE
+            finding.evidence >= SINGLE_TRY
             and finding.direct
             and heading_similarity(self.target.cells.name, finding.pairing.column.name) == 1
         )
@@ -131,20 +141,20 @@ def _strength(finding: Finding) -> float:
     return -finding.evidence
 
 
-def _distinct_copies(copies: Iterable[Finding]) -> Iterator[Finding]:
+def _distinct_copies(copies: Iterable[Finding]) -> list[Finding]:
     """Those that recover the most new cells first; then second opinions from other tables."""
     left = {copy: copy.recovered for copy in copies}
-    tables: set[Table] = set()
-    for _ in range(MAX_COPIES):
-        left = {
-            copy: new
-            for copy, new in left.items()
-            if new.any() or (copy.direct and copy.trial.table not in tables)
-        }
-        if not left:
-            return
+    chosen: list[Finding] = []
+    while left and len(chosen) < MAX_COPIES:
         best = max(left, key=lambda copy: left[copy].sum() * copy.whole.agreement)
         recovered = left.pop(best)
+        chosen.append(best)
         left = {copy: new & ~recovered for copy, new in left.items()}
-        tables.add(best.trial.table)
-        yield best
+        left = {copy: new for copy, new in left.items() if _adds_to(chosen, copy, new)}
+    return chosen
+
+
+def _adds_to(chosen: list[Finding], copy: Finding, new: Bools) -> bool:
+    if copy.direct:
+        return bool(new.any()) or all(one.trial.table is not copy.trial.table for one in chosen)
+    return bool(new.any()) and all(one.pairing.column is not copy.pairing.column for one in chosen)

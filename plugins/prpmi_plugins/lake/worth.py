@@ -4,7 +4,7 @@ Evidence is in nats: the log of how much likelier the known cells are with the c
 shuffled join. A shuffled join reaches `e` with a chance under exp(-e), whatever the column.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -83,6 +83,12 @@ class Pairing:
     def agreement(self) -> float:
         """The share of hits, with surer matches counting more."""
         return float(np.average(self.hits, weights=self.scores**2))
+
+    def where(self, kept: Bools) -> "Pairing":
+        """The pairing of some of these cells."""
+        return replace(
+            self, ours=self.ours[kept], theirs=self.theirs[kept], scores=self.scores[kept]
+        )
 
     def copy_evidence(self) -> float:
         """The evidence that the column holds the target's own values."""

@@ -10,6 +10,7 @@ from prpmi.profile.column import Column
 from prpmi.profile.distinct import factorize
 from prpmi.profile.vocabulary import Vocabulary
 from prpmi.shared.arrays import Bools, Texts
+from prpmi.shared.text import words
 
 _WRAPPED_SHARE = 0.9
 _FEWEST_WRAPPED = 3
@@ -22,6 +23,8 @@ class Spelling:
 
     vocabulary: Vocabulary
     wrapping: tuple[str, str]
+    unique: bool
+    """Whether values seldom repeat. "George Town" is then not the known "Georgetown"."""
 
     @classmethod
     def of(cls, column: Column, answers: Texts) -> "Spelling":
@@ -30,18 +33,28 @@ class Spelling:
         wrappings = Counter(_unwrap(answer)[::2] for answer in distinct)
         least = max(_WRAPPED_SHARE * len(distinct), _FEWEST_WRAPPED)
         before, after = next((w for w, count in wrappings.items() if count >= least), ("", ""))
-        return cls(Vocabulary.of(column, answers), (before, after))
+        return cls(
+            Vocabulary.of(column, answers),
+            (before, after),
+            column.mostly_unique and not column.form,
+        )
 
     def spell(self, texts: Texts) -> Texts:
         """Each text as the column would write it, or "" where it cannot be a value there."""
         distinct, positions = factorize(texts)
-        if any(self.wrapping):
-            distinct = np.array([_unwrap(text)[1].join(self.wrapping) for text in distinct], object)
-        return np.array([self.vocabulary.spell(text) or "" for text in distinct], object)[positions]
+        return np.array([self._spell(text) for text in distinct], dtype=object)[positions]
 
     def same(self, spelt: Texts, answers: Texts) -> Bools:
         """Where a spelt value is the answer: for a number, once both are rounded alike."""
         return spelt == (self.spell(answers) if self.vocabulary.form else answers)
+
+    def _spell(self, text: str) -> str:
+        if any(self.wrapping):
+            text = _unwrap(text)[1].join(self.wrapping)
+        spelt = self.vocabulary.spell(text) or ""
+        if self.unique and spelt and words(spelt) != words(text):
+            return self.vocabulary.case.apply(" ".join(text.split()))
+        return spelt
 
 
 def _unwrap(text: str) -> tuple[str, ...]:
