@@ -10,7 +10,18 @@ import pandas as pd
 from prpmi.shared.arrays import Bools, Floats, Ints
 
 ROUNDS = 80
-RISING = ("score", "support", "trust", "precision", "cue", "cover", "likeness", "start", "end")
+RISING = (
+    "score",
+    "support",
+    "trust",
+    "precision",
+    "cue",
+    "cover",
+    "likeness",
+    "start",
+    "end",
+    "followers",
+)
 """The beginnings of the names of features that can only speak for a value."""
 START = -3.0
 """Every value's score before the first tree. "None of these" scores 0."""
@@ -36,12 +47,12 @@ class Ranker:
         options = {
             "objective": slopes,
             "learning_rate": 0.15,
-            "num_leaves": 12,
+            "num_leaves": 8,
             "min_data_in_leaf": 5,
-            "min_sum_hessian_in_leaf": 0.5,
-            "lambda_l2": 5.0,
+            "min_sum_hessian_in_leaf": 0.3,
+            "lambda_l2": 3.0,
             "max_delta_step": 4.0,
-            "feature_fraction": 0.4,
+            "feature_fraction": 0.25,
             "max_bin": 31,
             "monotone_constraints": [int(name.startswith(RISING)) for name in features],
             "feature_pre_filter": False,

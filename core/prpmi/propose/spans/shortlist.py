@@ -8,7 +8,7 @@ import pandas as pd
 from prpmi.propose.spans.boundaries import Boundaries
 from prpmi.propose.spans.lexicon import Lexicon
 from prpmi.propose.spans.reading import Reading
-from prpmi.shared.arrays import Floats, Ints, Texts
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 
 PHRASES = 8
 KNOWN_VALUES = 8
@@ -63,7 +63,7 @@ class Finder:
         return places, features.assign(**rivals)
 
 
-def _mentions(reading: Reading, scores: Floats, known: Ints) -> pd.DataFrame:
+def _mentions(reading: Reading, scores: Floats, known: Bools) -> pd.DataFrame:
     """The likeliest phrases and known values, each at its best mention, with totals over all."""
     first, extra = np.nonzero(np.isfinite(scores))
     table = pd.DataFrame(
@@ -80,13 +80,27 @@ def _mentions(reading: Reading, scores: Floats, known: Ints) -> pd.DataFrame:
     best = table.drop_duplicates(PAIR)
     place = best.groupby(["cell", "known"]).cumcount()
     best = best[place < np.where(best["known"], KNOWN_VALUES, PHRASES)].drop(columns="known")
-    uses = table[[*PAIR, "first"]].merge(best[PAIR], on=PAIR)
-    uses["rank"], uses["trust"] = reading["rank"][uses["first"]], reading["trust"][uses["first"]]
+    return best.join(_totals(reading, table.merge(best[PAIR], on=PAIR)), on=PAIR)
+
+
+def _totals(reading: Reading, uses: pd.DataFrame) -> pd.DataFrame:
+    """Sum up each value's mentions. A whole name has varied neighbours, and half a name has not."""
+    first = uses["first"].to_numpy()
+    uses = uses.assign(
+        rank=reading["rank"][first],
+        trust=reading["trust"][first],
+        previous=reading.neighbour(reading["word"], -1)[first],
+        following=reading.neighbour(reading["word"], 1)[first + uses["extra"].to_numpy()],
+    )
     totals = uses.groupby(PAIR).agg(
-        mentions=("first", "size"), earliest=("first", "min"), best_rank=("rank", "min")
+        mentions=("first", "size"),
+        earliest=("first", "min"),
+        best_rank=("rank", "min"),
+        predecessors=("previous", "nunique"),
+        followers=("following", "nunique"),
     )
     totals["support"] = uses.drop_duplicates([*PAIR, "rank"]).groupby(PAIR)["trust"].sum()
-    return best.join(totals, on=PAIR)
+    return totals
 
 
 def _with_hints(found: pd.DataFrame, hints: pd.DataFrame, strength: str) -> pd.DataFrame:
@@ -146,7 +160,9 @@ def _word_features(
 
 def _rival_features(features: pd.DataFrame, cells: pd.Series) -> dict[str, pd.Series]:
     """How each value compares with the cell's others."""
-    compared = features[["score", "support", "trust", "cues", "cover", "precision"]].copy()
+    compared = features[
+        ["score", "support", "trust", "cues", "cover", "precision", "mentions", "followers"]
+    ].copy()
     compared.loc[features["score"].isna(), "precision"] = np.nan
     behind = compared - compared.groupby(cells).transform("max")
     credible = features["earliest"].where(features["precision"] > 0.1)

@@ -43,16 +43,16 @@ def stating_origins(examples: Examples) -> tuple[str, ...]:
     origins |= {_origin(item) for cell in sample for item in questions.evidence[cell]}
     if not origins:
         return ()
+    answers = {cell: _line(str(examples.answers[cell])) for cell in sample}
     own: dict[str, set[int]] = defaultdict(set)
     by_chance: dict[str, set[int]] = defaultdict(set)
     stranger = dict(pairwise(sample + sample[:1]))
     for text in texts_of(questions, origins, sample):
-        line = _line(text.text)
-        answer = _line(examples.answers[text.cell])
+        line, answer = _line(text.text), answers[text.cell]
         # A field that equals the answer is a look-up, which another method serves better.
         if answer in line and not (text.origin.startswith("field") and answer == line):
             own[text.origin].add(text.cell)
-        if _line(examples.answers[stranger[text.cell]]) in line:
+        if answers[stranger[text.cell]] in line:
             by_chance[text.origin].add(text.cell)
     return tuple(
         sorted(

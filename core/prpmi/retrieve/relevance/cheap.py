@@ -94,7 +94,7 @@ def _fit(
             slope * (1 - about) @ about_features, slope * (1 - tells) @ tells_features
         )
         drift = weights - start
-        return misfit + PULL * (drift @ drift) / 2, slopes + PULL * drift
+        return float(misfit + PULL * (drift @ drift) / 2), slopes + PULL * drift
 
     return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
 

@@ -13,7 +13,7 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Floats
 from prpmi.shared.devices import torch_device
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.models import load_pretrained
+from prpmi.shared.models import load_pretrained, revision_of
 from prpmi.shared.progress import track
 
 BATCH = 16
@@ -103,7 +103,7 @@ class _Network:
             dtype=torch.float32,
         )
         self._model = model.to(torch_device(device)).eval().requires_grad_(False)
-        self.revision: str | None = getattr(model.config, "_commit_hash", None)
+        self.revision = revision_of(name, revision)
 
     def unfreeze_top(self) -> dict[str, Any]:
         """Make the last layers and the head trainable, and return their weights by name."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prpmi.plugins.records import Field, Passage
+from prpmi.plugins.records import Evidence, Field, Passage
 from prpmi.propose.records import Examples, Questions
 from prpmi.retrieve.relevance.cheap import WordJudge
 from prpmi.retrieve.relevance.cross_encoder import CrossEncoder
@@ -36,7 +36,7 @@ class Scorer:
         for (cell, pair), score in zip(found, scores, strict=True):
             if score >= self.minimum:
                 kept[cell].append(replace(pair.passage, relevance=score))
-        evidence = [
+        evidence: list[tuple[Evidence, ...]] = [
             (
                 *(item for item in items if isinstance(item, Field)),
                 *sorted(passages, key=lambda passage: -passage.relevance)[: self.keep],

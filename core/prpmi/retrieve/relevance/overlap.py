@@ -92,7 +92,7 @@ class Overlap:
 
     def features(self, pairs: Sequence[Pair]) -> Floats:
         """(pairs, features), in the order of `start`."""
-        features = []
+        features: list[list[float]] = []
         for (column, row), group in groupby(pairs, lambda pair: (pair.column, pair.row)):
             pages = [_page(pair.passage.title, pair.passage.text) for pair in group]
             features += self._compare(column, row, pages)
