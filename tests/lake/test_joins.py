@@ -160,6 +160,16 @@ def test_an_empty_column_is_found_by_name_and_kind(lake, coin):
     assert lake.ask(name=names[0]) == []  # its two partners disagree
 
 
+@pytest.mark.parametrize(
+    ("heading", "found"), [("CountryCurrencyCode", True), ("currency_rate", False)]
+)
+def test_an_empty_column_needs_a_name_that_means_the_same(lake, coin, heading, found):
+    names = coin(10)
+    lake.add("facts.csv", country=names, **{heading: coin(10)})
+    lake.fit("currency", nation=names, currency=[""] * 10)
+    assert bool(lake.ask(nation=names[0])) is found
+
+
 def test_an_empty_column_is_not_joined_on_numbers_that_merely_overlap(lake, coin):
     lake.add("ranking.csv", rank=range(20), city=coin(20))
     lake.add("products.csv", id=range(20), city=coin(20))

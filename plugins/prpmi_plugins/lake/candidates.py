@@ -70,7 +70,7 @@ class Shortlist:
             if len(other.ours.keys) <= len(first.ours.keys) or not self._may_be_key(other)
         ]
         others.sort(key=lambda other: -other.naming - other.shared / len(other.theirs.keys))
-        ranked = []
+        ranks = {}
         for other in others[:SECOND_KEYS_TRIED]:
             join = Join(table=first.table.name, keys=(first.pair, other.pair))
             matches = joiner.run(join, [first.ours, other.ours])
@@ -79,8 +79,8 @@ class Shortlist:
             agreeing = np.count_nonzero(scores == 1)
             if agreeing >= max(SECOND_KEY_AGREEMENT * np.count_nonzero(scores), MIN_SHARED):
                 partners = np.count_nonzero(matches.scores == 1) / agreeing
-                ranked.append((round(partners, 1), -other.naming, -agreeing, len(ranked), other))
-        return [entry[-1] for entry in sorted(ranked)]
+                ranks[other] = round(partners, 1), -other.naming, -agreeing
+        return sorted(ranks, key=ranks.__getitem__)
 
     def _serves(self, key: Overlap) -> bool:
         return any(target != key.ours.name for target in self._targets)

@@ -77,7 +77,7 @@ class Cells:
     @cached_property
     def numeric(self) -> bool:
         """Whether nearly all the values are numbers."""
-        return np.count_nonzero(~np.isnan(self.numbers)) > MOSTLY * len(self.numbers)
+        return bool(np.count_nonzero(~np.isnan(self.numbers)) > MOSTLY * len(self.numbers))
 
     @cached_property
     def wordy(self) -> bool:
@@ -87,7 +87,7 @@ class Cells:
     @cached_property
     def distinctness(self) -> float:
         """The number of values over the number of known cells."""
-        return len(self.keys) / max(np.count_nonzero(self.known), 1)
+        return len(self.keys) / max(int(self.known.sum()), 1)
 
     @cached_property
     def word_pairs(self) -> tuple[Ints, Ints, pa.Array]:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 from scipy import sparse
 
@@ -20,7 +21,7 @@ Found = list[tuple[int, float]]
 """Keys, as hashes, each with how well it matches."""
 Encode = Callable[[Sequence[str]], Floats]
 
-MIN_SIMILARITY = 0.5
+MIN_SIMILARITY = 0.4
 MAX_SIMILARITY = 0.95
 """Only an exact match scores more."""
 PART_SIMILARITY = 0.8
@@ -29,7 +30,7 @@ MIN_COSINE = 0.55
 MIN_COSINE_LEAD = 0.03
 EMBEDDING_SIMILARITY = 0.8
 """The score of a cosine of 1."""
-RESCORED = 5
+RESCORED = 8
 """How many keys that share rare word pieces are compared word by word."""
 MAX_PIECE_KEYS = 1000
 """A word piece that more keys share is too common to search by."""
@@ -37,6 +38,8 @@ PIECE_LENGTH = 4
 MAX_NAME_LENGTH = 300
 COMMON_SHARE = 0.01
 RAREST_SHARE = 0.001
+RARITY_POWER = 2
+"""A word counts by this power of its inverse document frequency."""
 BLOCK = 1000
 
 _PART_BREAK = re.compile(r"[()\[\],;/|]")
@@ -99,9 +102,9 @@ class FuzzyKeys:
         ]
         keys = Cells.of("", [part for _, part in pairs]).row_keys
         found: list[Found] = [[] for _ in texts]
-        for pair in np.flatnonzero(np.isin(keys, self._column.keys)):
-            position, _ = pairs[pair]
-            found[position].append((keys[pair], PART_SIMILARITY))
+        for (position, _), key in zip(pairs, keys, strict=True):
+            if key in self._keys:
+                found[position].append((key, PART_SIMILARITY))
         return found
 
     def _near(self, texts: Sequence[str]) -> list[list[int]]:
@@ -119,6 +122,10 @@ class FuzzyKeys:
             scores.indices[start:end][np.argsort(-scores.data[start:end])[:RESCORED]].tolist()
             for start, end in pairwise(scores.indptr)
         ]
+
+    @cached_property
+    def _keys(self) -> pd.Index:
+        return pd.Index(self._column.keys).unique()
 
     @cached_property
     def _pieces(self) -> tuple[dict[str, int], sparse.csr_array]:
@@ -149,7 +156,7 @@ class FuzzyKeys:
         return own | {word: max(share, own.get(word, 0)) for word, share in self._common.items()}
 
     def _weigh(self, word: str) -> float:
-        return math.log1p(1 / self._shares.get(word, RAREST_SHARE)) ** 2
+        return math.log1p(1 / self._shares.get(word, RAREST_SHARE)) ** RARITY_POWER
 
     def _parse_key(self, code: int) -> Name:
         return Name.parse(self._column.values[code].as_py()[:MAX_NAME_LENGTH], self._weigh)

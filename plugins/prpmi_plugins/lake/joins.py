@@ -120,9 +120,9 @@ class Joiner:
             known = np.flatnonzero(self.tables[table].columns[columns[0]].known)
             order = known[np.argsort(keys[known], kind="stable")]
             self._sorted[identity] = order, keys[order]
-        order, keys = self._sorted[identity]
-        starts = np.searchsorted(keys, hashes)
-        return order, starts, np.searchsorted(keys, hashes, side="right") - starts
+        rows, ordered = self._sorted[identity]
+        starts = np.searchsorted(ordered, hashes)
+        return rows, starts, np.searchsorted(ordered, hashes, side="right") - starts
 
     @cached_property
     def _encode(self) -> Encode:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from prpmi import Field, KnownCells, PrpmiError, Request, Retriever
+from prpmi.shared.arrays import Floats
 from prpmi_plugins.lake.catalog import Catalog, open_lake
 from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.dates import key_cells
@@ -118,7 +119,8 @@ class LakeRetriever(Retriever):
             key_cells(column, texts, dict(join.date_formats))
             for column, texts in zip(ours, zip(*distinct, strict=True), strict=True)
         ]
-        sureness, trails = np.ones(len(distinct)), [""] * len(distinct)
+        sureness: Floats = np.ones(len(distinct))
+        trails = [""] * len(distinct)
         if lookup.via:
             steps, sureness = self._stated(lookup.via, keys).best(len(distinct))
             trails = [f", through {_place(lookup.via, step)}" for step in steps.tolist()]

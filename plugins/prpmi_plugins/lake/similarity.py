@@ -10,7 +10,8 @@ from prpmi.shared.text import words
 
 ASIDE_WEIGHT = 0.25
 """How much a word in brackets counts: it qualifies the name."""
-TYPO_SIMILARITY = 0.8
+TYPO_LENGTHS = (5, 12)
+"""The lengths from which a word may hold one typo, and two."""
 ABBREVIATION_SIMILARITY = 0.75
 REORDERED = 0.9
 """What is left of a score when the words come in another order."""
@@ -77,9 +78,14 @@ class Name:
         return (found * held) ** 0.5 * (1.0 if in_order else REORDERED)
 
 
+def heading_words(name: str) -> list[str]:
+    """The words of a column name, in snake case and camel case too."""
+    return words(_CAMEL_HUMP.sub(" ", name))
+
+
 def heading_similarity(first: str, second: str) -> float:
     """From 0 to 1: how alike two column names are, as "zipCode" and "ZIP code" are."""
-    mine, theirs = (words(_CAMEL_HUMP.sub(" ", name)) for name in (first, second))
+    mine, theirs = heading_words(first), heading_words(second)
     if "".join(mine) == "".join(theirs):
         return 1.0
     shared = len(set(mine) & set(theirs))
@@ -114,9 +120,10 @@ def _run_spelling(word: str, following: list[str], other: dict[str, float]) -> l
 
 def _alike(first: str, second: str, supported: bool) -> float:
     """How surely two words are one. Only other, shared words make an abbreviation credible."""
-    if typo := OSA.normalized_similarity(first, second, score_cutoff=TYPO_SIMILARITY):
-        return typo
     short, long = sorted((first, second), key=len)
+    typos = sum(len(long) >= length for length in TYPO_LENGTHS)
+    if (edits := OSA.distance(short, long, score_cutoff=typos)) <= typos:
+        return 1 - edits / len(long)
     letters = iter(long)
     contracted = short[-1] == long[-1] and all(letter in letters for letter in short)
     return ABBREVIATION_SIMILARITY if supported and (long.startswith(short) or contracted) else 0.0

@@ -8,6 +8,8 @@ from prpmi_plugins.lake.joins import Matches
 
 MAX_VALUES = 3
 MIN_MATCH = 0.1
+SHARPNESS = 25
+"""Partners count by this power of their score, so that a slightly better match prevails."""
 
 
 def stated_values(matches: Matches, column: Cells) -> Matches:
@@ -22,7 +24,8 @@ def stated_values(matches: Matches, column: Cells) -> Matches:
     _, first, groups = np.unique(
         ours * len(distinct) + values, return_index=True, return_inverse=True
     )
-    shares = np.bincount(groups, scores) / np.bincount(ours, scores)[ours[first]]
+    weights = scores**SHARPNESS
+    shares = np.bincount(groups, weights) / np.bincount(ours, weights)[ours[first]]
     ours, theirs, scores = ours[first], theirs[first], (scores[first] * shares).round(4)
     order = np.lexsort((theirs, -scores, ours))
     ranks = np.arange(len(order)) - np.searchsorted(ours[order], ours[order])

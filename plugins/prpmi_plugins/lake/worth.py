@@ -149,6 +149,9 @@ class Pairing:
 
     def _chances(self) -> Floats:
         """How often a shuffled join would hit each cell: by any lake row, or any joined one."""
+        joined: Floats | Ints
+        low: Floats | Ints
+        high: Floats | Ints
         if self.target.numeric:
             truth, joined = self.target.cells.row_numbers[self.ours], self.column.row_numbers
             slack = self.target.tolerances[self.ours]

@@ -66,7 +66,7 @@ class Reading:
     def claims(self, said: Statements, spelling: Spelling) -> Claims:
         """The values that each statement points to."""
         distinct, positions = factorize(said.values)
-        copies = spelling.spell(distinct)
+        copies = spelling.spell(np.array(distinct, dtype=object))
         shares = [self._shares(value, copy) for value, copy in zip(distinct, copies, strict=True)]
         statements = np.arange(len(positions)).repeat([len(shares[place]) for place in positions])
         values = np.array([value for place in positions for value in shares[place]], dtype=object)
