@@ -50,6 +50,15 @@ def test_neighbours_come_by_time_value(rng):
     assert (filled["km"] - table["km"])[hidden].abs().median() < 0.3
 
 
+def test_an_outage_follows_the_daily_cycle(rng):
+    hours = np.arange(24 * 30)
+    load = 50 + 10 * np.sin(2 * np.pi * hours / 24 + 1) + rng.normal(0, 0.3, len(hours)).cumsum()
+    when = pd.date_range("2024-03-01", periods=len(hours), freq="h")
+    table = pd.DataFrame({"when": when, "load": load.round(2)})
+    hidden = hours % 170 > 140
+    assert (impute(hide(table, "load", hidden)).table["load"] - load)[hidden].abs().mean() < 1.5
+
+
 def test_a_category_is_carried_along_its_series(panel, rng):
     hidden = rng.random(1200) < 0.15
     filled = impute(hide(panel, "owner", hidden)).table

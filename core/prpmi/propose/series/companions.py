@@ -1,60 +1,114 @@
-"""The other columns of a row, as numbers whose movements may go with the target's."""
+"""Numbers whose movements may go with the target's: the row's other columns, and the seasons."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from prpmi.gaps.entities import STEP_TOLERANCE
+from prpmi.gaps.timeline import Timeline
 from prpmi.profile.rows import Rows
-from prpmi.propose.records import Lesson
 from prpmi.shared.arrays import Floats
 
 MOST_VALUES = 12
 """A category with more values is not read."""
-MOST_COMPANIONS = 8
+MOST_OF_A_KIND = 8
+"""How many cells of the row are kept, and how many waves."""
 DEVIATIONS = 3
 """A correlation must be this many standard errors from 0."""
+CYCLES = (4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 365.25, 1440)
+"""A day, a week or a year, in steps from a minute to a quarter."""
+HARMONICS = (1, 2, 3)
+FEWEST_CYCLES = 3
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A number as it is or, given a `value`, whether a category has that value."""
+
+    column: str
+    value: str = ""
+
+    def encode(self, rows: Rows) -> Floats:
+        if not self.value:
+            return rows.numbers[self.column]
+        return np.where(rows.known(self.column), rows.text[self.column] == self.value, np.nan)
+
+
+@dataclass(frozen=True)
+class Wave:
+    """A sine or a cosine of time."""
+
+    timeline: Timeline
+    period: float
+    cosine: bool
+
+    @property
+    def column(self) -> str:
+        return self.timeline.time[0]
+
+    def encode(self, rows: Rows) -> Floats:
+        angles = 2 * np.pi * (self.timeline.times(rows) / self.period % 1)
+        return np.cos(angles) if self.cosine else np.sin(angles)
 
 
 @dataclass(frozen=True)
 class Companions:
-    """Number columns as they are, and each value of a category as 0 or 1."""
+    """What is read beside a column."""
 
-    columns: tuple[str, ...]
-    values: tuple[str, ...]
-    """The value of each category, and "" for a number."""
+    members: tuple[Cell | Wave, ...]
 
     @classmethod
-    def of(cls, lesson: Lesson) -> "Companions":
+    def of(cls, rows: Rows, timeline: Timeline) -> "Companions":
         """All that can move within a series."""
-        timeline, rows = lesson.timeline, lesson.rows
-        placing = (*timeline.time, *timeline.entity) if timeline else ()
-        pairs = []
-        for name in lesson.columns:
-            if name in rows.numbers:
-                pairs.append((name, ""))
-            elif len(counts := Counter(rows.text[name][rows.known(name)])) <= MOST_VALUES:
-                pairs += [(name, value) for value in sorted(counts)[len(counts) == 2 :]]
-        pairs = [pair for pair in pairs if pair[0] not in placing]
-        return cls(tuple(name for name, _ in pairs), tuple(value for _, value in pairs))
+        return cls((*_cells(rows, timeline), *_waves(rows, timeline)))
+
+    @property
+    def columns(self) -> list[str]:
+        """The column behind each companion."""
+        return [member.column for member in self.members]
 
     def encode(self, rows: Rows) -> Floats:
         """Each row's numbers (rows, companions), with NaN where a cell is not known."""
-        numbers = [
-            np.where(rows.known(name), rows.text[name] == value, np.nan)
-            if value
-            else rows.numbers[name]
-            for name, value in zip(self.columns, self.values, strict=True)
-        ]
+        numbers = [member.encode(rows) for member in self.members]
         return np.array(numbers, dtype=np.float64).reshape(len(numbers), len(rows)).T
 
     def moving_with(self, column: str, changes: Floats, own_changes: Floats) -> "Companions":
         """The few whose `changes` (cells, companions) go most with those of `column`."""
         strengths = np.abs(_tamed(changes).T @ _tamed(own_changes[:, None]))[:, 0]
-        strengths[np.array(self.columns, dtype=object) == column] = 0
-        best = np.argsort(-strengths, kind="stable")[:MOST_COMPANIONS]
-        kept = best[strengths[best] > DEVIATIONS / np.sqrt(max(len(changes), 1))]
-        return Companions(tuple(self.columns[i] for i in kept), tuple(self.values[i] for i in kept))
+        ranked = [
+            self.members[i]
+            for i in np.argsort(-strengths, kind="stable")
+            if strengths[i] > DEVIATIONS / np.sqrt(max(len(changes), 1))
+        ]
+        cells = [one for one in ranked if isinstance(one, Cell) and one.column != column]
+        waves = [one for one in ranked if isinstance(one, Wave)]
+        return Companions((*cells[:MOST_OF_A_KIND], *waves[:MOST_OF_A_KIND]))
+
+
+def _cells(rows: Rows, timeline: Timeline) -> Iterator[Cell]:
+    for name, texts in rows.text.items():
+        if name in (*timeline.time, *timeline.entity):
+            continue
+        if name in rows.numbers:
+            yield Cell(name)
+        elif len(counts := Counter(texts[rows.known(name)])) <= MOST_VALUES:
+            # Of two values, one says all.
+            yield from (Cell(name, value) for value in sorted(counts)[len(counts) == 2 :])
+
+
+def _waves(rows: Rows, timeline: Timeline) -> Iterator[Wave]:
+    times = timeline.times(rows)
+    steps = np.diff(np.unique(times[np.isfinite(times)]))
+    if not len(steps):
+        return
+    usual = np.quantile(steps, 0.5, method="lower")
+    step = float(steps[np.abs(steps / usual - 1) < STEP_TOLERANCE].mean())  # months differ
+    cycles = [cycle for cycle in CYCLES if FEWEST_CYCLES * cycle * step <= steps.sum()]
+    for length in sorted({cycle / harmonic for cycle in cycles for harmonic in HARMONICS}):
+        if length > 2:  # a shorter wave cannot be told from a longer one
+            yield from (Wave(timeline, length * step, cosine) for cosine in (False, True))
 
 
 def _tamed(changes: Floats) -> Floats:
