@@ -15,7 +15,7 @@ MIN_STOPPING_ROWS = 20
 """Fewer held-back rows cannot tell when to stop."""
 PATIENCE = 6
 BRIEF_RATE = 0.25
-BRIEF_ROUNDS = 0.3
+BRIEF_ROUNDS = 32
 EXTRA_ROUNDS = 0.15
 """The rounds added on all rows, as a share of those trained without the held-back ones."""
 
@@ -81,14 +81,16 @@ class Boosting:
             parameters |= {"objective": "multiclass", "num_class": self.classes}
             parameters |= {"learning_rate": 0.2, "num_leaves": 12, "max_delta_step": 3}
         if self.brief:
-            parameters |= {"learning_rate": BRIEF_RATE, "max_bin": 127}
+            parameters |= {"learning_rate": BRIEF_RATE}
         return parameters
 
     @property
     def max_rounds(self) -> int:
         """Each class costs a tree a round, so many classes get few rounds."""
         rounds = 120 if self.classes <= 2 else np.clip(300 / self.classes, 15, 60)
-        return max(1, round(rounds * self.effort * (BRIEF_ROUNDS if self.brief else 1)))
+        if self.brief:
+            rounds = min(rounds, BRIEF_ROUNDS)
+        return max(1, round(rounds * self.effort))
 
     def grow(self, train: Bools, rounds: int, start: Forest | None = None) -> Forest:
         """Grow trees on the `train` rows, perhaps on top of others."""
@@ -110,7 +112,8 @@ class Boosting:
 
     def grow_spreads(self, forest: Forest, train: Bools) -> Forest | None:
         """Grow a few trees that tell the size of `forest`'s errors, given enough rows."""
-        if self.classes or self.brief or self.distinct_rows < MIN_SPREAD_ROWS:
+        unneeded = self.brief and len(self.labels) == self.distinct_rows  # no masked copies
+        if self.classes or unneeded or self.distinct_rows < MIN_SPREAD_ROWS:
             return None
         rows = np.flatnonzero(train)
         rows = rows[:: 1 + len(rows) // MAX_SPREAD_ROWS]

@@ -74,7 +74,9 @@ class Neighbours:
         else:
             means = (votes * labels).sum(axis=1)
             scatter = (votes * np.abs(labels - means[:, None])).sum(axis=1)
-            spreads = (scatter + 0.05) ** 0.5 * (closest + 0.01) ** 0.25
+            # Far less than the neighbours differ, if the nearest stands out from the rest.
+            spreads = np.sqrt((scatter + 0.02) * (labels.std(axis=1) + 0.02))
+            spreads *= ((closest + 0.01) / (distances.mean(axis=1) + 0.01)) ** 0.25
             outputs = self.memory.coding.restore(np.column_stack([means, spreads]), self.feature)
         return np.where(queries.any(axis=1, keepdims=True), outputs, np.nan)
 

@@ -21,7 +21,7 @@ from prpmi.shared.progress import track
 MAX_CLASSES = 30
 MAX_COPIES = 3
 COPIED_CELLS = 60_000
-"""By default, masked copies add about so many cells to a table that has gaps everywhere."""
+"""By default, masked copies top up a table that has gaps everywhere to about so many cells."""
 FEW_GAPS = 0.02
 BRIEF_ROWS = 2_500
 BRIEF_CLASSES = 8
@@ -165,7 +165,7 @@ def _draw_copies(lesson: Lesson, masker: Masker) -> tuple[Ints, Bools]:
     if copies := lesson.settings.denoiser.copies:
         return masker.draw(copies, rng)
     rows, hidden = masker.draw(MAX_COPIES, rng)
-    count = COPIED_CELLS // len(masker.columns)
+    count = max(COPIED_CELLS // len(masker.columns) - len(lesson.rows), 0)
     if masker.known.mean(axis=0).max() > 1 - FEW_GAPS:
         count = max(count, len(lesson.rows) // 2)
     return rows[:count], hidden[:count]
