@@ -77,8 +77,8 @@ class Discovery:
         for key, judges in track(list(self._fuzzy_keys(exact).items()), "Trying fuzzy joins"):
             self._try(key, Matching.FUZZY, judges)
         for judge in self._judges.values():
-            self._follow_leads(judge)
             self._try_chain(judge)
+            self._follow_leads(judge)
         found = {name: [f.lookup() for f in judge.chosen()] for name, judge in self._judges.items()}
         return found | {name: self._by_name(name) for name in self._empty}
 
