@@ -78,6 +78,19 @@ def test_a_rows_page_is_kept_where_pages_never_state_the_answer(films):
     assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
 
 
+@pytest.mark.parametrize("text", ["Directed by {}.", "A slow start."])
+def test_a_retriever_that_goes_by_key_is_taken_at_its_word(films, text):
+    evidence = [[Passage(text.format(director), "notes")] for director in films[0]["director"]]
+    examples = pose(films[0], "director", evidence)[0].examples
+    ranked = learn_scorer(examples, Settings()).rank(examples["director"].questions)
+    assert all(kept and kept[0].relevance > 2 for kept in ranked.evidence)
+
+
+def test_a_name_is_found_in_a_script_without_spaces(scorer):
+    assert score(scorer, "霸王别姬", "", "霸王别姬是陈凯歌导演的电影") > 2
+    assert score(scorer, "霸王别姬", "", "活着是张艺谋导演的电影") < 1.2
+
+
 def test_a_row_without_a_page_gets_no_confident_value_from_its_sequels(films, tmp_path):
     table, pages = films
     pages = [*pages, Passage("Rocky III is a film directed by Dala Moru.", "r3", "Rocky III")]

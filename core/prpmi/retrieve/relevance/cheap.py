@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prpmi.retrieve.relevance.overlap import TELLS, Overlap
+from prpmi.retrieve.relevance.overlap import ABOUT, TELLS, Overlap
 from prpmi.retrieve.relevance.pairs import Pair
 from prpmi.shared.arrays import Bools, Floats
 
@@ -104,9 +104,10 @@ def _bounds(start: Floats) -> Bounds:
 
     That sequels often share a director must not make one's page pass for another's.
     """
-    bias, *signs = start[: -len(TELLS)]
+    bias, *signs = ABOUT.values()
     return [
         (None, bias / LEEWAY),
-        *((0, w * LEEWAY) if w > 0 else (None, w) if w < 0 else (0, None) for w in signs),
+        *((0, w * LEEWAY) if w > 0 else (None, w) for w in signs),
+        *((0, None) for _ in start[len(ABOUT) : -len(TELLS)]),
         *((None, None) for _ in TELLS),
     ]

@@ -11,13 +11,13 @@ from pydantic import ValidationError
 from prpmi.plugins.records import Passage
 from prpmi.propose.records import Examples
 from prpmi.retrieve.chat import score_passages
+from prpmi.retrieve.relevance.pages import as_line, page_of, terms
 from prpmi.retrieve.relevance.pairs import Pair, pairs_of
 from prpmi.retrieve.relevance.settings import Relevance, as_share
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.options import Options
-from prpmi.shared.text import match_key
 
 MAX_PAIRS = 6_000
 """The most passages that one column's scorer learns from."""
@@ -45,8 +45,8 @@ class _Line(Options):
 def held_answers(examples: Examples) -> tuple[list[Pair], Bools, Floats]:
     """Known cells' passages, whether each holds the answer, and the chance that any would."""
     found = list(islice(pairs_of(examples.questions), MAX_PAIRS))
-    lines = [_padded(f"{pair.passage.title} {pair.passage.text}") for _, pair in found]
-    keys = [_padded(examples.answers[cell]) for cell, _ in found]
+    lines = [page_of(pair.passage.title, pair.passage.text).line for _, pair in found]
+    keys = [as_line(terms(str(examples.answers[cell]))) for cell, _ in found]
     strangers = lines[:: len(lines) // STRANGERS + 1]
     # One sighting is no sign of a common answer, as it may be in the row's own passage.
     seen = {key: max(sum(key in line for line in strangers) - 1, 0.1) for key in set(keys)}
@@ -105,7 +105,3 @@ def _read_lines(path: Path) -> Sequence[_Line]:
             where = "".join(f", {part}" for part in fault["loc"])
             raise PrpmiError(f"{path}, line {number}{where}: {fault['msg']}.") from None
     return lines
-
-
-def _padded(text: str) -> str:
-    return f" {match_key(text)} "

@@ -1,0 +1,94 @@
+"""The words of passages and cells, in the forms that are compared."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from prpmi.shared.text import words
+
+MAX_WORDS = 60
+"""The words of a cell or title that are compared."""
+OPENING_WORDS = 30
+STEM = 5
+
+_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese: a word for each sign
+_TITLE_NOTE = re.compile(r" \([^()]*\)$")
+_TITLE_PARTS = re.compile(r":\s|\s[-–—|]\s")
+
+Terms = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Page:
+    """A passage's words."""
+
+    words: frozenset[str]
+    stems: frozenset[str]
+    line: str
+    """All of them in order, as `as_line` joins them."""
+    title: frozenset[str]
+    subjects: tuple[Terms, Terms, Terms]
+    """What the title may name: all of it but a closing note, all of it, and its first part."""
+    opening: Terms
+    """The title's words, or the text's first ones."""
+
+    def is_titled(self, name: Terms) -> bool:
+        """Whether the title is `name`, with or without a note or a second part."""
+        return bool(name) and name in self.subjects
+
+    def is_another_in_series(self, name: Terms, row: Collection[str]) -> bool:
+        """Whether the page opens with `name` under another number, as a sequel does.
+
+        A number from elsewhere in the `row`, such as a house number, may follow the name.
+        """
+        if any(word not in self.opening for word in name if word.isalpha()):
+            return False
+        other = _numbered(self.opening)
+        return any(
+            other[word] != number and (number or other[word] not in row)
+            for word, number in _numbered(name).items()
+        )
+
+
+@lru_cache(maxsize=1 << 12)
+def page_of(title: str, text: str) -> Page:
+    """Read a passage."""
+    every = _all_terms(f"{title} {text}")
+    distinct = frozenset(every)
+    return Page(
+        distinct,
+        frozenset(word[:STEM] for word in distinct),
+        as_line(every),
+        frozenset(terms(title)),
+        (terms(_TITLE_NOTE.sub("", title)), terms(title), terms(_TITLE_PARTS.split(title)[0])),
+        terms(title) or tuple(every[:OPENING_WORDS]),
+    )
+
+
+@lru_cache(maxsize=1 << 12)
+def terms(text: str) -> Terms:
+    """The first words of a text, with Roman numerals as digits."""
+    return tuple(_all_terms(text)[:MAX_WORDS])
+
+
+def as_line(some: Sequence[str]) -> str:
+    """Words joined so that `in` finds whole words only."""
+    return f" {' '.join(some)} "
+
+
+def _all_terms(text: str) -> list[str]:
+    return [_ROMAN.get(word, word) for word in words(_UNSPACED.sub(r" \g<0> ", text))]
+
+
+def _numbered(terms: Sequence[str]) -> dict[str, str]:
+    """Each word, with the small number that follows its first use, or ""."""
+    pairs = reversed(list(pairwise([*terms, ""])))
+    return {
+        word: after if after.isdigit() and len(after) <= 2 else ""
+        for word, after in pairs
+        if word.isalpha()
+    }
