@@ -43,7 +43,7 @@ FORMS = {
     "padded title and details": lambda text: "Pets,,\nYear,2024,\n" + text,
     "joined end to end": lambda text: text.replace("Cy", HEAD + "Cy"),
     "group names": lambda text: "Who,Who,Size\n" + text,
-    "units": lambda text: text.replace("kg\n", "kg\n,,(kg)\n"),
+    "units": lambda text: text.replace("kg\n", "kg\n-,,(kg)\n"),
     "empty rows": lambda text: text.replace("Cy", "\n,,\n  \nCy") + ",,\n\n",
     "totals and a remark": lambda text: text + "Total,,39\n\nSource: the vet\n",
     "code fence": lambda text: f"```csv\n{text}```\n",

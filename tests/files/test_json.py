@@ -20,6 +20,7 @@ FORMS = {
     "compact": lambda rows: lines(rows, "\r\n", separators=(",", ":")),
     "mark and blank lines": lambda rows: "\ufeff" + lines(rows, "\n \n", ensure_ascii=False),
     "comment and fence": lambda rows: f"```json\n// pets\n{lines(rows)}```",
+    "last comma": lambda rows: lines(rows).replace("}", ",}"),
     "array": json.dumps,
     "indented array": lambda rows: json.dumps(rows, indent=2),
 }
@@ -59,7 +60,7 @@ def test_half_an_emoji_reads_as_text_and_comes_back(files):
 
 @pytest.mark.parametrize(
     "line",
-    ['{"a": 1', '{"a": "x', "[1, 2]", "{'a': 1}", '{"a":' + "[" * 50_000],
+    ['{"a": 1', '{"a": "x', "[1, 2]", '{"a": {"b": 1,}}', "{'a': 1}", '{"a":' + "[" * 50_000],
     ids=lambda s: s[:9],
 )
 def test_a_broken_line_is_named(files, line):

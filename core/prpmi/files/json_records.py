@@ -12,6 +12,7 @@ BLOCK_CHARACTERS = 1 << 20
 BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff]++|(?://|#|```)[^\r\n]*+)*+")
 """Line ends, an enclosing array, comment lines and a code fence."""
 PUNCTUATION = re.compile(r"[\s:,]*")
+LAST_COMMA = re.compile(r",\s*}")
 DECODER = json.JSONDecoder(strict=False)
 
 Record = tuple[str, dict[str, Any] | None]
@@ -25,7 +26,7 @@ def records(file: TextFile) -> Iterator[Record]:
         text, done = text + block, 0
         try:
             while (start := _skip(BETWEEN_OBJECTS, text, done)) < len(text):
-                value, end = DECODER.raw_decode(text, start)
+                value, end = _decode(text, start)
                 if not isinstance(value, dict):
                     raise json.JSONDecodeError("Expecting an object", text, start)
                 yield text[done:start], None
@@ -39,6 +40,20 @@ def records(file: TextFile) -> Iterator[Record]:
             yield text[done:], None
             done = len(text)
         text, line = text[done:], line + text.count("\n", 0, done)
+
+
+def _decode(text: str, start: int) -> tuple[Any, int]:
+    """The value at `start` and its end. A comma may follow an object's last member."""
+    try:
+        return DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        before = text[start : error.pos].rstrip().removesuffix(",")
+        if not (closing := LAST_COMMA.match(text, start + len(before))):
+            raise
+        try:
+            return DECODER.decode(before + "}"), closing.end()
+        except json.JSONDecodeError:
+            raise error from None
 
 
 def _blocks(file: TextFile) -> Iterator[str]:

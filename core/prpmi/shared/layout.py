@@ -204,8 +204,9 @@ def _holds_units(rows: list[Row]) -> bool:
     """Whether the first of `rows` has words above the columns of numbers, and nothing else."""
     if len(rows) < 3:
         return False
-    units = [unit for field in _number_fields(rows[1:]) if (unit := rows[0].at(field))]
-    return 0 < len(units) == len(rows[0].values) and all(map(_is_label, units))
+    units = [rows[0].at(field) for field in _number_fields(rows[1:])]
+    stated = [value for value in rows[0].values if value.strip("-–—[]()")]
+    return bool(stated) and all(value in units and _is_label(value) for value in stated)
 
 
 def _labels(header: Sequence[str], data: list[Row]) -> list[str]:
