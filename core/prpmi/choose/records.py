@@ -10,7 +10,8 @@ from prpmi.propose.records import Citation, Proposal, Questions
 from prpmi.shared.arrays import Bools, Floats, Texts
 
 RANKS = 5
-_Z = 1.96
+_Z = 1.645
+_FEW_FILLS = 30
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,11 @@ class Grades:
         return float(self.right.mean()) if len(self) else 0.0
 
     def interval(self, fills: float = np.inf) -> tuple[float, float]:
-        """A 95% Wilson interval for the accuracy of so many `fills` like these cells."""
-        count = 1 / (1 / len(self) + 1 / fills)
+        """A 90% Wilson interval for the accuracy of so many `fills` like these cells.
+
+        For a handful of fills that would span nearly everything, so it is for the long run.
+        """
+        count = len(self) if fills < _FEW_FILLS else 1 / (1 / len(self) + 1 / fills)
         share, widening = self.accuracy(), _Z**2 / count
         centre = (share + widening / 2) / (1 + widening)
         half = np.sqrt(widening * (share * (1 - share) + widening / 4)) / (1 + widening)

@@ -22,6 +22,7 @@ from prpmi.shared.arrays import Floats, Ints, Texts
 _MOST_KEYS = 2
 _MOST_VALUES = 4
 _SCREENED_ROWS = 20_000
+_LEAST_REACH = 0.05
 _LEAST_PURITY = 0.5
 _LEAST_NUMBER_PURITY = 0.9
 
@@ -110,7 +111,11 @@ def learn_lookups(lesson: Lesson) -> Iterator[Learned]:
         chance = _purity(np.zeros_like(codes[name]), codes[name])[0]
         least = max(_LEAST_NUMBER_PURITY if numeric else _LEAST_PURITY, (1 + chance) / 2)
         scores = {key: _purity(codes[key], codes[name]) for key in codes if key != name}
-        gains = {key: pure * reach for key, (pure, reach) in scores.items() if pure >= least}
+        gains = {
+            key: pure * reach
+            for key, (pure, reach) in scores.items()
+            if pure >= least and reach >= _LEAST_REACH
+        }
         for key in sorted(gains, key=lambda key: -gains[key])[:_MOST_KEYS]:
             yield _learn(Lookup, key, examples)
 

@@ -1,6 +1,7 @@
 """Load pretrained models quietly, from the local cache where possible."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from prpmi.shared.errors import PrpmiError
@@ -29,3 +30,15 @@ def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
         ) from error
     finally:
         logging.set_verbosity(verbosity)
+
+
+def revision_of(name: str, revision: str | None = None) -> str | None:
+    """The commit of a model that has been loaded by name. A local folder has none."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = (
+        None
+        if Path(name).is_dir()
+        else try_to_load_from_cache(name, "config.json", revision=revision)
+    )
+    return Path(found).parent.name if isinstance(found, str) else None

@@ -18,7 +18,7 @@ from prpmi.shared.text import match_key
 
 _SETTLED, _HOPELESS = 0.98, 0.02
 """Where the cheap methods are right this often, or this seldom, training cannot pay."""
-_FEWEST_CELLS = 40
+_FEWEST_CELLS = 100
 _MOST_CELLS = 12_000
 _MOST_HELD_BACK = 1000
 _MOST_CLASSES = 4000
