@@ -7,9 +7,11 @@ import pytest
 from posing import pose
 
 from prpmi import Field, Imputer, Passage, PrpmiError
+from prpmi.plugins.runtime import Runtime
 from prpmi.retrieve.relevance.learning import learn_scorer
 from prpmi.retrieve.relevance.pairs import Pair
 from prpmi.settings import Settings
+from prpmi.store.codec import Decoder, Encoder
 
 
 @pytest.fixture(scope="module")
@@ -147,7 +149,11 @@ def test_the_cross_encoder_keeps_the_best_page_and_only_its_tuned_weights(exampl
     questions = examples["director"].questions.take(np.arange(10))
     ranked = scorer.rank(questions).evidence
     assert [[p.source for p in kept] for kept in ranked] == [[p.source] for p in films[1][:10]]
-    alone = scorer.rank(questions.take(np.array([3]))).evidence[0][0]
+    encoder = Encoder()
+    saved = encoder.encode(scorer)
+    loaded = Decoder(encoder.records, encoder.arrays, Runtime("cpu")).decode(saved)
+    assert loaded.cross_encoder.revision
+    alone = loaded.rank(questions.take(np.array([3]))).evidence[0][0]
     assert alone.relevance == pytest.approx(ranked[3][0].relevance, abs=2e-3)
     assert not any("embeddings" in name for name in scorer.cross_encoder.weights)
     with pytest.raises(PrpmiError, match="Fit again"):
