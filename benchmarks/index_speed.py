@@ -264,6 +264,7 @@ def main():
     ratios |= {
         f"of_faiss_{n}": library[f"library_{n}"] / library[f"bare_faiss_{n}"] for n in (BATCH, 1)
     }
+    ratios[f"packed_over_chroma_{BATCH}"] = http[f"packed_{BATCH}"] / http[f"chroma_{BATCH}"]
     report("ratios", {name: round(ratio, 2) for name, ratio in ratios.items()})
 
 

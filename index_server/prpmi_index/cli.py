@@ -113,10 +113,12 @@ def search(
     location: str, query: str, k: int, mode: Mode, as_json: bool, collection: str, device: str
 ) -> None:
     """Show the passages that best match QUERY."""
+    from prpmi_index.records import hits_as_json
+
     with _open(location, read_only=True, keywords_only=mode == "keyword", device=device) as index:
         [hits] = index.search([query], k=k, mode=mode, collection=collection)
     if as_json:
-        click.echo(json.dumps([asdict(hit) for hit in hits], indent=2))
+        click.echo(json.dumps(hits_as_json(hits), indent=2))
         return
     for hit in hits:
         click.secho(_plain(f"{hit.score:.3f} {hit.title} [{hit.source}]"), bold=True)

@@ -19,6 +19,7 @@ from prpmi_index.records import (
     FileRecord,
     Hit,
     Mode,
+    Passage,
     Summary,
     UnknownCollectionError,
     check_collection_name,
@@ -78,7 +79,7 @@ class Client(DocumentIndex):
         for part in _parts(max(map(len, given.values())), min(QUERY_BATCH, MAX_HITS // k)):
             body = options | {name: values[part] for name, values in given.items()}
             results += self._ask("POST", f"{_path(collection)}/search", "results", body)
-        return [[Hit(**hit) for hit in hits] for hits in results]
+        return [[_hit(**hit) for hit in hits] for hits in results]
 
     def upsert(
         self,
@@ -115,6 +116,10 @@ class Client(DocumentIndex):
         if not isinstance(data, dict) or answer not in data:
             raise reply.error(f"Check that {self.url} is a prpmi-index server.")
         return data[answer]
+
+
+def _hit(score: float, **passage: str) -> Hit:
+    return Hit(Passage(**passage), score)
 
 
 def _path(collection: str) -> str:

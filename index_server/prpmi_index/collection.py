@@ -17,7 +17,7 @@ from prpmi_index.records import Document, FileRecord
 from prpmi_index.searcher import Searcher
 from prpmi_index.snapshots import Snapshots
 from prpmi_index.store import Change, Entry, Store
-from prpmi_index.vectors import VectorIndex, needs_training
+from prpmi_index.vectors import DEAD, VectorIndex, needs_training
 
 KEYWORDS, VECTORS = "keywords", "vectors"
 CHUNK = 2048
@@ -89,7 +89,7 @@ class Collection:
     def close(self) -> None:
         """Free the search indexes."""
         with self._writing:
-            self._swap_vectors(None)
+            self.searcher.use(None)
             self.searcher.keywords.close()
 
     def _vectors_of(self, entries: Sequence[Entry]) -> Floats | None:
@@ -106,16 +106,7 @@ class Collection:
 
     def _follow(self, change: Change, vectors: Floats | None) -> None:
         searcher = self.searcher
-        with searcher.lock.writing():
-            searcher.passages.update(change.added)
-            for key in change.removed:
-                del searcher.passages[key]
-            searcher.keywords.add(change.added)
-            searcher.keywords.remove(change.removed)
-            if searcher.vectors:
-                if vectors is not None:
-                    searcher.vectors.add(list(change.added), vectors)
-                searcher.vectors.remove(change.removed)
+        searcher.follow(change, vectors)
         self._unsaved += len(change.added) + len(change.removed)
         if self._embedding:
             self._rebuild_if_due(self._embedding)
@@ -146,11 +137,11 @@ class Collection:
             index = embedding.new_index()
             live = self.searcher.passages.keys()
             # A snapshot with no key in common may hold vectors of another length.
-            if index.restore(snapshot, embedding.gpu) and (held := index.keys()) & live:
+            if index.restore(snapshot, embedding.gpu) and (held := {*index.keys()} - {DEAD}) & live:
                 index.remove(list(held - live))
                 self._load_vectors(index, sorted(live - held))
                 self._unsaved += len(held ^ live)
-                self._swap_vectors(index)
+                self.searcher.use(index)
             else:
                 index.close()
         self._rebuild_if_due(embedding)
@@ -168,19 +159,13 @@ class Collection:
             index.start(len(keys), self._store.vectors(sample)[1], embedding.gpu)
             self._load_vectors(index, keys)
             self._unsaved += len(keys)
-        self._swap_vectors(index)
+        self.searcher.use(index)
 
     def _load_vectors(self, index: VectorIndex, keys: Sequence[int]) -> None:
         for chunk in _chunks(keys, "Building the vector index"):
             stored, vectors = self._store.vectors(chunk)
             if stored:  # another process may have deleted them since we read the passages
                 index.add(stored, vectors)
-
-    def _swap_vectors(self, index: VectorIndex | None) -> None:
-        with self.searcher.lock.writing():
-            old, self.searcher.vectors = self.searcher.vectors, index
-        if old:
-            old.close()
 
 
 def _entry(document: Document) -> Entry:

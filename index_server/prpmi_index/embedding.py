@@ -9,8 +9,8 @@ from prpmi.shared.arrays import Floats
 from prpmi.shared.encoder import SentenceEncoder
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.isolation import new_vector_index
-from prpmi_index.passages import Passage
 from prpmi_index.queries import unit_vectors
+from prpmi_index.records import Passage
 from prpmi_index.store import Entry
 from prpmi_index.vectors import VectorIndex
 

@@ -13,7 +13,7 @@ import tantivy
 from tantivy import Occur, Query
 
 from prpmi.shared.text import words
-from prpmi_index.passages import Passage
+from prpmi_index.records import Passage
 
 TITLE_WEIGHT = 1.0
 """A title's words count once as part of the passage, and this much again."""

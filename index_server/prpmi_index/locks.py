@@ -6,29 +6,28 @@ from contextlib import contextmanager
 
 
 class SharedLock:
-    """Any number of readers, or one writer. A waiting writer holds back new readers."""
+    """Any number of readers (`with lock`), or one writer, who holds back new readers."""
 
     def __init__(self) -> None:
         self._door = threading.Lock()
-        self._changed = threading.Condition(threading.Lock())
+        self._room = threading.Lock()  # the first reader takes it, and the last gives it back
+        self._counting = threading.Lock()
         self._readers = 0
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Keep writers out for the block."""
-        with self._door, self._changed:
+    def __enter__(self) -> None:
+        with self._door, self._counting:
+            if not self._readers:
+                self._room.acquire()
             self._readers += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._readers -= 1
-                self._changed.notify()
+
+    def __exit__(self, *_: object) -> None:
+        with self._counting:
+            self._readers -= 1
+            if not self._readers:
+                self._room.release()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Keep everyone else out for the block."""
-        with self._door:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._readers)
+        with self._door, self._room:
             yield

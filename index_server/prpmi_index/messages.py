@@ -16,7 +16,6 @@ from prpmi_index.records import (
     MAX_WIDTH,
     Document,
     FileRecord,
-    Hit,
     Label,
     Mode,
     Record,
@@ -101,6 +100,19 @@ class DeleteRequest(Record):
 
     ids: Annotated[list[Label], _DOCUMENTS]
     """Ids of documents, or names or paths of files."""
+
+
+class Hit(Record):
+    """A passage that was found."""
+
+    id: str
+    """The id of its document."""
+    title: str
+    text: str
+    source: str
+    """The document and the place in it."""
+    score: float
+    """Higher is better: a cosine, a BM25 score, or for hybrid search a mix of at most 1."""
 
 
 class SearchReply(Record):

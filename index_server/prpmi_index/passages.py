@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from prpmi_index.records import Document, Section
+from prpmi_index.records import Document, Passage, Section
 
 PASSAGE_CHARS = 800
 """About 180 word pieces, which leaves room for the title in a small encoder."""
@@ -15,21 +14,6 @@ _BREAKS = [
     for pattern in (r"\n\s*\n", r"(?<=\w\w[.!?])\s(?![a-z])|(?<=[。！？])", r"\n", r"\s")
 ]
 _NOT_SPACE = re.compile(r"\S")
-
-
-class Passage(NamedTuple):
-    """The unit of search."""
-
-    id: str
-    title: str
-    text: str
-    source: str
-    file: str
-
-    @property
-    def titled_text(self) -> str:
-        """What the encoder reads."""
-        return f"{self.title}\n{self.text}".strip()
 
 
 def passages_of(document: Document) -> list[Passage]:

@@ -54,7 +54,8 @@ def checked_vectors(vectors: ArrayLike, texts: Sequence[str] | None) -> Floats:
 def unit_vectors(vectors: ArrayLike) -> Floats:
     """Check a matrix with a vector in each row, and scale each to length 1."""
     try:
-        matrix = np.asarray(vectors, np.float64)
+        is_float32 = getattr(vectors, "dtype", None) == np.float32
+        matrix: Floats = np.asarray(vectors, None if is_float32 else np.float64)
     except (TypeError, ValueError):
         matrix = np.empty(0)
     if matrix.ndim != 2:
@@ -63,9 +64,10 @@ def unit_vectors(vectors: ArrayLike) -> Floats:
             "if other documents come without one."
         )
     squares = np.einsum("ij,ij->i", matrix, matrix)
-    if not all(0 < square < np.inf for square in squares.tolist()):
-        raise PrpmiError("A vector must be finite, and not all zeros.")
-    return (matrix / np.sqrt(squares)[:, None]).astype(np.float32, order="C")
+    for square in squares.tolist():
+        if not 0 < square < np.inf:
+            raise PrpmiError("A vector must be finite, and not all zeros.")
+    return np.ascontiguousarray(matrix / np.sqrt(squares)[:, None], np.float32)
 
 
 def check_depth(k: int, effort: int) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol, Self
+from typing import Annotated, Literal, NamedTuple, Protocol, Self
 
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -99,9 +99,8 @@ class FileRecord(Record):
     ids: Annotated[list[Label], Field(fail_fast=True)]
 
 
-@dataclass  # neither frozen nor slotted: either would slow down building or sending many
-class Hit:
-    """A passage that was found."""
+class Passage(NamedTuple):
+    """The unit of search."""
 
     id: str
     """The id of its document."""
@@ -109,8 +108,44 @@ class Hit:
     text: str
     source: str
     """The document and the place in it."""
+    file: str = ""
+
+    @property
+    def titled_text(self) -> str:
+        """What the encoder reads."""
+        return f"{self.title}\n{self.text}".strip()
+
+
+class Hit(NamedTuple):
+    """A passage that was found. It shares the passage, as copying would rival the search."""
+
+    passage: Passage
     score: float
     """Higher is better: a cosine, a BM25 score, or for hybrid search a mix of at most 1."""
+
+    @property
+    def id(self) -> str:
+        return self.passage.id
+
+    @property
+    def title(self) -> str:
+        return self.passage.title
+
+    @property
+    def text(self) -> str:
+        return self.passage.text
+
+    @property
+    def source(self) -> str:
+        return self.passage.source
+
+
+def hits_as_json(hits: Sequence[Hit]) -> list[dict[str, object]]:
+    """Hits as the server and `search --json` give them."""
+    return [
+        {"id": name, "title": title, "text": text, "source": source, "score": score}
+        for (name, title, text, source, _), score in hits
+    ]
 
 
 @dataclass(frozen=True)

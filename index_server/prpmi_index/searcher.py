@@ -1,45 +1,98 @@
 """Answer queries from the passages and search indexes in memory."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from itertools import repeat
 
-from prpmi.shared.arrays import Floats
+import numpy as np
+
+from prpmi.shared.arrays import Floats, Ints
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.keywords import KeywordIndex
 from prpmi_index.locks import SharedLock
-from prpmi_index.passages import Passage
 from prpmi_index.queries import FUSION_DEPTH, Batch, fuse
-from prpmi_index.records import MAX_K, Hit
+from prpmi_index.records import MAX_K, Hit, Passage
+from prpmi_index.store import Change
 from prpmi_index.vectors import DEAD, VectorIndex
 
 Scores = dict[int, float]
 
 
-@dataclass
 class Searcher:
-    """What a search reads. Whoever changes it holds `lock` for writing."""
+    """One collection's passages and search indexes. Searches run together, and changes alone."""
 
-    passages: dict[int, Passage]
-    keywords: KeywordIndex
-    vectors: VectorIndex | None = None
-    """None while the collection has no vectors."""
-    lock: SharedLock = field(default_factory=SharedLock)
+    def __init__(self, passages: dict[int, Passage], keywords: KeywordIndex) -> None:
+        self.passages = passages
+        self.keywords = keywords
+        self.vectors: VectorIndex | None = None
+        """None while the collection has no vectors."""
+        self.lock = SharedLock()
+        self._width = 0
+        self._key_at: list[int] = []
+        self._passage_at = np.empty(0, object)
+        """By position in `vectors`, with room to grow."""
 
     def search(self, batch: Batch) -> list[list[Hit]]:
         """The best passages for each query."""
-        with self.lock.reading():
+        with self.lock:
             if batch.texts is None and batch.vectors is not None and not batch.without:
-                neighbours = self._nearest(batch.vectors, batch.k, batch.effort)
-                return [self._hits(found) for found in neighbours]
+                return self._hits(*self._nearest(batch.vectors, batch.k, batch.effort))
             return [self._best(scores, batch.k) for scores in self._scores(batch)]
+
+    def follow(self, change: Change, vectors: Floats | None) -> None:
+        """Take in a write. `vectors` has a row for each passage added."""
+        with self.lock.writing():
+            self.passages.update(change.added)
+            for key in change.removed:
+                del self.passages[key]
+            self.keywords.add(change.added)
+            self.keywords.remove(change.removed)
+            if self.vectors:
+                if vectors is not None:
+                    self.vectors.add(list(change.added), vectors)
+                    self._append_positions(list(change.added))
+                self.vectors.remove(change.removed)
+
+    def use(self, vectors: VectorIndex | None) -> None:
+        """Change over to another vector index, and close the old one."""
+        with self.lock.writing():
+            old, self.vectors = self.vectors, vectors
+            self._width = vectors.width() if vectors else 0
+            self._key_at, self._passage_at = [], np.empty(0, object)
+            self._append_positions(vectors.keys() if vectors else [])
+        if old:
+            old.close()
 
     def check_width(self, vectors: Floats) -> None:
         """Refuse vectors of another length than the collection's."""
-        if self.vectors is not None and vectors.shape[1] != (width := self.vectors.width()):
+        if self._width not in (0, vectors.shape[1]):
             raise PrpmiError(
-                f"This collection holds vectors of length {width}, not {vectors.shape[1]}. "
+                f"This collection holds vectors of length {self._width}, not {vectors.shape[1]}. "
                 "Supply vectors from the encoder that made its others."
             )
+
+    def _append_positions(self, keys: list[int]) -> None:
+        start, end = len(self._key_at), len(self._key_at) + len(keys)
+        if end > len(self._passage_at):
+            self._passage_at = np.concatenate([self._passage_at, np.empty(end, object)])
+        self._key_at += keys
+        self._passage_at[start:end] = np.fromiter(map(self.passages.get, keys), object)
+
+    def _nearest(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
+        if self.vectors is None:
+            return np.empty((len(queries), 0), int), np.empty((len(queries), 0))
+        self.check_width(queries)
+        return self.vectors.search(queries, k, effort)
+
+    def _hits(self, positions: Ints, cosines: Floats) -> list[list[Hit]]:
+        """Builds hits with no Python call for each, which would cost as much as FAISS does."""
+        results = []
+        rows = zip(self._passage_at[positions].tolist(), cosines.tolist(), strict=True)
+        for (passages, scores), found in zip(rows, positions.tolist(), strict=True):
+            if found and found[-1] == DEAD:
+                del passages[found.index(DEAD) :]
+            pairs = zip(passages, scores, strict=False)
+            results.append(list(map(tuple.__new__, repeat(Hit), pairs)))
+        return results
 
     def _scores(self, batch: Batch) -> Iterable[Scores]:
         depth = MAX_K if batch.without else max(batch.k, FUSION_DEPTH)
@@ -49,29 +102,20 @@ class Searcher:
         )
         if batch.vectors is None:
             return bm25
-        neighbours = self._nearest(batch.vectors, depth, batch.effort)
-        cosines = (self._allowed(found, batch) for found in neighbours)
+        rows = zip(*self._nearest(batch.vectors, depth, batch.effort), strict=True)
+        cosines = (self._allowed(self._by_key(*row), batch) for row in rows)
         return cosines if batch.texts is None else map(fuse, bm25, cosines)
 
+    def _by_key(self, positions: Ints, cosines: Floats) -> Iterable[tuple[int, float]]:
+        pairs = zip(positions.tolist(), cosines.tolist(), strict=True)
+        return ((self._key_at[position], cosine) for position, cosine in pairs if position != DEAD)
+
     def _allowed(self, found: Iterable[tuple[int, float]], batch: Batch) -> Scores:
-        return {
-            key: score
-            for key, score in found
-            if key != DEAD and self.passages[key].file not in batch.without
-        }
+        if not batch.without:
+            return dict(found)
+        return {key: score for key, score in found if self.passages[key].file not in batch.without}
 
-    def _nearest(self, queries: Floats, k: int, effort: int) -> list[Iterable[tuple[int, float]]]:
-        if self.vectors is None:
-            return [() for _ in queries]
-        self.check_width(queries)
-        keys, cosines = self.vectors.search(queries, k, effort)
-        return list(map(zip, keys.tolist(), cosines.tolist()))
-
-    def _best(self, scores: Mapping[int, float], k: int) -> list[Hit]:
+    def _best(self, scores: Scores, k: int) -> list[Hit]:
         """Ties go by content, so that the order of writing does not matter."""
-        ranked = sorted(scores.items(), key=lambda item: (-item[1], self.passages[item[0]]))
-        return self._hits(ranked[:k])
-
-    def _hits(self, found: Iterable[tuple[int, float]]) -> list[Hit]:
-        passages = self.passages
-        return [Hit(*passages[key][:4], score) for key, score in found if key != DEAD]
+        ranked = sorted((-score, self.passages[key]) for key, score in scores.items())
+        return [Hit(passage, -negated) for negated, passage in ranked[:k]]

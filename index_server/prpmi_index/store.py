@@ -9,8 +9,7 @@ import orjson
 
 from prpmi.shared.arrays import Floats
 from prpmi_index.database import Database
-from prpmi_index.passages import Passage
-from prpmi_index.records import FileRecord
+from prpmi_index.records import FileRecord, Passage
 
 VECTOR_TYPE = np.dtype("<f4")
 

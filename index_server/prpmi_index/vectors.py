@@ -99,9 +99,9 @@ class VectorIndex:
         """The length of a vector."""
         return self._index.d
 
-    def keys(self) -> set[int]:
-        """The keys of the live vectors."""
-        return set(self._keys.tolist()) - {DEAD}
+    def keys(self) -> list[int]:
+        """The key at each position, in the order of adding. A tombstone's is `DEAD`."""
+        return self._keys[:-1].tolist()
 
     def add(self, keys: Sequence[int], vectors: Floats) -> None:
         """Add vectors under new keys."""
@@ -124,32 +124,35 @@ class VectorIndex:
         return self._layout != layout_for(size, self._gpu)
 
     def search(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
-        """The keys and cosines of each query's neighbours, best first, padded with `DEAD`."""
+        """The positions and cosines of each query's neighbours, best first, padded with `DEAD`."""
         if self._gpu is not None:
             return self._search_gpu(queries, k, effort)
-        if self._layout == GRAPH:
-            options = self._faiss.SearchParametersHNSW()
-            options.efSearch = max(effort, k)
-        else:
-            options = self._faiss.SearchParameters()
-        if self._dead:
-            options.sel = self._selector
+        options = self._options.get(effort := max(effort, k)) or self._new_options(effort)
         scores, positions = self._index.search(queries, k, params=options)
-        return self._keys[positions], scores
+        return positions, scores
 
     def close(self) -> None:
         """Free the index."""
         with self._guard:
             self._index = None
 
+    def _new_options(self, effort: int) -> Any:
+        if self._layout == GRAPH:
+            options = self._faiss.SearchParametersHNSW(efSearch=effort)
+        else:
+            options = self._faiss.SearchParameters()
+        if self._dead:
+            options.sel = self._selector
+        return self._options.setdefault(effort, options)
+
     def _search_gpu(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
         with self._guard:
             if self._layout != "Flat":
                 self._index.nprobe = min(effort, self._index.nlist, GPU_MAX_K)
             scores, positions = self._index.search(queries, min(k + self._dead, GPU_MAX_K))
-        keys = self._keys[positions]
-        live_first = np.argsort(keys == DEAD, axis=1, kind="stable")[:, :k]
-        return np.take_along_axis(keys, live_first, 1), np.take_along_axis(scores, live_first, 1)
+        positions[self._keys[positions] == DEAD] = DEAD
+        live = np.argsort(positions == DEAD, axis=1, kind="stable")[:, :k]
+        return np.take_along_axis(positions, live, 1), np.take_along_axis(scores, live, 1)
 
     def _place(self, index: Any, layout: str, gpu: int | None) -> None:
         self._index, self._layout, self._gpu = index, layout, gpu
@@ -164,6 +167,7 @@ class VectorIndex:
         self._dead = int(np.count_nonzero(keys == DEAD))
         self._live_bits = np.packbits(self._keys != DEAD, bitorder="little")
         self._selector = self._faiss.IDSelectorBitmap(self._live_bits)
+        self._options: dict[int, Any] = {}
 
 
 @cache

@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from prpmi_index import messages
 from prpmi_index.index import Index
+from prpmi_index.records import hits_as_json
 from prpmi_index.server.bodies import declared_body, read_body, reply
 from prpmi_index.server.metrics import Metrics
 from prpmi_index.server.threads import Threads
@@ -29,7 +30,7 @@ def add_data_routes(router: APIRouter, index: Index, metrics: Metrics) -> None:
         work = partial(index.search, **vars(body), collection=name)
         results = await threads.read(work, brief=body.is_brief)
         metrics.queries.inc(len(results))
-        return reply(results=results)
+        return reply(results=list(map(hits_as_json, results)))
 
     @router.post(
         f"{_COLLECTION}/upsert",
