@@ -56,7 +56,7 @@ class WordJudge:
         """
         overlap = Overlap.learn(pairs)
         features, seen = overlap.features(pairs), holds.astype(float)
-        weights = _fit(overlap.start, features, seen, by_chance, _bounds(overlap.start))
+        weights = _fit(overlap.start, features, seen, by_chance, _bounds(overlap))
         return cls(overlap, weights, UNSAID)
 
     def chances(self, pairs: Sequence[Pair]) -> Floats:
@@ -99,7 +99,7 @@ def _fit(
     return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
 
 
-def _bounds(start: Floats) -> Bounds:
+def _bounds(overlap: Overlap) -> Bounds:
     """Known cells may make the test of being about the row far stricter, but only a little laxer.
 
     That sequels often share a director must not make one's page pass for another's.
@@ -108,6 +108,7 @@ def _bounds(start: Floats) -> Bounds:
     return [
         (None, bias / LEEWAY),
         *((0, w * LEEWAY) if w > 0 else (None, w) for w in signs),
-        *((0, None) for _ in start[len(ABOUT) : -len(TELLS)]),
+        (0, 0 if overlap.named > 0.5 else None),  # lacking the name, where most rows find it
+        *((0, None) for _ in overlap.columns[1:]),
         *((None, None) for _ in TELLS),
     ]
