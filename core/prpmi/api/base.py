@@ -1,7 +1,7 @@
 """What both imputers share: scikit-learn's conventions on top of the pipeline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -13,20 +13,29 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prpmi.api.result import Result
 from prpmi.files.frames import FrameTable, open_frame
+from prpmi.pipeline.complete import Suggestion, complete_record
+from prpmi.pipeline.draws import check_draws
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.methods import Methods
 from prpmi.pipeline.patches import indicator_name
 from prpmi.pipeline.run import fill_table, resume, train
 from prpmi.pipeline.session import Session
+from prpmi.plugins.protocols import Retriever
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.folder import load_model, save_model, saved_settings
+
+Names = str | Sequence[str]
+
+_NAME_LISTS = ("fill", "ignore", "leave", "missing")
 
 
 class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     """A transformer that fills gaps."""
 
     add_indicator: bool
+    _opened: tuple[str, Session] | None = None
+    _completer: tuple[Session, Filler] | None = None
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn every column, so that later tables may have gaps anywhere. `y` is never read."""
@@ -49,6 +58,25 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         """
         table = open_frame(X)
         return self._run(table, self._filler(table))
+
+    def draw(self, X: Any, n: int = 20) -> list[Any]:
+        """Multiple imputation: `n` copies of `X`, each with other plausible values in the gaps.
+
+        It fills the gaps that `impute` fills, and likewise needs no `fit`.
+        """
+        table = open_frame(X)
+        filler = self._filler(table, n)
+        filled = fill_table(table, filler, filler.summary(table), self.add_indicator, n)
+        by_chunk = [list(one.draws) for one in filled]
+        return [table.patched(patches) for patches in zip(*by_chunk, strict=True)]
+
+    def complete(self, record: Mapping[Any, Any]) -> dict[str, list[Suggestion]]:
+        """Ranked suggestions for each field that `record` lacks or leaves empty."""
+        check_is_fitted(self)
+        session = self._resumed()
+        if not self._completer or self._completer[0] is not session:
+            self._completer = (session, Filler.resume(self.model_, session))
+        return complete_record(self._completer[1], record)
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the fitted model to a folder. It holds rows of the training table."""
@@ -87,7 +115,8 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_opened": None}  # retrievers hold files and sockets
+        # Retrievers hold files and sockets.
+        return {**super().__getstate__(), "_opened": None, "_completer": None}
 
     @abstractmethod
     def _session(self, saved: Settings | None) -> Session:
@@ -96,19 +125,37 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     def _methods(self) -> Methods | None:
         return None
 
+    def _changed(self, *apart: str) -> dict[str, Any]:
+        """The settings among the parameters that differ from their defaults, `apart` aside."""
+        changed = {}
+        for name, default in type(self)().get_params().items():
+            value = getattr(self, name)
+            if name in _NAME_LISTS:
+                value, default = as_list(value), []
+            if name not in (*apart, "add_indicator", "settings") and value != default:
+                changed[name] = value
+        return changed
+
     def _resumed(self) -> Session:
         """The last session, unless a parameter has changed since."""
-        if self._opened and self._opened[0] == self._stamp():
-            return self._opened[1]
-        return self._session(self.model_.settings)
+        stamp = self._stamp()
+        if not self._opened or self._opened[0] != stamp:
+            self._opened = (stamp, self._session(self.model_.settings))
+        return self._opened[1]
 
     def _stamp(self) -> str:
-        return repr([value for name, value in vars(self).items() if name.strip("_") == name])
+        parameters = (name for name in vars(self) if name.strip("_") == name != "estimator")
+        return repr([getattr(self, name) for name in parameters])
 
-    def _filler(self, table: FrameTable) -> Filler:
-        if self.__sklearn_is_fitted__():
-            return resume(table, self.model_, self._resumed())
-        return train(table, self._session(None), every_column=False, methods=self._methods())
+    def _filler(self, table: FrameTable, draws: int | None = None) -> Filler:
+        fitted = self.__sklearn_is_fitted__()
+        session = self._resumed() if fitted else self._session(None)
+        if draws is not None:
+            check_draws(draws, session.settings)
+        if fitted:
+            return resume(table, self.model_, session)
+        methods = self._methods()
+        return train(table, session, every_column=False, methods=methods, draws=bool(draws))
 
     def _run(self, table: FrameTable, filler: Filler) -> Result:
         summary = filler.summary(table)
@@ -127,3 +174,10 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         table = open_frame(X)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return table
+
+
+def as_list(values: Any) -> list[Any]:
+    """A parameter that takes one item or several, as a list."""
+    if values is None:
+        return []
+    return [values] if isinstance(values, str | PathLike | Retriever | int) else list(values)

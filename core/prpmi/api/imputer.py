@@ -4,20 +4,13 @@ from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from typing import Any
 
-from prpmi.api.base import BaseImputer
+from prpmi.api.base import BaseImputer, Names, as_list
 from prpmi.config import build_settings
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import Retriever
 from prpmi.settings import Settings
 
 Source = str | PathLike[str]
-Names = str | Sequence[str]
-
-_NAME_LISTS = ("fill", "ignore", "leave", "missing")
-_OTHER_SETTINGS = (
-    *("preset", "lake", "docs", "kinds", "every_gap"),
-    *("min_confidence", "precision", "device", "seed"),
-)
 
 
 class Imputer(BaseImputer):
@@ -71,19 +64,7 @@ class Imputer(BaseImputer):
         self.settings = settings
 
     def _session(self, saved: Settings | None) -> Session:
-        blank = Imputer()
-        given = {name: _as_list(getattr(self, name)) for name in _NAME_LISTS}
-        given = {name: values for name, values in given.items() if values}
-        for name in _OTHER_SETTINGS:
-            if getattr(self, name) != getattr(blank, name):
-                given[name] = getattr(self, name)
-        sources = _as_list(self.retrievers)
+        given, sources = self._changed("retrievers"), as_list(self.retrievers)
         given["plugins"] = [fspath(one) for one in sources if isinstance(one, str | PathLike)]
         ready = [one for one in sources if not isinstance(one, str | PathLike)]
         return Session.open(build_settings(self.settings or {}, given, saved=saved), ready)
-
-
-def _as_list(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    return [values] if isinstance(values, str | PathLike | Retriever | int) else list(values)

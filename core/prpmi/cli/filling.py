@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from prpmi.cli.drawing import draw_paths, spooling
 from prpmi.cli.options import Job
 from prpmi.cli.terminal import say, show_table
 from prpmi.files.listing import listing
@@ -29,27 +30,33 @@ class Outputs:
     table: Path | None
     report: Path | None
     indicators: bool
+    draws: int | None = None
 
 
 def fill_file(job: Job, model: Path | None, outputs: Outputs) -> None:
     """Write the filled table and its cells file."""
     target = outputs.table or default_output(job.table)
     cells = None if is_stream(target) else cells_path(target)
+    drawn = [] if outputs.draws is None else draw_paths(target, outputs.draws, job.session.settings)
     with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:
         table.check_target(target)
-        for path in (target, cells, outputs.report):
+        for path in (target, cells, outputs.report, *drawn):
             check_output(path, job.table)
         if model:
             filler = resume(table, load_model(model, job.session.runtime), job.session)
         else:
-            filler = train(table, job.session, every_column=False, origin=job.table)
+            filler = train(
+                table, job.session, every_column=False, origin=job.table, draws=bool(drawn)
+            )
         summary = filler.summary(table)
         write_cells = stack.enter_context(listing(cells, CellOutcome._fields)) if cells else None
-
+        spool = stack.enter_context(spooling())
         review = Review(summary.columns) if outputs.report else None
 
         def patches() -> Iterator[Patch]:
-            for chunk, outcomes, patch in fill_table(table, filler, summary, outputs.indicators):
+            filled = fill_table(table, filler, summary, outputs.indicators, len(drawn))
+            for chunk, outcomes, patch, draws in filled:
+                spool.add(draws)
                 if write_cells:
                     write_cells(map(CellOutcome.flat, outcomes))
                 if review:
@@ -57,11 +64,15 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs) -> None:
                 yield patch
 
         table.write(target, patches())
+        for number, path in enumerate(drawn):
+            table.write(path, spool.patches(number))
     if outputs.report and review:
         write_report(outputs.report, job.table.name, summary, review)
     show_summary(summary)
     if written := [str(path) for path in (cells and target, cells, outputs.report) if path]:
         say(f"Wrote {', '.join(written)}.")
+    if drawn:
+        say(f"Drew {' to '.join(dict.fromkeys(map(str, (drawn[0], drawn[-1]))))}.")
 
 
 def check_output(path: Path | None, table: Path) -> None:

@@ -16,12 +16,14 @@ from prpmi.cli.options import FILE, FOLDER, open_job, table_options
 @click.option("--every-gap", is_flag=True, default=None, help="Also fill gaps that look meant.")
 @click.option("--model", type=FOLDER, help="Use this saved model instead of fitting.")
 @click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
+@click.option("--draws", type=int, metavar="N", help="Also write N tables filled at random.")
 @click.option("--indicators", is_flag=True, help="Append a was-missing column for each gappy one.")
 @click.option("--dry-run", is_flag=True, help="Show the plan. Train, send and write nothing.")
 def run(
     output: Path | None,
     model: Path | None,
     report: Path | None,
+    draws: int | None,
     indicators: bool,
     dry_run: bool,
     **options: Any,
@@ -34,4 +36,4 @@ def run(
     if dry_run:
         preview(job, model)
     else:
-        fill_file(job, model, Outputs(output, report, indicators))
+        fill_file(job, model, Outputs(output, report, indicators, draws))

@@ -1,14 +1,15 @@
 """Fill the gaps of one chunk with a fitted model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from prpmi.choose.direct import choose_direct
 from prpmi.choose.records import Choices
 from prpmi.files.records import Chunk, Table
-from prpmi.pipeline import reasons
+from prpmi.pipeline import exact, reasons
 from prpmi.pipeline.model import Model
 from prpmi.pipeline.plan import asked_rows
 from prpmi.pipeline.profiling import check_names, fillable
@@ -27,6 +28,28 @@ FALLBACK = "fallback"
 _FALLBACK_TRUST = 0.5
 _LIKELY = 0.5
 _LEAST_ALTERNATIVE = 0.01
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A chunk's outcomes, and what they were made from."""
+
+    rows: Rows
+    """With the cells that rules settled."""
+    first: int
+    """The number of the first row."""
+    outcomes: list[CellOutcome] = field(default_factory=list)
+    asked: dict[str, tuple[Ints, Questions]] = field(default_factory=dict)
+    """The cells that each column's model was asked about, with their evidence."""
+
+
+class _Bars(NamedTuple):
+    """What stands in the way of filling a column, for each row."""
+
+    reasons: Texts
+    """Why a gap may not be guessed, or ""."""
+    provable: Bools
+    """Whether a value that a rule or outside evidence states may fill it."""
 
 
 @dataclass(frozen=True)
@@ -71,21 +94,36 @@ class Filler:
         columns = {n: ColumnSummary(n, c.kind) for n, c in self.model.schema.columns.items()}
         for name, learned in self.model.columns.items():
             columns[name].grades, columns[name].reliance = learned.grades, learned.reliance
+            columns[name].deviation = learned.deviation
         notes = [*table.notes, *self.model.notes, *self.model.guards.findings(self.settings)]
+        notes += self.model.rulebook.findings(self.model.gappy or self.model.columns)
         if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
         return Summary(columns, notes)
 
     def fill(self, chunk: Chunk) -> list[CellOutcome]:
         """What becomes of each gap, by row and then column."""
+        return self.attempt(chunk).outcomes
+
+    def attempt(self, chunk: Chunk) -> Attempt:
+        """Settle what the rules can, guess the rest, and make the guesses obey the rules."""
         rows, gaps = parse(self.model.schema, chunk)
-        outcomes = [
-            outcome
-            for name, mask in gaps.items()
-            if mask.any()
-            for outcome in self._fill_column(name, rows, gaps, chunk.start + 1)
-        ]
-        return sorted(outcomes, key=lambda outcome: outcome.row)
+        book, first = self.model.rulebook, chunk.start + 1
+        barred = {name: self._barred(name, rows, gaps) for name in gaps if gaps[name].any()}
+        derivable = {name: gaps[name] & bars.provable for name, bars in barred.items()}
+        rows, derived = exact.derive(book, rows, derivable, first)
+        attempt, guessed, stated = Attempt(rows, first), exact.Outcomes(), set()
+        for name, bars in barred.items():
+            guessed[name] = {}
+            for outcome, outside in self._guess(name, gaps[name], bars, attempt):
+                guessed[name][outcome.row - first] = outcome
+                if outside:
+                    stated.add((name, outcome.row - first))
+        for name, outcomes in exact.reconcile(book, rows, guessed, stated).items():
+            found = [*derived.get(name, {}).values(), *outcomes.values()]
+            attempt.outcomes.extend(self._without_doubtful(name, found))
+        attempt.outcomes.sort(key=lambda outcome: outcome.row)
+        return attempt
 
     def ask(self, name: str, rows: Rows) -> tuple[Questions, Bools]:
         """Questions about `name` in rows where it is blank, and which of them were looked up."""
@@ -95,44 +133,53 @@ class Filler:
         found = self.gatherer.gather(name, rows)
         return self.model.sieve.sift(Questions(column, rows, found.evidence)), found.asked
 
-    def _fill_column(self, name: str, rows: Rows, gaps: Gaps, first: int) -> Iterator[CellOutcome]:
-        cells = np.flatnonzero(gaps[name])
+    def _barred(self, name: str, rows: Rows, gaps: Gaps) -> _Bars:
         if refusal := reasons.for_column(name, self.model, self.settings):
-            guarded, tried = np.full(len(cells), refusal, dtype=object), np.zeros(len(cells), bool)
-        else:
-            guarded = self.model.guards.reasons(name, rows, gaps, self.settings)[cells]
-            may_be_stated = bool(self.gatherer) and self.model.guards.yields_to_evidence(name)
-            tried = (guarded == "") | may_be_stated
+            return _Bars(np.full(len(rows), refusal, dtype=object), np.zeros(len(rows), bool))
+        guarded = self.model.guards.reasons(name, rows, gaps, self.settings)
+        return _Bars(guarded, (guarded == "") | self.model.guards.yields_to_evidence(name))
+
+    def _guess(
+        self, name: str, gaps: Bools, bars: _Bars, attempt: Attempt
+    ) -> Iterator[tuple[CellOutcome, bool]]:
+        """The outcome of each gap that no rule settled, and whether outside evidence states it."""
+        cells = np.flatnonzero(gaps & ~attempt.rows.known(name))
+        guarded = bars.reasons[cells]
+        tried = bars.provable[cells] if self.gatherer else guarded == ""
         if name not in self.model.columns and name not in self.model.empty:
             guarded, tried = np.where(guarded == "", reasons.NOT_LEARNED, guarded), tried & False
         for cell, reason in zip(cells[~tried].tolist(), guarded[~tried], strict=True):
-            yield CellOutcome(first + cell, name, reason=reason)
+            yield CellOutcome(attempt.first + cell, name, reason=reason), False
         if tried.any():
-            yield from self._try(name, rows, cells[tried], guarded[tried], first)
+            yield from self._try(name, cells[tried], guarded[tried], attempt)
 
     def _try(
-        self, name: str, rows: Rows, cells: Ints, guarded: Texts, first: int
-    ) -> Iterator[CellOutcome]:
-        questions, asked = self.ask(name, rows.take(cells))
+        self, name: str, cells: Ints, guarded: Texts, attempt: Attempt
+    ) -> Iterator[tuple[CellOutcome, bool]]:
+        questions, asked = self.ask(name, attempt.rows.take(cells))
+        attempt.asked[name] = (cells, questions)
         learned = self.model.columns.get(name)
         choices = learned.choose(questions) if learned else choose_direct(questions)
-        blank = ~np.any([questions.rows.known(other) for other in rows.text], axis=0)
+        blank = (np.array(list(questions.rows.text.values())) == "").all(axis=0)
         trusted = choices.confidences * np.where(blank, _FALLBACK_TRUST, 1)[:, None]
-        doubts = reasons.for_confidences(name, trusted[:, 0], self.model, self.settings)
         choices = replace(choices, confidences=trusted)
-        outcomes = _outcomes(name, (first + cells).tolist(), choices, questions)
+        outcomes = _outcomes(name, (attempt.first + cells).tolist(), choices, questions)
         for index, (outcome, outside) in enumerate(outcomes):
             if blank[index]:
                 outcome = outcome._replace(method=FALLBACK, source="", evidence=reasons.BLANK_ROW)
             stated = outside and (outcome.confidence or 1) > _LIKELY
-            reason = ("" if stated else guarded[index]) or doubts[index]
-            if not outcome.value:
-                reason = guarded[index] or reasons.NOT_FOUND
-            if reason:
-                outcome = left_open(outcome, reason, guarded=bool(guarded[index]))
+            if not outcome.value or (guarded[index] and not stated):
+                outcome = left_open(outcome, guarded[index] or reasons.NOT_FOUND, guarded=True)
             if not asked[index]:
                 outcome = outcome._replace(reason=f"{outcome.reason} {reasons.PAST_CAP}".lstrip())
-            yield outcome
+            yield outcome, stated
+
+    def _without_doubtful(self, name: str, outcomes: list[CellOutcome]) -> Iterator[CellOutcome]:
+        confidences = np.array([outcome.confidence for outcome in outcomes], dtype=float)
+        doubts = reasons.for_confidences(name, confidences, self.model, self.settings)
+        for outcome, doubt in zip(outcomes, doubts, strict=True):
+            doubted = doubt and outcome.value
+            yield left_open(outcome, f"{doubt} {outcome.reason}".rstrip()) if doubted else outcome
 
 
 def _outcomes(

@@ -6,8 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from prpmi.choose.equations.grading import Ruled
+from prpmi.choose.equations.rulebook import Rulebook
 from prpmi.choose.numbers import learn_number_chooser
 from prpmi.choose.plain import PlainChooser
+from prpmi.choose.sampling import find_features, learn_sampler
 from prpmi.choose.values import learn_value_chooser
 from prpmi.pipeline.methods import METHODS, Methods
 from prpmi.pipeline.model import ColumnModel, Model, Sieve
@@ -19,13 +22,19 @@ from prpmi.retrieve.relevance.learning import learn_scorer
 from prpmi.settings import Settings, storable
 
 
-def fit_model(plan: Plan, methods: Methods | None = None) -> Model:
-    """Carry out a plan, with the preset's methods unless others are given."""
+def fit_model(plan: Plan, methods: Methods | None = None, draws: bool = False) -> Model:
+    """Carry out a plan, with the preset's methods unless others are given.
+
+    With `draws`, also learn what multiple imputation needs.
+    """
     lesson, sieve = prepare_lesson(plan)
     settings, profile = lesson.settings, plan.profile
+    plain = settings.preset == "paper"
+    book = Rulebook((), {}, {}) if plain else Rulebook.learn(lesson.rows, lesson.columns)
+    fitted = _fit_columns(lesson, methods or METHODS[settings.preset], book, draws and not plain)
     columns = {
         name: model if plan.held[name].comparable else replace(model, grades=None)
-        for name, model in _fit_columns(lesson, methods or METHODS[settings.preset]).items()
+        for name, model in fitted.items()
     }
     states = {}
     for name, retriever in plan.session.retrievers.items():
@@ -36,6 +45,7 @@ def fit_model(plan: Plan, methods: Methods | None = None) -> Model:
         header=profile.header,
         schema=profile.schema,
         guards=profile.guards,
+        rulebook=book,
         columns=columns,
         gappy=plan.gappy,
         empty=tuple(name for name in profile.schema.columns if not profile.rows.known(name).any()),
@@ -96,10 +106,12 @@ def _examples(plan: Plan) -> dict[str, Examples]:
     return examples
 
 
-def _fit_columns(lesson: Lesson, methods: Methods) -> dict[str, ColumnModel]:
+def _fit_columns(
+    lesson: Lesson, methods: Methods, book: Rulebook, draws: bool
+) -> dict[str, ColumnModel]:
     learned = apply_methods(lesson, methods.cheap)
     models = {
-        name: _column_model(examples, learned[name], lesson.settings)
+        name: _column_model(examples, learned[name], lesson.settings, book)
         for name, examples in lesson.examples.items()
         if methods.cheap
     }
@@ -112,21 +124,35 @@ def _fit_columns(lesson: Lesson, methods: Methods) -> dict[str, ColumnModel]:
     informed = replace(lesson, accuracy=accuracy, reliance=reliance)
     for name, more in apply_methods(informed, methods.costly).items():
         if more:
-            examples = lesson.examples[name]
-            models[name] = _column_model(examples, [*learned[name], *more], lesson.settings)
+            learned[name] += more
+            models[name] = _column_model(
+                lesson.examples[name], learned[name], lesson.settings, book
+            )
+    features = find_features(lesson.rows, lesson.columns) if draws else []
+    for name, model in models.items() if draws else ():
+        sampler = learn_sampler(lesson.examples[name], learned[name], model.chooser, features)
+        models[name] = replace(model, sampler=sampler)
     return models
 
 
 def _column_model(
-    examples: Examples, learned: Sequence[Learned], settings: Settings
+    examples: Examples, learned: Sequence[Learned], settings: Settings, book: Rulebook
 ) -> ColumnModel:
     proposers = tuple(one.proposer for one in learned)
     if settings.preset == "paper":
         return ColumnModel(proposers, PlainChooser(), None, {})
-    learn = learn_value_chooser if examples.numbers is None else learn_number_chooser
-    chooser, grades = learn(examples, learned, settings.seed)
-    reliance = _reliance([one.reliance for one in learned], chooser.shares)
-    return ColumnModel(proposers, chooser, grades if len(grades) else None, reliance)
+    parts = [one.reliance for one in learned]
+    if examples.numbers is None:
+        chooser, grades = learn_value_chooser(examples, learned, settings.seed)
+        reliance = _reliance(parts, chooser.shares)
+        return ColumnModel(proposers, chooser, grades if len(grades) else None, reliance)
+    ruled = Ruled.of(book, examples)
+    unruled = replace(examples, asked=examples.asked & ~ruled.settled)
+    blender, grades = learn_number_chooser(unruled, learned, settings.seed)
+    grades, share = ruled.beside(grades), float(ruled.settled.mean())
+    reliance = _reliance([_reliance(parts, blender.shares), ruled.reliance], (1 - share, share))
+    measured = grades if len(grades) else None
+    return ColumnModel(proposers, blender, measured, reliance, blender.scale.deviation)
 
 
 def _reliance(parts: Sequence[Mapping[str, float]], shares: Sequence[float]) -> dict[str, float]:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from prpmi.choose.equations.rulebook import Rulebook
 from prpmi.choose.records import Choices, Chooser, Grades
+from prpmi.choose.sampling import Sampler
 from prpmi.gaps.guards import Guards
 from prpmi.plugins.records import Field
 from prpmi.profile.schema import Schema
@@ -22,6 +24,10 @@ class ColumnModel:
     grades: Grades | None
     """None where no cells like the real gaps could be held back."""
     reliance: dict[str, float]
+    deviation: float | None = None
+    """The standard deviation of a numeric column's known values."""
+    sampler: Sampler | None = None
+    """None unless the fit was readied for multiple imputation."""
 
     def propose(self, questions: Questions) -> list[tuple[str, Proposal]]:
         """Each proposer's method and proposal."""
@@ -61,6 +67,7 @@ class Model:
     """Every column of the training table, ignored ones too."""
     schema: Schema
     guards: Guards
+    rulebook: Rulebook
     columns: dict[str, ColumnModel]
     gappy: tuple[str, ...]
     """The columns that had gaps."""

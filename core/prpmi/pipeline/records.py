@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from prpmi.choose.records import Grades
+from prpmi.files.records import Fill
 from prpmi.profile.kinds import Kind
+
+_SAMPLED_FILLS = 5_000
 
 
 class CellOutcome(NamedTuple):
@@ -50,6 +53,10 @@ class ColumnSummary:
     filled: int = 0
     left_open: Counter[str] = field(default_factory=Counter)
     """The open gaps, counted by reason."""
+    deviation: float | None = None
+    """The standard deviation of a numeric column's known values."""
+    numbers: list[float] = field(default_factory=list, repr=False)
+    """The first of the filled numbers, to set their spread against that."""
 
 
 @dataclass
@@ -61,6 +68,8 @@ class Summary:
     notes: list[str]
     """What was found on the way: gap markers, codes, rules and joins."""
     rows: int = 0
+    draws: int = 0
+    """How many tables were drawn at random beside the filled one."""
 
     def count(self, outcomes: Iterable[CellOutcome]) -> None:
         """Add these outcomes to the columns' counts."""
@@ -70,6 +79,13 @@ class Summary:
                 column.filled += 1
             else:
                 column.left_open[outcome.reason] += 1
+
+    def sample(self, fills: Iterable[Fill]) -> None:
+        """Keep some of each column's filled numbers."""
+        for fill in fills:
+            numbers = self.columns[fill.column].numbers
+            if fill.number is not None and len(numbers) < _SAMPLED_FILLS:
+                numbers.append(fill.number)
 
     def gappy(self) -> list[ColumnSummary]:
         """The columns that had gaps."""

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prpmi.files.records import Chunk, Patch, Table
-from prpmi.pipeline.fill import Filler
+from prpmi.pipeline.draws import draw_chunk
+from prpmi.pipeline.fill import Attempt, Filler
 from prpmi.pipeline.fit import fit_model
 from prpmi.pipeline.methods import Methods
 from prpmi.pipeline.model import Model
@@ -26,11 +27,13 @@ def train(
     every_column: bool,
     origin: Path | None = None,
     methods: Methods | None = None,
+    draws: bool = False,
 ) -> Filler:
-    """Fit to fill this table or, with `every_column`, later ones."""
+    """Fit to fill this table or, with `every_column`, later ones, which may ask for `draws`."""
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
-    return Filler(fit_model(plan, methods), session.settings, plan.gatherer)
+    model = fit_model(plan, methods, draws or every_column)
+    return Filler(model, session.settings, plan.gatherer)
 
 
 def resume(table: Table, model: Model, session: Session) -> Filler:
@@ -54,18 +57,28 @@ class Filled(NamedTuple):
     chunk: Chunk
     outcomes: list[CellOutcome]
     patch: Patch
+    draws: Iterator[Patch]
+    """The patch of each table that is drawn at random."""
 
 
 def fill_table(
-    table: Table, filler: Filler, summary: Summary, indicators: bool = False
+    table: Table, filler: Filler, summary: Summary, indicators: bool = False, draws: int = 0
 ) -> Iterator[Filled]:
-    """Fill chunk by chunk, counting into `summary` on the way."""
+    """Fill chunk by chunk, counting into `summary` on the way, and draw `draws` more tables."""
     indicated = filler.model.gappy if indicators else ()
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
+
+    def drawn(chunk: Chunk, attempt: Attempt) -> Iterator[Patch]:
+        for number in range(draws):
+            outcomes = draw_chunk(filler.model, attempt, number)
+            yield make_patch(table, chunk, outcomes, filler.model.schema, indicated)[1]
+
+    summary.draws = draws
     for chunk in table.chunks():
-        outcomes = filler.fill(chunk)
-        outcomes, patch = make_patch(table, chunk, outcomes, filler.model.schema, indicated)
+        attempt = filler.attempt(chunk)
+        outcomes, patch = make_patch(table, chunk, attempt.outcomes, filler.model.schema, indicated)
         summary.rows += len(chunk)
         summary.count(outcomes)
-        yield Filled(chunk, outcomes, patch)
+        summary.sample(patch.fills)
+        yield Filled(chunk, outcomes, patch, drawn(chunk, attempt))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prpmi.gaps.cells import listed
 from prpmi.pipeline.records import ColumnSummary, Summary
 from prpmi.profile.kinds import Kind
 
@@ -9,6 +10,11 @@ SUMMARY_HEADER = ("Column", "Kind", "Filled", "Left open", "On held-back cells",
 _LEAST_RELIANCE = 0.08
 _MOST_RELIED_ON = 4
 _MOST_REASONS = 3
+_FEWEST_NUMBERS = 10
+_MANY_FILLS = 0.1
+"""As a share of the rows."""
+_NARROW = 0.65
+"""As a share of the known values' standard deviation."""
 
 
 def summary_rows(summary: Summary) -> list[tuple[str, ...]]:
@@ -33,7 +39,26 @@ def summary_lines(summary: Summary) -> list[str]:
         for reason, count in column.left_open.most_common(_MOST_REASONS):
             by_reason.setdefault(reason, []).append(f"{column.name} ({count:,})")
     reasons = [f"Open in {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
-    return [*summary.notes, *reasons] if summary.gappy() else [*summary.notes, "There are no gaps."]
+    if not summary.gappy():
+        return [*summary.notes, "There are no gaps."]
+    return [*summary.notes, *reasons, *_narrow_fills(summary)]
+
+
+def _narrow_fills(summary: Summary) -> list[str]:
+    """A pointer to multiple imputation, if single fills would mislead an analysis."""
+    names = [
+        column.name
+        for column in summary.gappy()
+        if len(column.numbers) >= _FEWEST_NUMBERS
+        and column.filled >= _MANY_FILLS * summary.rows
+        and np.std(column.numbers) < _NARROW * (column.deviation or 0)
+    ]
+    if summary.draws or not names:
+        return []
+    return [
+        f"The fills of {listed(names)} vary much less than the known values, so standard errors "
+        "from this table will be too small. For statistics, use --draws 20 (draw() in Python)."
+    ]
 
 
 def describe_accuracy(column: ColumnSummary) -> str:

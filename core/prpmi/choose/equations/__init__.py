@@ -1,0 +1,1 @@
+"""Exact rules between number columns: find them in the known rows, and make the fills obey."""

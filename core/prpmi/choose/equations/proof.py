@@ -1,0 +1,194 @@
+"""Decide whether some columns obey an exact rule, and put it in its simplest form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+import numpy as np
+
+from prpmi.choose.equations.equation import Equation
+from prpmi.shared.arrays import Floats, Ints
+
+SPARE_ROWS = 3
+"""A rule needs this many more different rows than it has terms."""
+_FITTED_ROWS = 500
+_LEAST_SHARE = 0.97
+_LEAST_UNUSUAL_SHARE = 0.85
+_MOST_SURVIVING = 0.35
+"""The share of rows in which a rule may survive a cell from another row."""
+_NEAR = 2
+_MOST_NEAR_MISSES = 0.002
+_WIDEST_TOLERANCE = 0.15
+"""In standard deviations."""
+_DOUBLE_NOISE, _SINGLE_NOISE = 1e-11, 2e-7
+_DIGITS = (2, 3, 4, 6, 9)
+_LARGEST_DENOMINATOR = 12
+_LARGEST_POWER = 3
+_FITTED_NUMBER_BITS = 5
+_MARGIN_BITS = 6
+_TRIMS = 3
+_OUTLYING = 6
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The numbers that rules are tested on."""
+
+    names: tuple[str, ...]
+    values: Floats
+    steps: Floats
+    _verdicts: dict[tuple[bool, ...], Equation | None] = field(default_factory=dict)
+
+    def prove(self, places: Ints, product: bool) -> Equation | None:
+        """The rule between the columns at `places`, if there is one."""
+        key = (product, *sorted(places.tolist()))
+        if key not in self._verdicts:
+            self._verdicts[key] = self._prove(places, product)
+        return self._verdicts[key]
+
+    def _prove(self, places: Ints, product: bool) -> Equation | None:
+        values = self.values[:, places]
+        values = values[~np.isnan(values).any(axis=1)]
+        sample = values[:_FITTED_ROWS]
+        if not self._plausible(places, sample, product):
+            return None
+        forms = []
+        for first in np.argsort(-places):  # a computed column tends to follow its inputs
+            order = np.array([first, *(i for i in np.argsort(places) if i != first)])
+            forms += [
+                (form, order) for form in self._forms(places[order], sample[:, order], product)
+            ]
+        if not forms:
+            return None
+        # A looser or more intricate form must earn it by more than a stray row.
+        most = max(form.held for form, _ in forms) - len(sample) // 200
+        best, order = min((f for f in forms if f[0].held >= most), key=lambda f: _intricacy(f[0]))
+        values = values[:, order][~np.isnan(best.errors(values[:, order]))]
+        best = replace(best, held=int(best.holds(values).sum()), tested=len(values))
+        return best if _convincing(best, values, len(self.names)) else None
+
+    def _plausible(self, places: Ints, sample: Floats, product: bool) -> bool:
+        """A quick test: whether the best fit misses most rows by no more than rounding."""
+        slack = self.steps[places] + _SINGLE_NOISE * np.abs(sample)
+        if product:
+            slack, sample = (slack / np.abs(sample))[sample.all(axis=1)], _logarithms(sample)
+        if len(sample) < len(places) - 1 + SPARE_ROWS:
+            return False
+        weights, errors = regress(sample)
+        tolerance = slack @ np.abs(np.append(1, weights)) / 2
+        coarse = np.median(tolerance) > sample[:, 0].std() / 2
+        return (np.abs(errors) <= (1e-6 if coarse else tolerance)).mean() >= _LEAST_UNUSUAL_SHARE
+
+    def _forms(self, places: Ints, sample: Floats, product: bool) -> Iterator[Equation]:
+        """Ways to write the first column by the others, each with the least rounding it needs."""
+        names, halves = tuple(self.names[place] for place in places), self.steps[places] / 2
+        own = halves * (np.arange(len(places)) == 0)
+        allowances = [(0 * own, _DOUBLE_NOISE), (own, _DOUBLE_NOISE), (halves, _SINGLE_NOISE)]
+        for weights, constant in (_products if product else _sums)(sample):
+            for rounding, noise in allowances:
+                form = Equation(names, product, weights, constant, rounding, noise)
+                held, tested = form.holds(sample).sum(), np.isfinite(form.errors(sample)).sum()
+                if held >= _LEAST_SHARE * tested:
+                    yield replace(form, held=int(held), tested=int(tested))
+                if held == len(sample):
+                    return
+
+
+def regress(sample: Floats, intercept: bool = True) -> tuple[Floats, Floats]:
+    """The first column's slopes on the others, and its errors. A few wrong rows do not count."""
+    centred = sample - sample.mean(axis=0) * intercept
+    scales = np.abs(centred).mean(axis=0) + 1e-300
+    design = np.column_stack([centred[:, 1:] / scales[1:], np.full(len(sample), intercept)])
+    kept = np.ones(len(sample), dtype=bool)
+    for _ in range(_TRIMS + 1):
+        weights = np.linalg.lstsq(design[kept], centred[kept, 0])[0]
+        errors = centred[:, 0] - design @ weights
+        usual = np.abs(errors) <= _OUTLYING * np.median(np.abs(errors)) + 1e-9 * scales[0]
+        if (usual == kept).all():
+            break
+        kept = usual
+    return weights[:-1] / scales[1:], errors
+
+
+def _sums(sample: Floats) -> Iterator[tuple[Floats, float]]:
+    """Factors and constants near the best fit, the simplest first."""
+    free, through_zero = regress(sample)[0], regress(sample, intercept=False)[0]
+    for plain, shifted in zip(_simplified(through_zero), _simplified(free), strict=True):
+        if plain.all():
+            yield plain, 0.0
+        if shifted.all():
+            constant = np.median(sample[:, 0] - sample[:, 1:] @ shifted)
+            yield from ((shifted, one) for one in _constants(constant))
+
+
+def _products(sample: Floats) -> Iterator[tuple[Floats, float]]:
+    """Whole powers, and constants near the best fit."""
+    powers = regress(_logarithms(sample))[0].round()
+    if powers.all() and np.abs(powers).max() <= _LARGEST_POWER:
+        sample = sample[sample.all(axis=1)]
+        constant = np.median(sample[:, 0] / (sample[:, 1:] ** powers).prod(axis=1))
+        yield from ((powers, one) for one in _constants(constant))
+
+
+def _logarithms(sample: Floats) -> Floats:
+    return np.log(np.abs(sample[sample.all(axis=1)]))
+
+
+def _simplified(numbers: Floats) -> Iterator[Floats]:
+    """The nearest simple fractions, then ever more digits."""
+    numbers = np.nan_to_num(numbers)
+    yield np.array([float(Fraction(n).limit_denominator(_LARGEST_DENOMINATOR)) for n in numbers])
+    for digits in _DIGITS:
+        yield np.array([float(f"{number:.{digits}g}") for number in numbers])
+
+
+def _constants(number: float) -> list[float]:
+    return list(dict.fromkeys(float(one[0]) for one in _simplified(np.array([number])) if one[0]))
+
+
+def _fitted_numbers(equation: Equation) -> int:
+    """How many of the rule's numbers are not the plain ones of a sum or a product."""
+    return len(set(np.abs(equation.weights)) - {1}) + (equation.constant != equation.product)
+
+
+def _intricacy(equation: Equation) -> tuple[int, ...]:
+    numbers = (*equation.weights, equation.constant)
+    return (
+        _fitted_numbers(equation),
+        np.count_nonzero(equation.rounding),
+        int((equation.weights < 0).sum()),
+        sum(len(f"{abs(number):g}") for number in numbers),
+    )
+
+
+def _approximate(equation: Equation, values: Floats) -> bool:
+    """Whether rounding only hides a close fit. A true rule misses widely, where it misses."""
+    errors, tolerance = np.abs(equation.errors(values)), equation.tolerance(values)
+    near_misses = (errors > tolerance) & (errors <= _NEAR * tolerance)
+    coarse = np.median(tolerance) > _WIDEST_TOLERANCE * values[:, 0].std()
+    return bool(coarse or near_misses.mean() > _MOST_NEAR_MISSES)
+
+
+def _convincing(equation: Equation, values: Floats, choices: int) -> bool:
+    """Whether the rule holds, needs each column, and beats the luck of a search so wide."""
+    if equation.held < _LEAST_SHARE * equation.tested or not equation.held:
+        return False
+    if _approximate(equation, values):
+        return False
+    values = values[np.sort(np.unique(values, axis=0, return_index=True)[1])]
+    holds, width = equation.holds(values), values.shape[1]
+    needed_bits = (width - 1) * np.log2(choices) + _FITTED_NUMBER_BITS * _fitted_numbers(equation)
+    for place, column in enumerate(values.T):
+        # Columns that are mostly zero agree in most rows, whatever they hold elsewhere.
+        unusual = column != np.median(column)
+        if holds[unusual].sum() < _LEAST_UNUSUAL_SHARE * unusual.sum():
+            return False
+        swapped = values.copy()
+        swapped[:, place] = np.roll(column, 1)
+        survives, changed = equation.holds(swapped), swapped[:, place] != column
+        bits = -holds.sum() * np.log2((survives.sum() + 1) / (len(values) + 1))
+        if survives[changed].sum() > _MOST_SURVIVING * changed.sum():
+            return False
+        if bits < needed_bits + _MARGIN_BITS:
+            return False
+    return True

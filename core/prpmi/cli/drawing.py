@@ -1,0 +1,55 @@
+"""Name the drawn tables, and keep their patches on disk until the filled table is written."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from prpmi.files.records import Fill, Patch
+from prpmi.files.streams import is_stream
+from prpmi.files.table_file import split_name
+from prpmi.pipeline.draws import check_draws
+from prpmi.settings import Settings
+from prpmi.shared.errors import PrpmiError
+
+
+def draw_paths(output: Path, count: int, settings: Settings) -> list[Path]:
+    """NAME.1.EXT and so on, beside the output."""
+    check_draws(count, settings)
+    if is_stream(output):
+        raise PrpmiError("--draws writes several files, so it needs an output name. Add -o FILE.")
+    stem, suffix, packing = split_name(output)
+    return [output.with_name(f"{stem}.{n}{suffix}{packing}") for n in range(1, count + 1)]
+
+
+@dataclass(frozen=True)
+class Spool:
+    """A file for each drawn table, with a line for each chunk's patch."""
+
+    folder: Path
+
+    def add(self, patches: Iterable[Patch]) -> None:
+        """Append the next chunk's patch of each table."""
+        for number, patch in enumerate(patches):
+            fills = [list(vars(fill).values()) for fill in patch.fills]
+            appended = {name: cells.tolist() for name, cells in patch.appended.items()}
+            with (self.folder / str(number)).open("a") as file:
+                file.write(json.dumps([fills, appended]) + "\n")
+
+    def patches(self, number: int) -> Iterator[Patch]:
+        """One table's patches, in order."""
+        with (self.folder / str(number)).open() as file:
+            for fills, appended in map(json.loads, file):
+                columns = {name: np.array(cells, dtype=object) for name, cells in appended.items()}
+                yield Patch([Fill(*fill) for fill in fills], columns)
+
+
+@contextmanager
+def spooling() -> Iterator[Spool]:
+    """A spool that is deleted afterwards."""
+    with TemporaryDirectory(prefix="prpmi-") as folder:
+        yield Spool(Path(folder))

@@ -1,0 +1,95 @@
+"""Multiple imputation: several plausible values for each gap that a run fills."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from prpmi.choose.equations.rulebook import Guesses
+from prpmi.pipeline.exact import with_settled, written
+from prpmi.pipeline.fill import Attempt
+from prpmi.pipeline.model import Model
+from prpmi.pipeline.records import CellOutcome
+from prpmi.profile.rows import Rows
+from prpmi.settings import Settings
+from prpmi.shared.arrays import Bools
+from prpmi.shared.errors import PrpmiError
+
+MOST_DRAWS = 1_000
+DRAW = "random draw"
+
+
+def check_draws(count: int, settings: Settings) -> None:
+    """Refuse a number of draws, or a preset, that cannot serve."""
+    if not isinstance(count, int | np.integer) or not 1 <= count <= MOST_DRAWS:
+        raise PrpmiError(f"The number of draws must be from 1 to {MOST_DRAWS:,}, not {count!r}.")
+    if settings.preset == "paper":
+        raise PrpmiError("Draws need calibrated confidences. Use the preset default or fast.")
+
+
+def draw_chunk(model: Model, attempt: Attempt, number: int) -> list[CellOutcome]:
+    """A chunk's outcomes in the drawn table `number`.
+
+    Columns are drawn in turn, each given those before it, so that a row's values go together.
+    What the single fill left open stays open, and what a rule settled stays as it is.
+    """
+    book, wanted = model.rulebook, _guessed(model, attempt)
+    rng = np.random.default_rng([model.settings.seed, number, 0, attempt.first])
+    rows = attempt.rows
+    for name in wanted:
+        rows = _draw_column(model, attempt, rows, name, wanted[name], number, rng)
+        if name in book.forms:
+            rows = with_settled(book, rows, list(book.derive(rows, wanted)))
+    guesses = {
+        name: Guesses(
+            np.where(wanted[name], rows.numbers[name], np.nan),
+            wanted[name] * book.scales[name].deviation,
+            np.zeros(len(rows), dtype=bool),
+        )
+        for name in wanted.keys() & book.forms.keys()
+    }
+    rows = with_settled(book, rows, list(book.reconcile(attempt.rows, guesses)))
+    return list(_outcomes(attempt, rows, wanted))
+
+
+def _guessed(model: Model, attempt: Attempt) -> dict[str, Bools]:
+    """The cells that a model filled, by column, in the order in which they are drawn."""
+    wanted = {}
+    for outcome in attempt.outcomes:
+        if outcome.value and outcome.column in attempt.asked and outcome.column in model.columns:
+            if outcome.column not in wanted:
+                wanted[outcome.column] = np.zeros(len(attempt.rows), dtype=bool)
+            wanted[outcome.column][outcome.row - attempt.first] = True
+    computed = {equation.columns[0] for equation in model.rulebook.equations}
+    order = sorted(model.columns, key=computed.__contains__)
+    return {name: wanted[name] & ~attempt.rows.known(name) for name in order if name in wanted}
+
+
+def _draw_column(
+    model: Model,
+    attempt: Attempt,
+    rows: Rows,
+    name: str,
+    wanted: Bools,
+    number: int,
+    rng: np.random.Generator,
+) -> Rows:
+    learned, (cells, questions) = model.columns[name], attempt.asked[name]
+    due = np.flatnonzero((wanted & ~rows.known(name))[cells])
+    if not len(due) or not learned.sampler:
+        return rows
+    # The evidence is that of the single fill: a drawn value never enters a query.
+    questions = replace(questions.take(due), rows=rows.take(cells[due]))
+    place = list(model.columns).index(name)
+    of_table = np.random.default_rng([model.settings.seed, number, 1 + place])
+    coefficients = learned.sampler.coefficients(of_table)
+    proposals = learned.propose(questions)
+    texts = learned.sampler.draw(learned.chooser, questions, proposals, coefficients, rng)
+    return written(rows, name, cells[due], texts, questions.column.form)
+
+
+def _outcomes(attempt: Attempt, rows: Rows, wanted: Mapping[str, Bools]) -> Iterator[CellOutcome]:
+    for outcome in attempt.outcomes:
+        name, cell = outcome.column, outcome.row - attempt.first
+        drawn = name in wanted and wanted[name][cell] and rows.text[name][cell]
+        yield CellOutcome(outcome.row, name, drawn, method=DRAW) if drawn else outcome
