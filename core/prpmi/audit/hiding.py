@@ -65,7 +65,8 @@ def choose_hidden(table: Table, session: Session) -> Hidden:
     strategy = session.runtime.registry.build(
         "masking strategy", settings.model.masking, settings.plugin_settings
     )
-    hidden = known & _one_copy_each(*strategy(known, names, 1, rng), known.shape, rng)
+    origins, copies = strategy(known, names, 1, rng)
+    hidden = known & _one_copy_each(origins, copies, known.shape, rng)
     spared = _spared(schema, gaps, settings)
     masks = {
         name: mask

@@ -8,8 +8,11 @@ from prpmi.audit.reading import Contents
 from prpmi.audit.suspects.claims import Claims
 from prpmi.audit.suspects.records import LEAST_CHANCE, Suspect
 from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.text import words
 
 METHOD = "repeated rows"
+_MOST_SLIPS = 0.85
+"""Even lone, rare dissent is a real exception now and then."""
 _USUAL_SLIPS = 0.025
 """Slips explain dissent in up to about this share of rows. More suggests a rule with exceptions."""
 
@@ -35,4 +38,14 @@ def _chances(claims: Claims, votes: Floats, leaders: Ints, outvoted: Bools) -> F
     contested = (claims.for_entity(claims.readable) > 2).sum()
     few = min(1.0, (_USUAL_SLIPS * contested + 1) / max(dissent, 1))
     lead = votes[leaders] / (claims.for_entity(claims.readable) + 1)
-    return np.where(outvoted, lonely * few * lead / np.maximum(votes, 1), 0.0)
+    chances = np.where(outvoted, _MOST_SLIPS * lonely * few * lead / np.maximum(votes, 1), 0.0)
+    for claim in np.flatnonzero(outvoted):
+        if _reworded(claims.values[claim], claims.values[leaders[claim]]):
+            chances[claim] = lead[claim]
+    return chances
+
+
+def _reworded(one: str, other: str) -> bool:
+    """Whether one name is the other with words added, as "Acme Ltd" is."""
+    fewer, more = sorted((set(words(one)), set(words(other))), key=len)
+    return fewer <= more and any(map(str.isalpha, fewer))

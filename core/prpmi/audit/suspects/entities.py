@@ -129,7 +129,9 @@ def _report_once(keys: Ints, sources: Ints) -> bool:
 
 
 def _differ(keys: Ints, sources: Ints, values: Ints) -> bool:
-    """Whether some sources disagree with the others more often than the rest do."""
-    later, earlier = _pairs(np.where((values >= 0) & (sources >= 0), keys, -1))
-    counts = pd.crosstab(sources[later], values[later] == values[earlier])
+    """Whether some sources are outvoted more often than others."""
+    known = (keys >= 0) & (sources >= 0) & (values >= 0)
+    claims = pd.DataFrame({"key": keys, "source": sources, "value": values})[known]
+    votes = claims.groupby(["key", "value"])["source"].transform("size")
+    counts = pd.crosstab(claims["source"], votes < votes.groupby(claims["key"]).transform("max"))
     return counts.size > 0 and bool(chi2_contingency(counts).pvalue < _SIGNIFICANT)

@@ -27,6 +27,7 @@ _FROM_ROWS: tuple[Method, ...] = (learn_lookups, learn_trees)
 _FROM_EVIDENCE: tuple[Method, ...] = (learn_fields, learn_spans)
 _MOST_EXAMPLES = 4_000
 _LEAST_EXAMPLES = 5
+_LEAST_RELIANCE = 0.2
 _BATCH = 20_000
 _EFFORT = 0.3
 """A check needs only the sure predictions, which short training finds."""
@@ -66,6 +67,12 @@ class Forecaster:
             for side, cells in held.items()
         }
         return cls(rows, _sides(rows), fillers)
+
+    def relies_on(self, column: str) -> set[str]:
+        """The columns that the predictions of `column` mostly rest on."""
+        models = (filler.model.columns.get(column) for filler in self.fillers.values())
+        shares = (item for model in models if model for item in model.reliance.items())
+        return {name for name, share in shares if share >= _LEAST_RELIANCE}
 
     def forecasts(self, column: str) -> Iterator[Forecast]:
         """Predictions for the column's known cells, in batches."""

@@ -58,7 +58,8 @@ def doubt_swaps(labels: Labels, forecast: Forecast) -> Iterator[Suspect]:
     right = labels.expect(choices, cells, values[cells], counts)
     rivals = np.maximum(labels.counts.total() - labels.count(choices.values[cells, 0]), 1)
     swapped = choices.confidences[cells, 0] * counts / rivals
-    for cell, if_right, if_swapped in zip(cells, right, swapped, strict=True):
+    swapped[right >= counts / labels.counts.total()] = 0  # merely rare: the row has no objection
+    for cell, if_right, if_swapped in zip(cells.tolist(), right, swapped, strict=True):
         value, suggestion = values[cell], choices.values[cell, 0]
         if _chance(_SWAPS_AGAINST_SOURCE * if_swapped, if_right) < LEAST_CHANCE:
             continue

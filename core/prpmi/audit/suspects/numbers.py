@@ -15,43 +15,53 @@ from prpmi.shared.arrays import Floats
 
 METHOD = "outlier"
 _FACTORS = np.array([10, 100, 1000, 0.1, 0.01, 0.001, -1])
-_SLIP = 2e-4
+_SLIP = 4e-4
 """The prior chance of a slip by each factor."""
-_WILD = 1e-4
+_WILD = 2e-4
 """The prior chance of a wild entry, for each e-fold of distance."""
 _DEGREES = 2
 """The forecasts' errors are given the heavy tails of Student's t with so many degrees."""
 _HALF_INTERVAL = student.ppf(0.95, _DEGREES)
 _MISLED = 0.1
 """The chance that a right value owes nothing to its forecast."""
+_MOST_LIFT = 100
+"""A mended value must suit the column too, not only a forecast that lies between its values."""
 _CROWD = 0.03
 """It takes this share of a column to make a value ordinary. Fewer may be slips alike."""
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """A numeric column, with its known values in order."""
+    """A numeric column. Large values are compared by their ratios, as incomes and sizes vary."""
 
     column: Column
     form: Form
     values: Floats
+    unit: float
+    """A typical size, above which the scale turns logarithmic."""
     ranked: Floats
+    """The known values on that scale, in order, without zeros: those often stand for "none"."""
 
     @classmethod
     def of(cls, column: Column, form: Form, values: Floats) -> "Numbers":
-        """Sort the known values."""
-        return cls(column, form, values, np.sort(values[~np.isnan(values)]))
+        """Rank the known values."""
+        known = values[np.abs(values) > 0]
+        known = known if len(known) else np.zeros(1)
+        unit = max(float(np.median(np.abs(known))), form.step)
+        return cls(column, form, values, unit, np.sort(np.arcsinh(known / unit)))
 
     def density(self, values: Floats) -> Floats:
-        """How crowded the column is at each of its `values`. It fades beyond the usual range."""
+        """How crowded the column is at each of `values`. It fades beyond the usual range."""
         ranked, crowd = self.ranked, max(2, round(_CROWD * len(self.ranked)))
-        padded = np.pad(ranked, crowd, constant_values=(-np.inf, np.inf))
-        above = padded[np.searchsorted(ranked, values, "left") + 2 * crowd] - values
-        below = values - padded[np.searchsorted(ranked, values, "right") - 1]
-        reach = np.maximum(np.minimum(above, below), self.form.step / 2)
+        points, slopes = np.arcsinh(values / self.unit), 1 / np.hypot(values, self.unit)
+        padded = np.pad(ranked, crowd + 1, constant_values=(-np.inf, np.inf))
+        above = padded[np.searchsorted(ranked, points, "left") + 2 * crowd + 1] - points
+        below = points - padded[np.searchsorted(ranked, points, "right")]
+        steps = slopes * self.form.step
+        reach = np.maximum(np.minimum(above, below), steps / 2)
         low, high = np.quantile(np.unique(ranked), [_CROWD, 1 - _CROWD], method="nearest")
-        spread = max(high - low, self.form.step)
-        return np.asarray(crowd / len(ranked) / (2 * reach) * np.minimum(1, spread / reach))
+        fading = np.minimum(1, np.maximum(high - low, steps) / reach)
+        return np.asarray(slopes * crowd / len(ranked) / (2 * reach) * fading)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # the largest floats are simply not doubted
@@ -66,18 +76,18 @@ def doubt_numbers(numbers: Numbers, forecast: Forecast) -> Iterator[Suspect]:
         return np.asarray(student.pdf(points, _DEGREES, centres, widths))
 
     right = (1 - _MISLED) * expected(values) + _MISLED * numbers.density(values)
-    scalable = (values != 0) & (numbers.column.kind is not Kind.DATE)
+    scalable = numbers.column.kind is not Kind.DATE
     mended = values / _FACTORS[:, None]
-    slips = _SLIP * scalable * expected(mended) / np.abs(_FACTORS)[:, None]
+    fitting = np.minimum(expected(mended), _MOST_LIFT * numbers.density(mended))
+    slips = _SLIP * scalable * fitting / np.abs(_FACTORS)[:, None]
     wrong = slips.sum(axis=0) + _WILD / (np.abs(values - centres) + widths)
     chances = wrong / (wrong + right)
-    for cell in np.flatnonzero(chances >= LEAST_CHANCE):
+    for cell in np.flatnonzero((chances >= LEAST_CHANCE) & (values != 0)):
         best = slips[:, cell].argmax()
         sure = slips[best, cell] > LIKELY * wrong[cell]
-        value, suggestion, low, high = form.format(
-            np.array([values[cell], mended[best, cell] if sure else np.nan, *choices.bounds[cell]]),
-            clip=False,
-        )
+        shown = np.array([values[cell], mended[best, cell] if sure else np.nan])
+        value, suggestion = form.format(shown, clip=False)
+        low, high = form.format(choices.bounds[cell])
         evidence = f"rows like this one have {low}" + (f" to {high}" if high != low else "")
         row, name = int(forecast.rows[cell]) + 1, numbers.column.name
         yield Suspect(row, name, value, suggestion, chances[cell], METHOD, "known rows", evidence)

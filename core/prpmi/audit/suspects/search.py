@@ -1,11 +1,10 @@
 """Hear every witness about a table, and list the cells that they doubt."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prpmi.audit.corrections import patch_chunks, within
-from prpmi.audit.reading import Contents, read_contents
+from prpmi.audit.reading import read_contents
 from prpmi.audit.suspects.dissent import doubt_dissenters
 from prpmi.audit.suspects.entities import find_entities
 from prpmi.audit.suspects.forecasts import Forecaster
@@ -15,10 +14,12 @@ from prpmi.audit.suspects.records import LIKELY, MOST_SURE, Findings, Suspect
 from prpmi.audit.suspects.sources import doubt_sources
 from prpmi.audit.suspects.strays import doubt_strays
 from prpmi.audit.suspects.typos import Speller, Variant, doubt_typos
+from prpmi.audit.suspects.verdicts import settle
 from prpmi.files.records import Patch, Table
-from prpmi.pipeline.plan import Plan, make_plan
+from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome
 from prpmi.pipeline.session import Session
+from prpmi.profile.column import Column
 
 
 def check_table(table: Table, session: Session, origin: Path | None = None) -> Findings:
@@ -41,8 +42,12 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     for name, column in schema.columns.items():
         if column.form and name in checked:
             doubts += doubt_strays(column, column.form, contents.strays[name], checked[name])
-    doubts += _doubt_forecasts(plan, contents, names)
-    merged = _merged((one for one in doubts if one.column in checked), table.columns)
+    # Only an outside source can foretell an id or a name.
+    foretold = [name for name in names if plan.gatherer or not schema.columns[name].mostly_unique]
+    forecaster = Forecaster.fit(plan, contents.rows, foretold)
+    doubts += _doubt_forecasts(forecaster, [schema.columns[name] for name in foretold])
+    grounds = {name: {*entities.keys[name], *forecaster.relies_on(name)} for name in checked}
+    merged = settle([one for one in doubts if one.column in checked], grounds, table.columns)
     suspects = list(_as_written([one for one in merged if one.confidence >= least], table))
     return Findings(suspects, checked, schema, tuple(notes))
 
@@ -57,36 +62,21 @@ def repair_patches(table: Table, findings: Findings) -> Iterator[Patch]:
     return (patch for patch, _ in patch_chunks(table, outcomes, findings.schema))
 
 
-def _doubt_forecasts(plan: Plan, contents: Contents, names: Sequence[str]) -> Iterator[Suspect]:
-    rows, columns = contents.rows, plan.profile.schema.columns
-    # Only an outside source can foretell an id or a name.
-    names = [name for name in names if plan.gatherer or not columns[name].mostly_unique]
-    forecaster = Forecaster.fit(plan, rows, names)
+def _doubt_forecasts(forecaster: Forecaster, columns: Sequence[Column]) -> Iterator[Suspect]:
+    rows = forecaster.rows
     variants: list[Variant] = []
-    for name in names:
-        if form := columns[name].form:
-            numbers = Numbers.of(columns[name], form, rows.numbers[name])
-            for forecast in forecaster.forecasts(name):
+    for column in columns:
+        if column.form:
+            numbers = Numbers.of(column, column.form, rows.numbers[column.name])
+            for forecast in forecaster.forecasts(column.name):
                 yield from doubt_numbers(numbers, forecast)
         else:
-            speller = Speller(Labels.of(name, rows.text[name]))
-            for forecast in forecaster.forecasts(name):
+            speller = Speller(Labels.of(column.name, rows.text[column.name]))
+            for forecast in forecaster.forecasts(column.name):
                 yield from doubt_swaps(speller.labels, forecast)
                 variants += speller.variants(forecast)
-    labelled = sum(int(rows.known(name).sum()) for name in names if not columns[name].form)
+    labelled = sum(int(rows.known(column.name).sum()) for column in columns if not column.form)
     yield from doubt_typos(variants, labelled)
-
-
-def _merged(doubts: Iterable[Suspect], columns: Sequence[str]) -> list[Suspect]:
-    """Each cell's gravest doubt, with the suggestion of the gravest that has one."""
-    places = {name: place for place, name in enumerate(columns)}
-    cells: dict[tuple[int, int], Suspect] = {}
-    for doubt in sorted(doubts, key=attrgetter("confidence"), reverse=True):
-        cell = (doubt.row, places[doubt.column])
-        gravest = cells.setdefault(cell, doubt)
-        if doubt.suggestion and not gravest.suggestion:
-            cells[cell] = doubt._replace(confidence=gravest.confidence)
-    return [cells[cell] for cell in sorted(cells)]
 
 
 def _as_written(suspects: Sequence[Suspect], table: Table) -> Iterator[Suspect]:

@@ -9,29 +9,30 @@ import numpy as np
 from prpmi.audit.reading import Strays
 from prpmi.audit.suspects.records import Suspect
 from prpmi.profile.column import Column
+from prpmi.profile.distinct import tally
 from prpmi.profile.forms import Form
 from prpmi.profile.kinds import Kind
 
 METHOD = "unreadable"
 _GARBLED, _MEANT = 0.95, 0.2
-_HABIT_CELLS, _HABIT_SHARE = 3, 0.02
-"""A word such as "withheld" is meant once it is this common."""
+_HABIT_CELLS, _HABIT_SHARE = 3, 0.03
+"""A word such as "withheld", or a pattern such as "10-19", is meant once it is this common."""
 _BOUND = re.compile(r"[<>≤≥~]=? ?[-+]?\d.*|[\d.,]+ ?\+")
-_DIGIT = re.compile(r"\d")
+_DIGITS = re.compile(r"\d+")
 _MOST_WORDS = 8
 
 
 def doubt_strays(column: Column, form: Form, strays: Strays, cells: int) -> Iterator[Suspect]:
     """Doubt each of the `strays` in a column of so many known `cells`."""
     counts = Counter(strays.values())
+    patterns = tally((_DIGITS.sub("0", text), count) for text, count in counts.items())
     habit = max(_HABIT_CELLS, _HABIT_SHARE * cells)
     evidence = f"the column holds {'dates or times' if column.kind is Kind.DATE else 'numbers'}"
-    verdicts = {
-        text: ("", _MEANT)
-        if _BOUND.fullmatch(text) or (count >= habit and not _DIGIT.search(text))
-        else (_opening_value(text, form), _GARBLED)
-        for text, count in counts.items()
-    }
+    verdicts = {}
+    for text in counts:
+        value = _opening_value(text, form)
+        meant = _BOUND.fullmatch(text) or patterns[_DIGITS.sub("0", text)] >= habit
+        verdicts[text] = (value, _MEANT if meant and not value else _GARBLED)
     for row, text in strays.items():
         yield Suspect(row + 1, column.name, text, *verdicts[text], METHOD, evidence=evidence)
 
@@ -42,6 +43,6 @@ def _opening_value(text: str, form: Form) -> str:
     for count in range(min(len(words) - 1, _MOST_WORDS), 0, -1):
         opening = " ".join(words[:count])
         spelt = form.respell([opening], form.parse(np.array([opening], dtype=object)))[0]
-        if spelt == opening and not _DIGIT.search(" ".join(words[count:])):
+        if spelt == opening and not _DIGITS.search(" ".join(words[count:])):
             return spelt
     return ""

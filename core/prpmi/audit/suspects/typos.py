@@ -4,8 +4,9 @@ The table's own typos teach how often they happen and which characters they brin
 that stands the chance of a real value that merely looks alike, as codes and sizes do.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -35,9 +36,17 @@ _LONGEST = 400
 _ESTABLISHED, _MOST_ESTABLISHED = 3, 1_000
 _COMMONER = 2
 _LEAST_KINSHIP = 0.05
+_SHORT_CODE, _CODES_ALIKE = 3, 0.05
+"""Short codes and numbered names look alike by chance, whatever the other values do."""
+_NUMBER = re.compile(r"\d+")
+_LEAST_DOUBT = 0.02
+"""No forecast is surer than this against a value that it never saw."""
 _MOST_REPEATS = 5
 """One misspelling counts so many times at most, lest a real value teach that it is a typo."""
 _STEPS = 10
+
+Spelling = tuple[str, str, tuple[str, ...]]
+"""A column, a value, and the slips that would explain it."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +78,15 @@ class Speller:
         # A real value gains by each repeat, and by a forecast that favours it in this row.
         weights = np.maximum(counts, lifts)
         forecast_chances = choices.confidences[cells, 0] * (choices.values[cells, 0] == targets)
-        rarities = np.minimum(self._rarity(counts), 1 - forecast_chances)
+        rarities = np.minimum(self._rarity(counts), np.maximum(1 - forecast_chances, _LEAST_DOUBT))
         for at, (cell, target) in enumerate(zip(cells, targets, strict=True)):
             value, row = values[cell], int(forecast.rows[cell]) + 1
             slips = slips_between(target, value)
             evidence = f"the suggestion occurs {labels.counts[target]} times, this {counts[at]:.0f}"
             suspect = Suspect(row, labels.name, value, target, 0, METHOD, "known rows", evidence)
             alike = self._kinship * prod(map(self._usual, slips))
+            if len(target) <= _SHORT_CODE or _NUMBER.sub("0", value) == _NUMBER.sub("0", target):
+                alike = max(alike, _CODES_ALIKE)
             yield Variant(suspect, slips, weights[at] * rarities[at] * alike)
 
     def _meant(self, value: str, forecast: str) -> str:
@@ -149,14 +160,18 @@ def slips_between(meant: str, typed: str) -> tuple[str, ...]:
 
 def doubt_typos(variants: Sequence[Variant], cells: int) -> list[Suspect]:
     """Weigh the variants of a whole table, which has so many `cells` with labels."""
-    repeats = Counter((one.suspect.column, one.suspect.value) for one in variants)
-    weights = [min(1, _MOST_REPEATS / repeats[v.suspect.column, v.suspect.value]) for v in variants]
+    spellings = [(one.suspect.column, one.suspect.value, one.slips) for one in variants]
+    repeats = Counter(spellings)
     chances = [0.0] * len(variants)
     for _ in range(_STEPS):
-        typos = [weight * chance for weight, chance in zip(weights, chances, strict=True)]
-        rate = max(_TYPO_RATE, sum(typos) / (cells + _PRIOR_CELLS))
-        shares = _slip_shares(variants, typos)
-        chances = [_chance(one, rate * prod(shares[s] for s in one.slips)) for one in variants]
+        typos = dict.fromkeys(repeats, 0.0)
+        for spelling, chance in zip(spellings, chances, strict=True):
+            typos[spelling] += chance * min(1, _MOST_REPEATS / repeats[spelling])
+        rates = _rates(typos, cells)
+        chances = [
+            rates[spelling] / (rates[spelling] + one.if_real)
+            for spelling, one in zip(spellings, variants, strict=True)
+        ]
     return [
         one.suspect._replace(confidence=chance)
         for one, chance in zip(variants, chances, strict=True)
@@ -164,15 +179,21 @@ def doubt_typos(variants: Sequence[Variant], cells: int) -> list[Suspect]:
     ]
 
 
-def _slip_shares(variants: Sequence[Variant], typos: Sequence[float]) -> dict[str, float]:
-    made: dict[str, float] = {}
-    for one, weight in zip(variants, typos, strict=True):
-        for slip in one.slips:
-            made[slip] = made.get(slip, _PRIOR_TYPOS * _TYPED.get(slip, _TYPED_CHARACTER)) + weight
-    total = sum(typos) + _PRIOR_TYPOS
-    return {slip: min(count / total, 1) for slip, count in made.items()}
-
-
-def _chance(variant: Variant, slip_rate: float) -> float:
-    typo = slip_rate * _FURTHER_SLIP ** (len(variant.slips) - 1)
-    return float(typo / (typo + variant.if_real))
+def _rates(typos: Mapping[Spelling, float], cells: int) -> dict[Spelling, float]:
+    """How often each spelling's slips happen, going by the `typos` of all other spellings."""
+    total = sum(typos.values())
+    made: defaultdict[str, float] = defaultdict(float)
+    for (_, _, slips), count in typos.items():
+        for slip in set(slips):
+            made[slip] += count
+    rates = {}
+    for spelling, own in typos.items():
+        slips, others = spelling[-1], total - own
+        shares = (
+            (made[slip] - own + _PRIOR_TYPOS * _TYPED.get(slip, _TYPED_CHARACTER))
+            / (others + _PRIOR_TYPOS)
+            for slip in slips
+        )
+        rate = max(_TYPO_RATE, others / (cells + _PRIOR_CELLS))
+        rates[spelling] = rate * prod(shares) * _FURTHER_SLIP ** (len(slips) - 1)
+    return rates
