@@ -38,7 +38,7 @@ def tune(grams: Sequence[Floats], targets: Floats, classes: bool) -> Tuning:
     point, steps, before = start.copy(), np.full(len(start), _STEP_SIZE), np.zeros(len(start))
     best = (np.inf, start)
     for _ in range(_STEPS):
-        loss, slope = _loss_and_slope(stack, targets, np.exp(point), classes)
+        loss, slope = loss_and_slope(stack, targets, np.exp(point), classes)
         loss += _PRIOR * ((point - start) ** 2).sum()
         best = min(best, (loss, point), key=lambda tried: tried[0])
         # Resilient propagation: only the slope's sign counts, so no scale needs tuning.
@@ -51,7 +51,7 @@ def tune(grams: Sequence[Floats], targets: Floats, classes: bool) -> Tuning:
     return Tuning(np.array(weights), curve, sharpness)
 
 
-def _loss_and_slope(
+def loss_and_slope(
     stack: Floats, targets: Floats, point: Floats, classes: bool
 ) -> tuple[float, Floats]:
     """The loss, and its slope along the logarithm of each parameter."""

@@ -1,0 +1,106 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+FAST = ("airports.csv", "--preset", "fast")
+LAKE = Path(__file__).parents[2] / "examples" / "lake"
+
+
+def cells(name="airports.filled.cells.csv"):
+    return pd.read_csv(name, keep_default_na=False).set_index(["row", "column"])
+
+
+def test_help_imports_neither_torch_nor_pandas():
+    script = (
+        "import sys; from prpmi.cli import main; main(['--help'], standalone_mode=False); "
+        "assert not {'torch', 'pandas', 'sklearn', 'faiss'} & set(sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert b"run" in shown.stdout
+
+
+def test_run_changes_only_gaps_and_sums_up(cli):
+    output = cli("run", *FAST).output
+    before, after = (
+        Path(n).read_text().splitlines() for n in ("airports.csv", "airports.filled.csv")
+    )
+    assert after[3] == "TRD,Trondheim Værnes Airport,Trondheim,Norway,Europe,NOK,63.5"
+    assert sum(old != new for old, new in zip(before, after, strict=True)) <= len(cells())
+    assert cells().loc[(2, "city"), "evidence"] == "Bergen Flesland Airport"
+    assert "On held-back cells" in output
+    assert "Relies on" in output
+
+
+def test_the_demo_looks_values_up(cli):
+    cli("run", *FAST, "--lake", LAKE, "--report", "report.html")
+    assert cells().loc[(60, "currency"), "value"] == "COP"
+    assert "countries.csv" in cells().loc[(60, "currency"), "source"]
+    assert "COP" in Path("report.html").read_text()
+
+
+def test_fill_leave_and_confidence_say_why_a_gap_is_open(cli):
+    cli("run", *FAST, "--fill", "country", "--fill", "latitude", "--min-confidence", "0.999")
+    reasons = cells()["reason"]
+    assert "--min-confidence" in reasons[3, "country"]
+    assert "--fill" in reasons[6, "currency"]
+
+
+def test_precision_fills_only_reliable_cells(cli):
+    cli("run", *FAST, "--precision", "0.95", "--every-gap")
+    assert cells().loc[(24, "continent"), "value"] == "Europe"
+    assert "--precision" in cells().loc[(16, "code"), "reason"]
+
+
+def test_a_pipe_goes_to_standard_output(cli):
+    result = cli("run", "-", "--preset", "fast", input="pet,kg\ncat,4\ndog,30\ncat,5\n,29\n")
+    assert result.stdout == "pet,kg\ncat,4\ndog,30\ncat,5\ndog,29\n"
+
+
+def test_a_dry_run_writes_nothing(cli):
+    assert "To fill" in cli("run", "airports.csv", "--dry-run").output
+    assert [path.name for path in Path().iterdir()] == ["airports.csv"]
+
+
+def test_a_bare_run_reads_the_settings_file(cli):
+    Path("prpmi.toml").write_text('table = "airports.csv"\npreset = "fast"\nleave = ["city"]\n')
+    cli("run")
+    assert "--leave" in cells().loc[(2, "city"), "reason"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--fill", "contry"], "Did you mean 'country'?"),
+        (["--set", "model.backbon=x"], "Did you mean 'model.backbone'?"),
+        (["--set", "modle.backbone=x"], "Did you mean 'model'?"),
+        (["--set", "model.epochs=many"], "model.epochs"),
+        (["--set", "model.masking=rnadom"], "Did you mean 'random'?"),
+        (["--set", "seed"], "KEY=VALUE"),
+        (["--kind", "city=place"], "'category'"),
+        (["--plugin", "gogle"], "Did you mean 'google'?"),
+        (["--plugin", "absent.py"], "absent.py"),
+        (["--fill", "city", "--ignore", "city"], "cannot be both"),
+        (["--precision", "95"], "precision"),
+        (["--device", "abacus"], "not available"),
+        (["-o", "nowhere/out.csv"], "Cannot write"),
+        (["--model", "."], "not a saved model"),
+        (["--config", "airports.csv"], "Cannot read airports.csv"),
+    ],
+)
+def test_mistakes_get_a_message(cli, arguments, message):
+    assert message in cli("run", *FAST, *arguments, status=1).output
+
+
+def test_a_saved_model_refuses_settings_that_it_would_ignore(cli):
+    cli("fit", *FAST, "--fill", "country", "-o", "m")
+    assert "--overwrite" in cli("fit", *FAST, "-o", "m", status=1).output
+    assert "Fit again" in cli("run", "airports.csv", "--model", "m", "--seed", "5", status=1).output
+
+
+def test_plugins_lists_each_kind_with_settings(cli):
+    output = cli("plugins").output
+    for text in ("Retriever", "Backbone", "lake.source", "mlp.hidden", "random.rate=0.2"):
+        assert text in output
