@@ -69,6 +69,16 @@ def test_rare_values_that_nothing_contradicts_are_no_errors(people, seed):
     assert flagged(table) == {}
 
 
+def test_a_table_of_few_distinct_rows(people):
+    people.loc[3, "town"] = "Upsala"
+    people.loc[3, "country"] = "Sweden"
+    assert (
+        flagged(people[["town", "country"]])
+        == flagged(people[["town"]])
+        == {(3, "town"): "Uppsala"}
+    )
+
+
 def test_a_misspelling_may_repeat(people):
     people.loc[[3, 40], "pet"] = "parot"
     assert flagged(people, fill="pet") == {(3, "pet"): "parrot", (40, "pet"): "parrot"}

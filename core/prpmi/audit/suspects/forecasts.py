@@ -86,9 +86,13 @@ class Forecaster:
 
 
 def _sides(rows: Rows) -> Bools:
-    """Split rows by their content, so that no row is predicted from a copy of itself."""
+    """Split rows by their content, so that a row's side is the same in a sample of the table.
+
+    Equal rows take turns, or a table with few distinct rows would split into unlike halves.
+    """
     hashes = pd.util.hash_pandas_object(pd.DataFrame(rows.text, dtype=object), index=False)
-    return np.asarray(pd.util.hash_array(hashes.to_numpy()) % 2 == 1)
+    turns = hashes.groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
+    return np.asarray((pd.util.hash_array(hashes.to_numpy()) + turns) % 2 == 1)
 
 
 def _held(plan: Plan, columns: Sequence[str], usable: Bools) -> dict[str, HeldBack]:

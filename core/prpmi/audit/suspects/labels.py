@@ -16,6 +16,8 @@ _SWAPS = 0.005
 """The prior chance that a cell holds another row's value."""
 _SWAPS_AGAINST_SOURCE = 0.1
 """The same where an outside source, which is usually right, states something else."""
+_RULED_OUT = 0.2
+"""A value that keeps more of its usual chance in this row is merely rare."""
 _LEAST_SURPRISE = 1e-4
 
 
@@ -58,7 +60,7 @@ def doubt_swaps(labels: Labels, forecast: Forecast) -> Iterator[Suspect]:
     right = labels.expect(choices, cells, values[cells], counts)
     rivals = np.maximum(labels.counts.total() - labels.count(choices.values[cells, 0]), 1)
     swapped = choices.confidences[cells, 0] * counts / rivals
-    swapped[right >= counts / labels.counts.total()] = 0  # merely rare: the row has no objection
+    swapped[right >= _RULED_OUT * counts / labels.counts.total()] = 0
     for cell, if_right, if_swapped in zip(cells.tolist(), right, swapped, strict=True):
         value, suggestion = values[cell], choices.values[cell, 0]
         if _chance(_SWAPS_AGAINST_SOURCE * if_swapped, if_right) < LEAST_CHANCE:

@@ -58,7 +58,8 @@ class Numbers:
         above = padded[np.searchsorted(ranked, points, "left") + 2 * crowd + 1] - points
         below = points - padded[np.searchsorted(ranked, points, "right")]
         steps = slopes * self.form.step
-        reach = np.maximum(np.minimum(above, below), steps / 2)
+        farthest = np.maximum(points - ranked[0], ranked[-1] - points)
+        reach = np.maximum(np.min([above, below, farthest], axis=0), steps / 2)
         low, high = np.quantile(np.unique(ranked), [_CROWD, 1 - _CROWD], method="nearest")
         fading = np.minimum(1, np.maximum(high - low, steps) / reach)
         return np.asarray(slopes * crowd / len(ranked) / (2 * reach) * fading)

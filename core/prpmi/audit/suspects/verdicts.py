@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from prpmi.audit.suspects import sources, strays, typos
+from prpmi.audit.suspects import numbers, sources, strays, typos
 from prpmi.audit.suspects.records import LIKELY, Suspect
 
-_ON_THEIR_OWN = (sources.METHOD, strays.METHOD, typos.METHOD)
+_ON_THEIR_OWN = (numbers.METHOD, sources.METHOD, strays.METHOD, typos.METHOD)
 """These doubts stand whatever else is wrong in the row."""
 _TIE = 0.05
 
