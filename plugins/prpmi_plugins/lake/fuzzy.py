@@ -21,7 +21,7 @@ Found = list[tuple[int, float]]
 """Keys, as hashes, each with how well it matches."""
 Encode = Callable[[Sequence[str]], Floats]
 
-MIN_SIMILARITY = 0.4
+MIN_SIMILARITY = 0.5
 MAX_SIMILARITY = 0.95
 """Only an exact match scores more."""
 PART_SIMILARITY = 0.8

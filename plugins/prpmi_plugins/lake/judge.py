@@ -20,7 +20,7 @@ SINGLE_TRY = 2.5
 """Nats that suffice for what is not one try among many, as a copy with the target's name is."""
 MIN_GAIN = 0.03
 """Nats for each known cell that a column must bring, if it is not a copy."""
-CUTS = (0.5, 0.65, 0.75)
+CUTS = (0.55, 0.65, 0.75)
 """The scores at which weak matches may be cut off, where that strengthens the evidence."""
 MAX_COPIES = 6
 MAX_CONTEXT = 3
