@@ -71,14 +71,19 @@ def learn_linear(lesson: Lesson) -> Iterable[Learned]:
 def _learn(
     lesson: Lesson, examples: Examples, names: tuple[str, ...], table: Floats
 ) -> Iterable[Learned]:
-    linear, reliance = _fit(names, table)
     held, rows = held_folds(lesson, examples), examples.questions.rows
-    if not reliance or len(np.unique(examples.folds)) < 2:
+    if len(np.unique(examples.folds)) < 2:
+        return
+    # With rows to spare, the model that is scored is the one that serves. A refit could meet
+    # other outliers, and so give spreads that no held-back cell has calibrated.
+    linear, reliance = _fit(names, table[examples.folds != held[0]] if len(held) == 1 else table)
+    if not reliance:
         return
     outputs = np.full((len(examples), 2), np.nan)
     for fold in held:
         cells = np.flatnonzero(examples.folds == fold)
-        outputs[cells] = _fit(names, table[examples.folds != fold])[0].predict(rows.take(cells))
+        tested = linear if len(held) == 1 else _fit(names, table[examples.folds != fold])[0]
+        outputs[cells] = tested.predict(rows.take(cells))
     held_back = proposal(outputs, None, rows, linear.predictors)
     name, scored = examples.questions.column.name, np.isin(examples.folds, held)
     yield Learned(name, linear, held_back, scored, reliance)
