@@ -18,6 +18,7 @@ _SWAPS_AGAINST_SOURCE = 0.1
 """The same where an outside source, which is usually right, states something else."""
 _RULED_OUT = 0.2
 """A value that keeps more of its usual chance in this row is merely rare."""
+_LEAST_REPEATS = 0.1
 _LEAST_SURPRISE = 1e-4
 
 
@@ -38,6 +39,12 @@ class Labels:
         """How many cells hold each of `values`."""
         found = [self.counts[value] for value in values.ravel()]
         return np.array(found, dtype=float).reshape(values.shape)
+
+    def rarity(self, counts: Floats) -> Floats:
+        """The share of the cells whose values occur so many times at most."""
+        ranked = np.sort([0, *self.counts.values()])
+        shares = ranked.cumsum() / ranked.sum()
+        return np.asarray(shares[np.searchsorted(ranked, counts, "right") - 1])
 
     def expect(self, choices: Choices, cells: Ints, values: Texts, rows: Floats) -> Floats:
         """The chance of a value for each of `cells`, given the number of `rows` that hold it.
@@ -61,6 +68,8 @@ def doubt_swaps(labels: Labels, forecast: Forecast) -> Iterator[Suspect]:
     rivals = np.maximum(labels.counts.total() - labels.count(choices.values[cells, 0]), 1)
     swapped = choices.confidences[cells, 0] * counts / rivals
     swapped[right >= _RULED_OUT * counts / labels.counts.total()] = 0
+    # Where right values seldom repeat, one that another row holds was probably copied from it.
+    swapped[counts > 1] /= max(1 - labels.rarity(np.ones(1))[0], _LEAST_REPEATS)
     for cell, if_right, if_swapped in zip(cells.tolist(), right, swapped, strict=True):
         value, suggestion = values[cell], choices.values[cell, 0]
         if _chance(_SWAPS_AGAINST_SOURCE * if_swapped, if_right) < LEAST_CHANCE:

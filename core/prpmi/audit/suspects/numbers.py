@@ -38,7 +38,7 @@ class Numbers:
     form: Form
     values: Floats
     unit: float
-    """A typical size, above which the scale turns logarithmic."""
+    """A small size, above which the scale turns logarithmic."""
     ranked: Floats
     """The known values on that scale, in order, without zeros: those often stand for "none"."""
 
@@ -47,7 +47,7 @@ class Numbers:
         """Rank the known values."""
         known = values[np.abs(values) > 0]
         known = known if len(known) else np.zeros(1)
-        unit = max(float(np.median(np.abs(known))), form.step)
+        unit = max(float(np.quantile(np.abs(known), _CROWD)), form.step)
         return cls(column, form, values, unit, np.sort(np.arcsinh(known / unit)))
 
     def density(self, values: Floats) -> Floats:

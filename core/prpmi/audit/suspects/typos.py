@@ -18,7 +18,6 @@ from rapidfuzz.distance import OSA, Levenshtein
 from prpmi.audit.suspects.forecasts import Forecast
 from prpmi.audit.suspects.labels import Labels
 from prpmi.audit.suspects.records import LEAST_CHANCE, Suspect
-from prpmi.shared.arrays import Floats
 
 METHOD = "typo"
 _DROPPED, _TURNED = "dropped", "turned"
@@ -78,7 +77,7 @@ class Speller:
         # A real value gains by each repeat, and by a forecast that favours it in this row.
         weights = np.maximum(counts, lifts)
         forecast_chances = choices.confidences[cells, 0] * (choices.values[cells, 0] == targets)
-        rarities = np.minimum(self._rarity(counts), np.maximum(1 - forecast_chances, _LEAST_DOUBT))
+        rarities = np.minimum(labels.rarity(counts), np.maximum(1 - forecast_chances, _LEAST_DOUBT))
         for at, (cell, target) in enumerate(zip(cells, targets, strict=True)):
             value, row = values[cell], int(forecast.rows[cell]) + 1
             slips = slips_between(target, value)
@@ -118,13 +117,6 @@ class Speller:
                 )
                 nearest[value] = found[0] if found else ""
         return nearest
-
-    def _rarity(self, counts: Floats) -> Floats:
-        """The share of the cells whose values occur so many times at most."""
-        ranked = np.sort(list(self.labels.counts.values()))
-        return np.asarray(
-            ranked.cumsum()[np.searchsorted(ranked, counts, "right") - 1] / ranked.sum()
-        )
 
     @cached_property
     def _kinship(self) -> float:
