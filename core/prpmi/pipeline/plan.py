@@ -10,11 +10,12 @@ from prpmi.files.records import Table
 from prpmi.gaps.guards import Guards
 from prpmi.gaps.holdout import HeldBack, Holdout
 from prpmi.pipeline.profiling import Profile, fillable, profile_table
-from prpmi.pipeline.sample import join_chunks, parse
+from prpmi.pipeline.sample import Gaps, join_chunks, parse, parse_table
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import KnownCells
 from prpmi.profile.rows import Rows
 from prpmi.profile.schema import Schema
+from prpmi.propose.records import Whole
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.chat import disclose_chat
 from prpmi.retrieve.gather import Gatherer
@@ -23,6 +24,8 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools
 
 _MOST_DISCLOSED_ROWS = 200_000
+MOST_SERIES_CELLS = 10_000_000
+"""Up to this size, a table with a timeline is held in memory for its neighbours."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Plan:
     queries: QueryPlan | None
     gatherer: Gatherer | None
     notes: tuple[str, ...]
+    whole: Whole | None
+    """All rows, where the profile holds only a sample of a series."""
 
     def disclosure(self, table: Table | None) -> list[str]:
         """What fitting, and then filling `table`, would send off this machine."""
@@ -67,7 +72,7 @@ def make_plan(
     for name in fillable(profile.schema.columns, settings):
         if not rows.known(name).any() and name not in settings.fill:
             continue
-        unguarded = gaps[name] & (guards.reasons(name, rows, gaps, settings) == "")
+        unguarded = _unguarded(name, rows, gaps, guards, settings)
         may_be_stated = session.retrievers and gaps[name].any() and guards.yields_to_evidence(name)
         if every_column or unguarded.any() or may_be_stated or name in unseen:
             wanted[name] = unguarded
@@ -76,12 +81,13 @@ def make_plan(
         name: holdout.hold_back(name, wanted[name]) for name in wanted if rows.known(name).any()
     }
     gappy = tuple(name for name, mask in gaps.items() if mask.any() or name in unseen)
+    whole, notes = _whole_series(table, profile, wanted, settings)
     if not session.retrievers:
-        return Plan(session, profile, wanted, held, gappy, None, None, profile.notes)
-    notes = (*profile.notes, *_fit_retrievers(session, profile, list(wanted), origin))
+        return Plan(session, profile, wanted, held, gappy, None, None, notes, whole)
+    notes = (*notes, *_fit_retrievers(session, profile, list(wanted), origin))
     queries = plan_queries(rows, profile.schema.columns, settings)
     gatherer = Gatherer(session.retrievers, queries, settings)
-    return Plan(session, profile, wanted, held, gappy, queries, gatherer, notes)
+    return Plan(session, profile, wanted, held, gappy, queries, gatherer, notes, whole)
 
 
 def asked_rows(
@@ -104,6 +110,27 @@ def asked_rows(
         cells = gaps[name] & (unguarded | guards.yields_to_evidence(name))
         asked[name] = rows.take(np.flatnonzero(cells))
     return asked
+
+
+def _unguarded(name: str, rows: Rows, gaps: Gaps, guards: Guards, settings: Settings) -> Bools:
+    return gaps[name] & (guards.reasons(name, rows, gaps, settings) == "")
+
+
+def _whole_series(
+    table: Table, profile: Profile, columns: Collection[str], settings: Settings
+) -> tuple[Whole | None, tuple[str, ...]]:
+    """The rows that a sample of a series needs as neighbours, and the notes so far."""
+    if not (profile.timeline and profile.sampled and columns):
+        return None, profile.notes
+    if profile.count * len(profile.schema.columns) > MOST_SERIES_CELLS:
+        return None, (
+            *profile.notes,
+            f"The table has over {MOST_SERIES_CELLS:,} cells, so neighbours in time come from "
+            "the sample alone. For closer fills, run it in parts or --ignore some columns.",
+        )
+    rows, gaps = parse_table(profile.schema, table, settings.seed)
+    wanted = {name: _unguarded(name, rows, gaps, profile.guards, settings) for name in columns}
+    return Whole(rows, wanted), profile.notes
 
 
 def _gappy_beyond_sample(table: Table, profile: Profile) -> set[str]:

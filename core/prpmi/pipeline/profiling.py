@@ -9,7 +9,7 @@ from prpmi.files.records import Chunk, Table
 from prpmi.gaps.codes import describe_codes, find_codes
 from prpmi.gaps.guards import Guards, learn_guards
 from prpmi.gaps.timeline import Timeline, find_timeline
-from prpmi.pipeline.sample import Gaps, content_order, parse, sample_rows
+from prpmi.pipeline.sample import Gaps, parse, sample_rows, shuffled
 from prpmi.profile.rows import Rows
 from prpmi.profile.schema import Schema, infer_schema
 from prpmi.propose.records import FOLDS
@@ -30,8 +30,13 @@ class Profile:
     timeline: Timeline | None
     guards: Guards
     notes: tuple[str, ...]
-    sampled: bool
-    """Whether the table has more rows than these."""
+    count: int
+    """The number of rows in the whole table."""
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the table has more rows than these."""
+        return self.count > len(self.rows)
 
 
 def profile_table(table: Table, settings: Settings) -> Profile:
@@ -42,17 +47,15 @@ def profile_table(table: Table, settings: Settings) -> Profile:
         raise PrpmiError("The table has no column to read.")
     chunk, count = sample_rows(table, read, settings.max_training_rows, settings.seed)
     schema, notes = _infer(chunk, table, settings)
-    rows, gaps = parse(schema, chunk)
-    order = content_order(rows, settings.seed)
-    rows, gaps = rows.take(order), {name: mask[order] for name, mask in gaps.items()}
+    rows, gaps = shuffled(*parse(schema, chunk), settings.seed)
     if timeline := find_timeline(rows, schema.columns, settings):
         notes.append(timeline.describe())
     if count > len(rows):
         notes.append(f"Learned from a sample of {len(rows):,} rows (--set max_training_rows=N).")
     guards = learn_guards(rows, gaps, schema.columns, settings, timeline)
     folds = np.arange(len(rows)) % FOLDS
-    header, sampled = tuple(table.columns), count > len(rows)
-    return Profile(header, schema, rows, gaps, folds, timeline, guards, tuple(notes), sampled)
+    header = tuple(table.columns)
+    return Profile(header, schema, rows, gaps, folds, timeline, guards, tuple(notes), count)
 
 
 def check_names(settings: Settings, columns: Sequence[str]) -> None:

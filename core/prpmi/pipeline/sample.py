@@ -1,6 +1,8 @@
 """Pick the rows to learn from, and order them so that the file's own order cannot matter."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
@@ -24,19 +26,44 @@ def parse(schema: Schema, chunk: Chunk) -> tuple[Rows, Gaps]:
 
 
 def sample_rows(table: Table, read: Sequence[str], most: int, seed: int) -> tuple[Chunk, int]:
-    """Up to `most` rows, picked by the content of the columns `read`, and the number of rows."""
-    held, hashes, count = [], [], 0
-    for chunk in table.chunks():
-        hashes.append(_hash_rows([chunk.cells[name] for name in read], seed))
-        count += len(hashes[-1])
-        if count <= most:
-            held.append(chunk)
-    if count <= most:
+    """Up to `most` rows, picked by the content of the columns `read`, and the number of rows.
+
+    The rows' hashes are sorted on disk and picked at even steps, so the sample holds equal rows
+    in proportion, and memory does not grow with the table.
+    """
+
+    def hashed(chunk: Chunk) -> np.ndarray:
+        return pd.util.hash_array(_hash_rows([chunk.cells[name] for name in read], seed))
+
+    chunks, held, count = table.chunks(), [], 0
+    for chunk in chunks:
+        held.append(chunk)
+        if (count := count + len(chunk)) > most:
+            break
+    else:
         return join_chunks((chunk, slice(None)) for chunk in held), count
-    picked = np.zeros(count, dtype=bool)
-    picked[_shuffle(np.concatenate(hashes))[:most]] = True
-    parts = zip(table.chunks(), hashes, strict=True)
-    return join_chunks((c, picked[c.start : c.start + len(h)]) for c, h in parts), count
+    with TemporaryFile() as file:
+        file.writelines(hashed(chunk).tobytes() for chunk in chain(held, chunks))
+        file.flush()
+        hashes = np.memmap(file, dtype=np.uint64, mode="r+")
+        hashes.sort()
+        count = len(hashes)
+        picked, quotas = np.unique(hashes[np.arange(most) * count // most], return_counts=True)
+        del hashes, held
+    return join_chunks((c, _claim(hashed(c), picked, quotas)) for c in table.chunks()), count
+
+
+def parse_table(schema: Schema, table: Table, seed: int) -> tuple[Rows, Gaps]:
+    """All rows in a seeded order. Only one chunk's raw text is held at a time."""
+    parts = [parse(schema, chunk) for chunk in table.chunks()]
+    rows = Rows(_joined([r.text for r, _ in parts]), _joined([r.numbers for r, _ in parts]))
+    return shuffled(rows, _joined([gaps for _, gaps in parts]), seed)
+
+
+def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps]:
+    """The rows and their gaps in `content_order`."""
+    order = content_order(rows, seed)
+    return rows.take(order), _take(gaps, order)
 
 
 def content_order(rows: Rows, seed: int) -> Ints:
@@ -53,7 +80,7 @@ def content_order(rows: Rows, seed: int) -> Ints:
 def join_chunks(parts: Iterable[tuple[Chunk, slice | Bools]]) -> Chunk:
     """One chunk of the marked rows of several."""
     kept = [(_take(chunk.cells, rows), _take(chunk.locked, rows)) for chunk, rows in parts]
-    cells = {name: np.concatenate([part[name] for part, _ in kept]) for name in kept[0][0]}
+    cells = _joined([part for part, _ in kept])
     locked = {
         name: np.concatenate([had.get(name, np.zeros(len(part[name]), bool)) for part, had in kept])
         for name in {name for _, had in kept for name in had}
@@ -61,7 +88,11 @@ def join_chunks(parts: Iterable[tuple[Chunk, slice | Bools]]) -> Chunk:
     return Chunk(0, cells, locked)
 
 
-def _take(columns: Mapping[str, np.ndarray], rows: slice | Bools) -> dict[str, np.ndarray]:
+def _joined(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _take(columns: Mapping[str, np.ndarray], rows: slice | Bools | Ints) -> dict[str, np.ndarray]:
     return {name: cells[rows] for name, cells in columns.items()}
 
 
@@ -72,7 +103,19 @@ def _hash_rows(columns: Sequence[np.ndarray], seed: int) -> np.ndarray:
     return hashes
 
 
+def _claim(hashes: np.ndarray, picked: np.ndarray, quotas: Ints) -> Bools:
+    """The rows with a `picked` hash, as far as its quota lasts. They are taken off `quotas`."""
+    places = np.searchsorted(picked, hashes).clip(max=len(picked) - 1)
+    claimed = (picked[places] == hashes) & (_repeats(hashes) < quotas[places])
+    np.subtract.at(quotas, places[claimed], 1)
+    return claimed
+
+
+def _repeats(hashes: np.ndarray) -> np.ndarray:
+    """Each row's number among those equal to it."""
+    return pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
+
+
 def _shuffle(hashes: np.ndarray) -> Ints:
     # Equal rows are told apart by their number among themselves, so that they scatter too.
-    repeats = pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
-    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + repeats), kind="stable")
+    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + _repeats(hashes)), kind="stable")

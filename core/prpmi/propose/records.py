@@ -64,6 +64,14 @@ class Examples:
 
 
 @dataclass(frozen=True)
+class Whole:
+    """All rows of a table, with the gaps that will be filled."""
+
+    rows: Rows
+    wanted: Mapping[str, Bools]
+
+
+@dataclass(frozen=True)
 class Lesson:
     """All that a method may learn from."""
 
@@ -77,6 +85,8 @@ class Lesson:
     timeline: Timeline | None = None
     wanted: Mapping[str, Bools] = field(default_factory=dict)
     """The gaps that will be filled, in each column of `examples`."""
+    whole: Whole | None = None
+    """Where `rows` are a sample of a table with a timeline: the table, to find neighbours in."""
     accuracy: Mapping[str, float] = field(default_factory=dict)
     """For costly methods: what the cheap ones already reach on each column that is no number."""
     reliance: Mapping[str, Mapping[str, float]] = field(default_factory=dict)

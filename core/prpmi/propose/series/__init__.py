@@ -16,7 +16,7 @@ def learn_series(lesson: Lesson) -> Iterator[Learned]:
     """Learn each column from its neighbours in time or, where groups lack it, from its group."""
     timeline = lesson.timeline
     groupings = Groupings(lesson.rows, timeline)
-    companions = Companions.of(lesson.rows, timeline) if timeline else None
+    companions = Companions.of((lesson.whole or lesson).rows, timeline) if timeline else None
     for name in track(list(lesson.examples), "Reading neighbours"):
         examples, learned = lesson.examples[name], None
         column = examples.questions.column

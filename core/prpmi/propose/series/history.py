@@ -63,9 +63,11 @@ class History:
     ) -> "History":
         """Keep what is needed of the rows that have a place and a value."""
         order, _ = timeline.ordered(rows)
-        read = {column, *timeline.time, *timeline.entity, *companions.columns}
+        cited = {column, *timeline.time, *timeline.entity}
+        read = {*cited, *companions.columns}
+        spelt = cited | read.difference(rows.numbers)
         kept = Rows(
-            {name: cells for name, cells in rows.text.items() if name in read},
+            {name: cells for name, cells in rows.text.items() if name in spelt},
             {name: cells for name, cells in rows.numbers.items() if name in read},
         )
         return cls(

@@ -50,14 +50,15 @@ class Posing:
         timeline, examples, settings = lesson.timeline, lesson.examples[name], lesson.settings
         if timeline is None or name in (*timeline.time, *timeline.entity):
             return None
-        wanted = lesson.wanted.get(name, np.zeros(len(lesson.rows), dtype=bool))
-        runs, past_only = Runs.of(lesson.rows, name, wanted, timeline), settings.gaps.past_only
+        table = lesson.whole or lesson
+        wanted = table.wanted.get(name, np.zeros(len(table.rows), dtype=bool))
+        runs, past_only = Runs.of(table.rows, name, wanted, timeline), settings.gaps.past_only
         if past_only:
             runs = runs.take(np.isfinite(runs.before))
-        history = History.of(lesson.rows, name, timeline, past_only, companions)
+        history = History.of(table.rows, name, timeline, past_only, companions)
         if len(history.rows) < FEWEST_CELLS or (wanted.any() and not len(runs)):
             return None
-        history = History.of(lesson.rows, name, timeline, past_only, _chosen(history))
+        history = History.of(table.rows, name, timeline, past_only, _chosen(history))
         alone = 1 - len(runs) / wanted.sum() if wanted.any() else 0
         return cls._pose(examples, history, runs, alone, settings)
 
