@@ -11,13 +11,16 @@ from prpmi.shared.errors import PrpmiError
 from prpmi.shared.options import Options
 
 if TYPE_CHECKING:
+    from prpmi.api.audits import Check, Evaluation, apply, check, evaluate
     from prpmi.api.denoising import DenoisingImputer
     from prpmi.api.imputer import Imputer
     from prpmi.api.result import Result
 
 __all__ = [
     "Backbone",
+    "Check",
     "DenoisingImputer",
+    "Evaluation",
     "Evidence",
     "Field",
     "Imputer",
@@ -32,11 +35,15 @@ __all__ = [
     "Request",
     "Result",
     "Retriever",
+    "apply",
+    "check",
+    "evaluate",
     "hookimpl",
 ]
 
 # These need pandas and scikit-learn, which `prpmi-cli --help` should not wait for.
 _LAZY = {
+    **dict.fromkeys(["Check", "Evaluation", "apply", "check", "evaluate"], "prpmi.api.audits"),
     "DenoisingImputer": "prpmi.api.denoising",
     "Imputer": "prpmi.api.imputer",
     "Result": "prpmi.api.result",

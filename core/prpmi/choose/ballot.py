@@ -11,6 +11,7 @@ from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 
 NONE_OF_THESE = ""
 _FLOOR = 1e-3
+_SURE = 0.9
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,21 @@ class Ballot:
         starts = np.flatnonzero(none)
         votes = np.where(none, 0, self.votes)
         leads = np.maximum.reduceat(votes, starts)[self.cells]
-        mixed = np.log(self.votes @ mixture + _FLOOR)[:, None]
+        mixed = np.log(self._pooled(mixture) + _FLOOR)[:, None]
         logs = np.log1p(self.votes / _FLOOR) / 3
         of_values = [mixed / 3, logs, votes, (votes == leads) & (votes > 0), self.signs]
         of_none = [np.ones_like(mixed), mixed / 3, logs, leads]
         features = np.hstack([np.hstack(of_values) * ~none, np.hstack(of_none) * none])
         return Options(self.cells, mixed[:, 0], features)
+
+    def _pooled(self, mixture: Floats) -> Floats:
+        """The mixed votes. A sure value that no other proposer could list keeps its own vote.
+
+        Methods that choose among known values tie with a copy on every known cell, and then
+        outvote it just where it names a new value.
+        """
+        alone = (self.entries >= 0).sum(axis=1) == 1
+        surest = self.votes.max(axis=1)
+        kept = np.where(alone & (surest >= _SURE), surest, 0)
+        claimed = np.bincount(self.cells, kept)[self.cells]
+        return (self.votes @ mixture * np.maximum(1 - claimed, 0) + kept) / np.maximum(claimed, 1)

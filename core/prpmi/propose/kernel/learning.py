@@ -8,10 +8,11 @@ from scipy import sparse
 
 from prpmi.propose.inputs import Input, find_inputs
 from prpmi.propose.kernel.embeddings import Embedder
+from prpmi.propose.kernel.naming import learn_naming
 from prpmi.propose.kernel.proposer import KernelProposer, stack
 from prpmi.propose.kernel.ridge import Anchors, bend, held_out, ridge_inverse
 from prpmi.propose.kernel.tuning import Tuning, tune
-from prpmi.propose.kernel.views import Features, View, fit_views
+from prpmi.propose.kernel.views import Features, MeaningView, View, fit_views
 from prpmi.propose.records import Examples, Learned, Lesson, Proposal, joined
 from prpmi.shared.arrays import Floats, Ints, Texts
 from prpmi.shared.progress import track
@@ -41,8 +42,7 @@ def learn_kernels(lesson: Lesson) -> Iterator[Learned]:
         examples = lesson.examples[name]
         sources = sorted(inputs[name], key=lambda one: (not one.wordy, one.numeric))
         share = len(served) ** (-1 / 3)
-        if learned := _learn(examples, sources[:_MOST_INPUTS], embedder, share):
-            yield learned
+        yield from _learn(examples, sources[:_MOST_INPUTS], embedder, share)
 
 
 def _can_help(examples: Examples, inputs: Sequence[Input]) -> bool:
@@ -55,12 +55,15 @@ def _can_help(examples: Examples, inputs: Sequence[Input]) -> bool:
 
 def _learn(
     examples: Examples, sources: Sequence[Input], embedder: Embedder | None, share: float
-) -> Learned | None:
+) -> Iterator[Learned]:
     cells = _anchor_cells(examples, int(_MOST_ROWS * share))
     questions, classes = examples.questions.take(cells), examples.numbers is None
     fitted = [pair for source in sources for pair in fit_views(source, questions, embedder)]
     if not fitted:
-        return None
+        return
+    meanings = tuple(view for view, _ in fitted if isinstance(view, MeaningView))
+    if classes and (naming := learn_naming(examples, meanings, len(cells))):
+        yield naming
     targets, scale = _targets(examples, cells)
     sample = np.flatnonzero(cells < _TUNING_ROWS * share)
     tuning = _tune([features[sample] for _, features in fitted], targets[sample], classes)
@@ -84,7 +87,7 @@ def _learn(
     groups = np.arange(len(cells)) if groups is None else groups
     held_back = _held_back(proposer, scores, nearness, groups, cells, len(examples))
     scored = np.arange(len(examples)) < len(cells)
-    return Learned(questions.column.name, proposer, held_back, scored, reliance)
+    yield Learned(questions.column.name, proposer, held_back, scored, reliance)
 
 
 def _anchor_cells(examples: Examples, most: int) -> Ints:

@@ -1,0 +1,122 @@
+"""Propose the known values whose own meaning is nearest to the row's.
+
+This is the language model's warm-started head without its training. It links "Andes" to "Peru"
+even where no similar row is known.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from prpmi.propose.kernel.views import MeaningView
+from prpmi.propose.records import (
+    FOLDS,
+    Candidates,
+    Citation,
+    Examples,
+    Learned,
+    Questions,
+    joined,
+    top_candidates,
+)
+from prpmi.shared.arrays import Floats, Ints, Texts
+
+_MOST_VALUES = 2000
+_TUNING_CELLS = 600
+_BATCH = 1024
+_SCALE = 10.0
+_LEAST_GAIN = 0.1
+"""In nats a cell, over guessing by frequency."""
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Compares embeddings of the row's texts with those of the column's values."""
+
+    method: ClassVar[str] = "nearest meaning"
+
+    views: tuple[MeaningView, ...]
+    values: Texts
+    vectors: Floats
+    counts: Ints
+    weights: Floats
+    """One for each view, then one for the logarithm of a value's count."""
+
+    def propose(self, questions: Questions, quick: bool = False) -> Candidates:
+        """The nearest values for each question."""
+        parts = []
+        for start in range(0, len(questions), _BATCH):
+            cells = np.arange(start, min(start + _BATCH, len(questions)))
+            signs = self.signs(questions.take(cells), quick)
+            chances = softmax(np.where(self.counts > 0, signs @ self.weights, -np.inf), axis=1)
+            rows, values = top_candidates(chances)
+            offer = Candidates(rows, self.values[values], chances[rows, values], _uncited)
+            parts.append((cells, offer))
+        return joined(parts)
+
+    def signs(self, questions: Questions, quick: bool) -> Floats:
+        """(questions, values, weights): what the weights apply to."""
+        nearness = [
+            _SCALE * view.features(questions, quick) @ self.vectors.T for view in self.views
+        ]
+        frequency = np.log1p(self.counts, dtype=np.float32)
+        return np.stack([*nearness, np.broadcast_to(frequency, nearness[0].shape)], axis=-1)
+
+
+def learn_naming(examples: Examples, views: tuple[MeaningView, ...], count: int) -> Learned | None:
+    """Fit to the first `count` examples, unless the values' meanings tell nothing."""
+    values, labels = np.unique(examples.answers[:count], return_inverse=True)
+    if not views or not 1 < len(values) <= _MOST_VALUES:
+        return None
+    vectors = views[0].embedder.embed(values, quick=True)
+    naming = Naming(views, values, vectors - vectors.mean(axis=0), np.bincount(labels), np.zeros(0))
+    folds = [np.flatnonzero(examples.folds[:count] == fold) for fold in range(FOLDS)]
+    unseen = [
+        (
+            cells,
+            replace(
+                naming, counts=naming.counts - np.bincount(labels[cells], minlength=len(values))
+            ),
+        )
+        for cells in folds
+        if 0 < len(cells) < count
+    ]
+    if not unseen or (weights := _weigh(examples, labels, *unseen[0])) is None:
+        return None
+    held_back = joined(
+        [
+            (cells, replace(model, weights=weights).propose(examples.questions.take(cells), True))
+            for cells, model in unseen
+        ]
+    )
+    shares = np.abs(weights[:-1]) / np.abs(weights[:-1]).sum()
+    reliance = {view.source.name: float(share) for view, share in zip(views, shares, strict=True)}
+    scored = np.arange(len(examples)) < count
+    name = examples.questions.column.name
+    return Learned(name, replace(naming, weights=weights), held_back, scored, reliance)
+
+
+def _weigh(examples: Examples, labels: Ints, cells: Ints, naming: Naming) -> Floats | None:
+    """The weights that best explain `cells`, which `naming` has not counted."""
+    cells = cells[naming.counts[labels[cells]] > 0][:_TUNING_CELLS]
+    if not len(cells):
+        return None
+    signs = naming.signs(examples.questions.take(cells), quick=True)
+    right = (np.arange(len(cells)), labels[cells])
+    by_frequency = np.append(np.zeros(len(naming.views)), 1.0)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(np.where(naming.counts > 0, signs @ weights, -np.inf), axis=1)
+        drift = weights - by_frequency
+        slope = np.tensordot(np.exp(logs), signs, 2) - signs[right].sum(axis=0)
+        return drift @ drift / 2 - logs[right].sum(), drift + slope
+
+    best = minimize(loss, by_frequency, jac=True, method="L-BFGS-B", options={"maxiter": 15})
+    return best.x if loss(by_frequency)[0] - best.fun > _LEAST_GAIN * len(cells) else None
+
+
+def _uncited(entry: int) -> Citation:
+    return Citation()
