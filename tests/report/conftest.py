@@ -1,21 +1,11 @@
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from prpmi import Kind
 from prpmi.choose.records import Grades
 from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
 from prpmi.report.page import write_report
 from prpmi.report.review import Review
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-]
 
 
 class Run:
@@ -63,15 +53,6 @@ def towns():
         CellOutcome(6, "country", "Sweden", 0.6),
     ]
     return Run(table, outcomes)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    if not path:
-        pytest.skip("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture

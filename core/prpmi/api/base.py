@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prpmi.api.result import Result
 from prpmi.files.frames import FrameTable, open_frame
-from prpmi.pipeline.complete import Suggestion, complete_record
+from prpmi.pipeline.complete import Completer, Suggestions
 from prpmi.pipeline.draws import check_draws
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.methods import Methods
@@ -35,7 +36,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
 
     add_indicator: bool
     _opened: tuple[str, Session] | None = None
-    _completer: tuple[Session, Filler] | None = None
+    _completer: tuple[Session, Completer] | None = None
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn every column, so that later tables may have gaps anywhere. `y` is never read."""
@@ -49,7 +50,8 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         table = self._open(X, reset=False)
         session = self._resumed().with_settings(every_gap=True)
-        return self._run(table, resume(table, self.model_, session)).table
+        filled = self._run(table, resume(table, self.model_, session)).table
+        return pd.DataFrame(filled).to_numpy() if isinstance(filled, list) else filled
 
     def impute(self, X: Any) -> Result:
         """Fill the gaps that should be filled, and tell what became of each.
@@ -70,13 +72,9 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         by_chunk = [list(one.draws) for one in filled]
         return [table.patched(patches) for patches in zip(*by_chunk, strict=True)]
 
-    def complete(self, record: Mapping[Any, Any]) -> dict[str, list[Suggestion]]:
+    def complete(self, record: Mapping[Any, Any]) -> Suggestions:
         """Ranked suggestions for each field that `record` lacks or leaves empty."""
-        check_is_fitted(self)
-        session = self._resumed()
-        if not self._completer or self._completer[0] is not session:
-            self._completer = (session, Filler.resume(self.model_, session))
-        return complete_record(self._completer[1], record)
+        return self._completing().complete(record, blend=True)
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the fitted model to a folder. It holds rows of the training table."""
@@ -90,6 +88,10 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         session = imputer._session(saved_settings(Path(folder)))
         imputer.model_ = load_model(Path(folder), session.runtime)
         imputer._opened = (imputer._stamp(), session)
+        header = imputer.model_.header
+        imputer.n_features_in_ = len(header)
+        if any(name.removeprefix("x") != str(place) for place, name in enumerate(header)):
+            imputer.feature_names_in_ = np.array(header, dtype=object)
         return imputer
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
@@ -142,6 +144,14 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         if not self._opened or self._opened[0] != stamp:
             self._opened = (stamp, self._session(self.model_.settings))
         return self._opened[1]
+
+    def _completing(self) -> Completer:
+        if not self.__sklearn_is_fitted__():  # asked first, since the full check is slow
+            check_is_fitted(self)
+        session = self._resumed()
+        if not self._completer or self._completer[0] is not session:
+            self._completer = (session, Completer(Filler.resume(self.model_, session)))
+        return self._completer[1]
 
     def _stamp(self) -> str:
         parameters = (name for name in vars(self) if name.strip("_") == name != "estimator")

@@ -6,6 +6,7 @@ from typing import Any
 
 from prpmi.api.base import BaseImputer, Names
 from prpmi.config import build_settings
+from prpmi.pipeline.complete import Suggestions
 from prpmi.pipeline.methods import DENOISERS, Methods
 from prpmi.pipeline.session import Session
 from prpmi.propose.denoiser.wrapped import learn_wrapped
@@ -65,6 +66,14 @@ class DenoisingImputer(BaseImputer):
         self.add_indicator = add_indicator
         self.seed = seed
         self.settings = settings
+
+    def complete(self, record: Mapping[Any, Any], blend: bool = False) -> Suggestions:
+        """Ranked suggestions for each field that `record` lacks or leaves empty.
+
+        One pass of the network answers all the fields that it serves. With `blend`, every method
+        has its say, as in `transform`: that is a little more accurate, and takes milliseconds.
+        """
+        return self._completing().complete(record, blend)
 
     def _session(self, saved: Settings | None) -> Session:
         changed = self._changed("estimator")

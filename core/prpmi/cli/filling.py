@@ -90,7 +90,7 @@ def preview(job: Job, model: Path | None) -> None:
     with open_table(job.table, session.settings.file) as table:
         if model:
             filler = resume(table, load_model(model, session.runtime), session)
-            say(*filler.summary(table).notes)
+            say(*filler.summary(table).notes, *filler.model.guards.findings(session.settings))
         else:
             plan = make_plan(table, session, every_column=False, origin=job.table)
             profile = plan.profile

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from prpmi.choose.equations.rulebook import Guesses
+from prpmi.choose.sampling import Sampler
 from prpmi.pipeline.exact import with_settled, written
 from prpmi.pipeline.fill import Attempt
 from prpmi.pipeline.model import Model
@@ -74,18 +76,18 @@ def _draw_column(
     number: int,
     rng: np.random.Generator,
 ) -> Rows:
-    learned, (cells, questions) = model.columns[name], attempt.asked[name]
+    cells, questions = attempt.asked[name]
     due = np.flatnonzero((wanted & ~rows.known(name))[cells])
-    if not len(due) or not learned.sampler:
-        return rows
     # The evidence is that of the single fill: a drawn value never enters a query.
     questions = replace(questions.take(due), rows=rows.take(cells[due]))
     place = list(model.columns).index(name)
-    of_table = np.random.default_rng([model.settings.seed, number, 1 + place])
-    coefficients = learned.sampler.coefficients(of_table)
-    proposals = learned.propose(questions)
-    texts = learned.sampler.draw(learned.chooser, questions, proposals, coefficients, rng)
-    return written(rows, name, cells[due], texts, questions.column.form)
+    for learned, part in model.columns[name].divide(questions):
+        sampler, posed = cast(Sampler, learned.sampler), questions.take(part)
+        of_table = np.random.default_rng([model.settings.seed, number, 1 + place])
+        coefficients = sampler.coefficients(of_table)
+        texts = sampler.draw(learned.chooser, posed, learned.propose(posed), coefficients, rng)
+        rows = written(rows, name, cells[due[part]], texts, posed.column.form)
+    return rows
 
 
 def _outcomes(attempt: Attempt, rows: Rows, wanted: Mapping[str, Bools]) -> Iterator[CellOutcome]:

@@ -1,8 +1,7 @@
 """Fill the gaps of one chunk with a fitted model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +26,7 @@ from prpmi.shared.errors import PrpmiError
 FALLBACK = "fallback"
 _FALLBACK_TRUST = 0.5
 _LIKELY = 0.5
-_LEAST_ALTERNATIVE = 0.01
+LEAST_ALTERNATIVE = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,15 +40,6 @@ class Attempt:
     outcomes: list[CellOutcome] = field(default_factory=list)
     asked: dict[str, tuple[Ints, Questions]] = field(default_factory=dict)
     """The cells that each column's model was asked about, with their evidence."""
-
-
-class _Bars(NamedTuple):
-    """What stands in the way of filling a column, for each row."""
-
-    reasons: Texts
-    """Why a gap may not be guessed, or ""."""
-    provable: Bools
-    """Whether a value that a rule or outside evidence states may fill it."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +85,7 @@ class Filler:
         for name, learned in self.model.columns.items():
             columns[name].grades, columns[name].reliance = learned.grades, learned.reliance
             columns[name].deviation = learned.deviation
-        notes = [*table.notes, *self.model.notes, *self.model.guards.findings(self.settings)]
+        notes = [*table.notes, *self.model.notes]
         notes += self.model.rulebook.findings(self.model.gappy or self.model.columns)
         if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
@@ -103,14 +93,16 @@ class Filler:
 
     def fill(self, chunk: Chunk) -> list[CellOutcome]:
         """What becomes of each gap, by row and then column."""
-        return self.attempt(chunk).outcomes
+        return self.attempt(*parse(self.model.schema, chunk), chunk.start + 1).outcomes
 
-    def attempt(self, chunk: Chunk) -> Attempt:
-        """Settle what the rules can, guess the rest, and make the guesses obey the rules."""
-        rows, gaps = parse(self.model.schema, chunk)
-        book, first = self.model.rulebook, chunk.start + 1
-        barred = {name: self._barred(name, rows, gaps) for name in gaps if gaps[name].any()}
-        derivable = {name: gaps[name] & bars.provable for name, bars in barred.items()}
+    def attempt(self, rows: Rows, gaps: Gaps, first: int = 1, only: Sequence[str] = ()) -> Attempt:
+        """Settle what the rules can, guess the rest, and make the guesses obey the rules.
+
+        `first` is the first row's number. `only` narrows the work to some columns.
+        """
+        book = self.model.rulebook
+        barred = {name: self._barred(name, rows, gaps) for name in only or gaps if gaps[name].any()}
+        derivable = {name: gaps[name] & (bars == "") for name, bars in barred.items()}
         rows, derived = exact.derive(book, rows, derivable, first)
         attempt, guessed, stated = Attempt(rows, first), exact.Outcomes(), set()
         for name, bars in barred.items():
@@ -133,19 +125,24 @@ class Filler:
         found = self.gatherer.gather(name, rows)
         return self.model.sieve.sift(Questions(column, rows, found.evidence)), found.asked
 
-    def _barred(self, name: str, rows: Rows, gaps: Gaps) -> _Bars:
+    def _barred(self, name: str, rows: Rows, gaps: Gaps) -> Texts:
+        """For each row, why a gap in `name` may not be guessed, or ""."""
         if refusal := reasons.for_column(name, self.model, self.settings):
-            return _Bars(np.full(len(rows), refusal, dtype=object), np.zeros(len(rows), bool))
-        guarded = self.model.guards.reasons(name, rows, gaps, self.settings)
-        return _Bars(guarded, (guarded == "") | self.model.guards.yields_to_evidence(name))
+            return np.full(len(rows), refusal, dtype=object)
+        return self.model.guards.reasons(name, rows, gaps, self.settings)
+
+    def _may_be_stated(self, name: str) -> bool:
+        """Whether outside evidence may fill the gaps that are barred from guesses."""
+        refused = reasons.for_column(name, self.model, self.settings)
+        return bool(self.gatherer and not refused and self.model.guards.yields_to_evidence(name))
 
     def _guess(
-        self, name: str, gaps: Bools, bars: _Bars, attempt: Attempt
+        self, name: str, gaps: Bools, bars: Texts, attempt: Attempt
     ) -> Iterator[tuple[CellOutcome, bool]]:
         """The outcome of each gap that no rule settled, and whether outside evidence states it."""
         cells = np.flatnonzero(gaps & ~attempt.rows.known(name))
-        guarded = bars.reasons[cells]
-        tried = bars.provable[cells] if self.gatherer else guarded == ""
+        guarded = bars[cells]
+        tried = (guarded == "") | self._may_be_stated(name)
         if name not in self.model.columns and name not in self.model.empty:
             guarded, tried = np.where(guarded == "", reasons.NOT_LEARNED, guarded), tried & False
         for cell, reason in zip(cells[~tried].tolist(), guarded[~tried], strict=True):
@@ -196,7 +193,7 @@ def _outcomes(
         others = tuple(
             (value, chance)
             for value, chance in zip(values[1:], chances[1:], strict=True)
-            if value and chance >= _LEAST_ALTERNATIVE
+            if value and chance >= LEAST_ALTERNATIVE
         )
         told = (method, cited.source, cited.quote, others, "", low, high)
         yield CellOutcome(row, name, values[0], confidence, *told), cited.outside

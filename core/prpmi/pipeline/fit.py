@@ -9,29 +9,37 @@ import numpy as np
 from prpmi.choose.equations.grading import Ruled
 from prpmi.choose.equations.rulebook import Rulebook
 from prpmi.choose.numbers import learn_number_chooser
+from prpmi.choose.one_pass import OnePass
 from prpmi.choose.plain import PlainChooser
+from prpmi.choose.records import Grades
 from prpmi.choose.sampling import find_features, learn_sampler
 from prpmi.choose.values import learn_value_chooser
 from prpmi.pipeline.methods import METHODS, Methods
-from prpmi.pipeline.model import ColumnModel, Model, Sieve
+from prpmi.pipeline.model import ColumnModel, Model, Sieve, Sparse
 from prpmi.pipeline.plan import Plan
+from prpmi.propose.kernel.proposer import KernelProposer
 from prpmi.propose.records import Examples, Learned, Lesson, Method, Questions
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.chat import useful_fields
 from prpmi.retrieve.relevance.learning import learn_scorer
 from prpmi.settings import Settings, storable
 
+_SELDOM_SEEN = 0.5
+
 
 def fit_model(plan: Plan, methods: Methods | None = None, draws: bool = False) -> Model:
     """Carry out a plan, with the preset's methods unless others are given.
 
-    With `draws`, also learn what multiple imputation needs.
+    With `draws`, also learn what multiple imputation and quick completion need.
     """
     lesson, sieve = prepare_lesson(plan)
     settings, profile = lesson.settings, plan.profile
     plain = settings.preset == "paper"
     book = Rulebook((), {}, {}) if plain else Rulebook.learn(lesson.rows, lesson.columns)
-    fitted = _fit_columns(lesson, methods or METHODS[settings.preset], book, draws and not plain)
+    methods = methods or METHODS[settings.preset]
+    fitted = _fit_columns(lesson, methods, book, draws and not plain)
+    if draws and not plain:
+        fitted |= _with_twins(lesson, Methods(methods.cheap), book, fitted)
     columns = {
         name: model if plan.held[name].comparable else replace(model, grades=None)
         for name, model in fitted.items()
@@ -72,6 +80,7 @@ def prepare_lesson(plan: Plan) -> tuple[Lesson, Sieve]:
         settings=session.settings,
         runtime=session.runtime,
         timeline=profile.timeline,
+        whole=plan.whole,
         wanted={name: plan.wanted[name] for name in examples},
     )
     return lesson, sieve
@@ -128,11 +137,71 @@ def _fit_columns(
             models[name] = _column_model(
                 lesson.examples[name], learned[name], lesson.settings, book
             )
-    features = find_features(lesson.rows, lesson.columns) if draws else []
-    for name, model in models.items() if draws else ():
-        sampler = learn_sampler(lesson.examples[name], learned[name], model.chooser, features)
-        models[name] = replace(model, sampler=sampler)
-    return models
+    return _readied(lesson, learned, models, book) if draws else models
+
+
+def _with_twins(
+    lesson: Lesson, methods: Methods, book: Rulebook, models: Mapping[str, ColumnModel]
+) -> dict[str, ColumnModel]:
+    """The models that gain from a twin, which sees the cells that were hidden with the examples.
+
+    Those cells are gaps in this table, but a draw fills them, and a later table may have them.
+    """
+    examples, partners = {}, {}
+    for name, posed in lesson.examples.items():
+        whole = lesson.rows.take(posed.positions).hide({name: np.ones(len(posed), dtype=bool)})
+        partners[name] = tuple(
+            other
+            for other in whole.text
+            if posed.questions.rows.known(other).sum() < _SELDOM_SEEN * whole.known(other).sum()
+        )
+        if partners[name]:
+            examples[name] = replace(posed, questions=replace(posed.questions, rows=whole))
+    if not examples:
+        return {}
+    wanted = {name: lesson.wanted[name] for name in examples}
+    twins = _fit_columns(replace(lesson, examples=examples, wanted=wanted), methods, book, True)
+    return {
+        name: replace(models[name], partners=partners[name], twin=twin)
+        for name, twin in twins.items()
+        if _loss(twin.grades) < _loss(models[name].grades)
+    }
+
+
+def _loss(grades: Grades | None) -> float:
+    if grades is None:
+        return np.inf
+    return 1 - grades.accuracy() if grades.errors is None else float(np.abs(grades.errors).mean())
+
+
+def _readied(
+    lesson: Lesson,
+    learned: Mapping[str, Sequence[Learned]],
+    models: Mapping[str, ColumnModel],
+    book: Rulebook,
+) -> dict[str, ColumnModel]:
+    """The models with what it takes to draw tables and to complete records."""
+    features = find_features(lesson.rows, lesson.columns)
+    return {
+        name: replace(
+            model,
+            sampler=learn_sampler(lesson.examples[name], learned[name], model.chooser, features),
+            one_pass=OnePass.of(lesson.examples[name], learned[name]),
+            sparse=_sparse(lesson.examples[name], learned[name], lesson.settings, book),
+        )
+        for name, model in models.items()
+    }
+
+
+def _sparse(
+    examples: Examples, learned: Sequence[Learned], settings: Settings, book: Rulebook
+) -> Sparse | None:
+    """The model without the search for similar rows, which never trained on masked ones."""
+    kernel = next((one for one in learned if isinstance(one.proposer, KernelProposer)), None)
+    others = [one for one in learned if one is not kernel]
+    if kernel is None:
+        return None
+    return Sparse(dict(kernel.reliance), _column_model(examples, others, settings, book))
 
 
 def _column_model(

@@ -1,18 +1,25 @@
 """All that a fit learns."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from prpmi.choose.equations.rulebook import Rulebook
+from prpmi.choose.one_pass import OnePass
 from prpmi.choose.records import Choices, Chooser, Grades
 from prpmi.choose.sampling import Sampler
 from prpmi.gaps.guards import Guards
 from prpmi.plugins.records import Field
 from prpmi.profile.schema import Schema
-from prpmi.propose.records import Proposal, Proposer, Questions
+from prpmi.propose.records import Citation, Proposal, Proposer, Questions
 from prpmi.retrieve.queries import QueryPlan
 from prpmi.retrieve.relevance.learning import Scorer
 from prpmi.settings import Settings
+from prpmi.shared.arrays import Ints
+
+_MOST_LACKING = 0.4
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,21 @@ class ColumnModel:
     """The standard deviation of a numeric column's known values."""
     sampler: Sampler | None = None
     """None unless the fit was readied for multiple imputation."""
+    one_pass: OnePass | None = None
+    """None unless the network serves the column."""
+    sparse: "Sparse | None" = None
+    partners: tuple[str, ...] = ()
+    """The columns that went missing with this one, so that the proposers learned without them."""
+    twin: "ColumnModel | None" = None
+    """A model that learned with the partners, for the rows that have one."""
+
+    def divide(self, questions: Questions) -> list[tuple["ColumnModel", Ints]]:
+        """The models that answer these questions, each with its cells."""
+        partnered = np.zeros(len(questions), dtype=bool)
+        for name in self.partners:
+            partnered |= questions.rows.known(name)
+        parts = [(self, ~partnered), (self.twin or self, partnered)]
+        return [(model, np.flatnonzero(cells)) for model, cells in parts if cells.any()]
 
     def propose(self, questions: Questions) -> list[tuple[str, Proposal]]:
         """Each proposer's method and proposal."""
@@ -35,7 +57,43 @@ class ColumnModel:
 
     def choose(self, questions: Questions) -> Choices:
         """The best values for each question."""
+        if self.twin is None or not len(questions):
+            return self._choose(questions)
+        parts = self.divide(questions)
+        return _joined([(cells, model._choose(questions.take(cells))) for model, cells in parts])
+
+    def _choose(self, questions: Questions) -> Choices:
         return self.chooser.choose(questions, self.propose(questions))
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A stand-in for records that lack much of what a column's model `needs`."""
+
+    needs: dict[str, float]
+    model: ColumnModel
+
+    def suits(self, empty: Collection[str]) -> bool:
+        """Whether a record with these fields `empty` is one of them."""
+        return sum(self.needs.get(name, 0) for name in empty) > _MOST_LACKING
+
+
+def _joined(parts: Sequence[tuple[Ints, Choices]]) -> Choices:
+    """The choices for several sets of cells, in the order of the cells."""
+    order = np.argsort(np.concatenate([cells for cells, _ in parts]))
+    owners = [(choices, place) for cells, choices in parts for place in range(len(cells))]
+    bounds = [choices.bounds for _, choices in parts if choices.bounds is not None]
+
+    def explain(cell: int) -> tuple[str, Citation]:
+        choices, place = owners[order[cell]]
+        return choices.explain(place)
+
+    return Choices(
+        np.concatenate([choices.values for _, choices in parts])[order],
+        np.concatenate([choices.confidences for _, choices in parts])[order],
+        explain,
+        np.concatenate(bounds)[order] if bounds else None,
+    )
 
 
 @dataclass(frozen=True)

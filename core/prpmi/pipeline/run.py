@@ -14,6 +14,7 @@ from prpmi.pipeline.model import Model
 from prpmi.pipeline.patches import indicator_name, make_patch
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome, Summary
+from prpmi.pipeline.sample import parse
 from prpmi.pipeline.session import Session
 from prpmi.shared.errors import PrpmiError
 
@@ -76,7 +77,7 @@ def fill_table(
 
     summary.draws = draws
     for chunk in table.chunks():
-        attempt = filler.attempt(chunk)
+        attempt = filler.attempt(*parse(filler.model.schema, chunk), chunk.start + 1)
         outcomes, patch = make_patch(table, chunk, attempt.outcomes, filler.model.schema, indicated)
         summary.rows += len(chunk)
         summary.count(outcomes)

@@ -37,7 +37,8 @@ def summary_lines(summary: Summary) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for column in summary.gappy():
         for reason, count in column.left_open.most_common(_MOST_REASONS):
-            by_reason.setdefault(reason, []).append(f"{column.name} ({count:,})")
+            general = reason.replace(f"(--fill {column.name} ", "(--fill COL ")
+            by_reason.setdefault(general, []).append(f"{column.name} ({count:,})")
     reasons = [f"Open in {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
     if not summary.gappy():
         return [*summary.notes, "There are no gaps."]

@@ -21,6 +21,8 @@ _MOST_NEAR_MISSES = 0.002
 _WIDEST_TOLERANCE = 0.15
 """In standard deviations."""
 _DOUBLE_NOISE, _SINGLE_NOISE = 1e-11, 2e-7
+_SHORT_NOISE = 2.5e-4
+"""Of floats kept to four digits or three bytes. Only a plain sum or product is allowed this."""
 _DIGITS = (2, 3, 4, 6, 9)
 _LARGEST_DENOMINATOR = 12
 _LARGEST_POWER = 3
@@ -37,22 +39,18 @@ class Trial:
     names: tuple[str, ...]
     values: Floats
     steps: Floats
-    _verdicts: dict[tuple[bool, ...], Equation | None] = field(default_factory=dict)
+    _verdicts: dict[tuple[int, ...], Equation | None] = field(default_factory=dict)
 
     def prove(self, places: Ints, product: bool) -> Equation | None:
         """The rule between the columns at `places`, if there is one."""
-        key = (product, *sorted(places.tolist()))
-        if key not in self._verdicts:
-            self._verdicts[key] = self._prove(places, product)
-        return self._verdicts[key]
-
-    def _prove(self, places: Ints, product: bool) -> Equation | None:
-        values = self.values[:, places]
+        key, values = (product, *sorted(places.tolist())), self.values[:, places]
         values = values[~np.isnan(values).any(axis=1)]
-        sample = values[:_FITTED_ROWS]
-        if not self._plausible(places, sample, product):
-            return None
-        forms = []
+        if key not in self._verdicts and self._plausible(places, values[:_FITTED_ROWS], product):
+            self._verdicts[key] = self._prove(places, values, product)
+        return self._verdicts.get(key)
+
+    def _prove(self, places: Ints, values: Floats, product: bool) -> Equation | None:
+        sample, forms = values[:_FITTED_ROWS], []
         for first in np.argsort(-places):  # a computed column tends to follow its inputs
             order = np.array([first, *(i for i in np.argsort(places) if i != first)])
             forms += [
@@ -69,24 +67,27 @@ class Trial:
 
     def _plausible(self, places: Ints, sample: Floats, product: bool) -> bool:
         """A quick test: whether the best fit misses most rows by no more than rounding."""
-        slack = self.steps[places] + _SINGLE_NOISE * np.abs(sample)
+        slack = self.steps[places] + 2 * _SHORT_NOISE * np.abs(sample)
         if product:
             slack, sample = (slack / np.abs(sample))[sample.all(axis=1)], _logarithms(sample)
         if len(sample) < len(places) - 1 + SPARE_ROWS:
             return False
         weights, errors = regress(sample)
         tolerance = slack @ np.abs(np.append(1, weights)) / 2
-        coarse = np.median(tolerance) > sample[:, 0].std() / 2
-        return (np.abs(errors) <= (1e-6 if coarse else tolerance)).mean() >= _LEAST_UNUSUAL_SHARE
+        tolerance = np.minimum(tolerance, 2 * _WIDEST_TOLERANCE * sample[:, 0].std())
+        return (np.abs(errors) <= tolerance).mean() >= _LEAST_UNUSUAL_SHARE
 
     def _forms(self, places: Ints, sample: Floats, product: bool) -> Iterator[Equation]:
         """Ways to write the first column by the others, each with the least rounding it needs."""
         names, halves = tuple(self.names[place] for place in places), self.steps[places] / 2
         own = halves * (np.arange(len(places)) == 0)
         allowances = [(0 * own, _DOUBLE_NOISE), (own, _DOUBLE_NOISE), (halves, _SINGLE_NOISE)]
+        allowances.append((halves, _SHORT_NOISE))
         for weights, constant in (_products if product else _sums)(sample):
             for rounding, noise in allowances:
                 form = Equation(names, product, weights, constant, rounding, noise)
+                if noise == _SHORT_NOISE and _fitted_numbers(form):
+                    continue
                 held, tested = form.holds(sample).sum(), np.isfinite(form.errors(sample)).sum()
                 if held >= _LEAST_SHARE * tested:
                     yield replace(form, held=int(held), tested=int(tested))
@@ -151,12 +152,14 @@ def _fitted_numbers(equation: Equation) -> int:
     return len(set(np.abs(equation.weights)) - {1}) + (equation.constant != equation.product)
 
 
-def _intricacy(equation: Equation) -> tuple[int, ...]:
+def _intricacy(equation: Equation) -> tuple[float, ...]:
     numbers = (*equation.weights, equation.constant)
+    scaled = equation.product and equation.constant != 1  # such as a percentage, which divides
     return (
         _fitted_numbers(equation),
         np.count_nonzero(equation.rounding),
-        int((equation.weights < 0).sum()),
+        equation.noise,
+        0 if scaled else int((equation.weights < 0).sum()),
         sum(len(f"{abs(number):g}") for number in numbers),
     )
 

@@ -23,7 +23,7 @@ _LEAST_GAIN = 0.02
 _MOST_UNEXPLAINED = 0.3
 """A few wrong cells can leave this share of the variance, though a rule holds elsewhere."""
 _NEGLIGIBLE = 0.5
-_WILD_SPANS = 2
+_TAIL = 0.03
 
 
 def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation, ...]:
@@ -116,8 +116,8 @@ def _standardised(values: Floats) -> Floats:
     scores = np.full(values.shape, np.nan)
     for place, column in enumerate(values.T):
         if len(finite := column[np.isfinite(column)]):
-            low, high = np.quantile(finite, (0.01, 0.99))
-            reach = _WILD_SPANS * (high - low) or np.inf
+            low, high = np.quantile(finite, (_TAIL, 1 - _TAIL))
+            reach = high - low or np.inf
             tame = np.isfinite(column) & (column >= low - reach) & (column <= high + reach)
             scores[tame, place] = (column[tame] - column[tame].mean()) / column[tame].std()
     return np.where(np.isfinite(scores), scores, np.nan)
