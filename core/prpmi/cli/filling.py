@@ -8,15 +8,19 @@ from pathlib import Path
 from prpmi.cli.drawing import draw_paths, spooling
 from prpmi.cli.options import Job
 from prpmi.cli.terminal import say, show_table
+from prpmi.engines.cluster import check_ray
+from prpmi.engines.folders import fill_partitions, output_folder
+from prpmi.engines.partitions import CELLS_FOLDER, open_file_or_folder, open_partitions
+from prpmi.engines.workers import ray_workers
 from prpmi.files.listing import listing
 from prpmi.files.opening import cells_path, default_output, open_table
-from prpmi.files.records import Patch
+from prpmi.files.records import Patch, Table
 from prpmi.files.streams import is_stream
+from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome, Summary
 from prpmi.pipeline.run import fill_table, resume, train
 from prpmi.pipeline.wording import SUMMARY_HEADER, summary_lines, summary_rows
-from prpmi.report.page import write_report
 from prpmi.report.review import Review
 from prpmi.shared.atomic import require_writable
 from prpmi.shared.errors import PrpmiError
@@ -33,8 +37,9 @@ class Outputs:
     draws: int | None = None
 
 
-def fill_file(job: Job, model: Path | None, outputs: Outputs) -> None:
+def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> None:
     """Write the filled table and its cells file."""
+    _check_engine(job, outputs, on_ray)
     target = outputs.table or default_output(job.table)
     cells = None if is_stream(target) else cells_path(target)
     drawn = [] if outputs.draws is None else draw_paths(target, outputs.draws, job.session.settings)
@@ -42,19 +47,15 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs) -> None:
         table.check_target(target)
         for path in (target, cells, outputs.report, *drawn):
             check_output(path, job.table)
-        if model:
-            filler = resume(table, load_model(model, job.session.runtime), job.session)
-        else:
-            filler = train(
-                table, job.session, every_column=False, origin=job.table, draws=bool(drawn)
-            )
+        filler = _filler(table, job, model, bool(drawn))
+        remote = stack.enter_context(ray_workers(filler)).fill_chunks(job.table) if on_ray else None
         summary = filler.summary(table)
         write_cells = stack.enter_context(listing(cells, CellOutcome._fields)) if cells else None
         spool = stack.enter_context(spooling())
         review = Review(summary.columns) if outputs.report else None
 
         def patches() -> Iterator[Patch]:
-            filled = fill_table(table, filler, summary, outputs.indicators, len(drawn))
+            filled = fill_table(table, filler, summary, outputs.indicators, len(drawn), remote)
             for chunk, outcomes, patch, draws in filled:
                 spool.add(draws)
                 if write_cells:
@@ -67,12 +68,39 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs) -> None:
         for number, path in enumerate(drawn):
             table.write(path, spool.patches(number))
     if outputs.report and review:
+        from prpmi.report.page import write_report
+
         write_report(outputs.report, job.table.name, summary, review)
     show_summary(summary)
     if written := [str(path) for path in (cells and target, cells, outputs.report) if path]:
         say(f"Wrote {', '.join(written)}.")
     if drawn:
         say(f"Drew {' to '.join(dict.fromkeys(map(str, (drawn[0], drawn[-1]))))}.")
+
+
+def fill_folder(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> None:
+    """Write a folder of the filled files, with their cells files."""
+    if outputs.report or outputs.draws is not None:
+        raise PrpmiError("--report and --draws take one file, not a folder. Name a file in it.")
+    _check_engine(job, outputs, on_ray)
+    table = open_partitions(job.table, job.session.settings)
+    target = output_folder(table, outputs.table)
+    filler = _filler(table, job, model, draws=False)
+    show_summary(fill_partitions(table, target, filler, outputs.indicators, on_ray))
+    say(f"Wrote {target}, with the cells files in {target / CELLS_FOLDER}.")
+
+
+def _check_engine(job: Job, outputs: Outputs, on_ray: bool) -> None:
+    if on_ray:
+        check_ray(job.table, outputs.table, job.session)
+        if outputs.draws is not None:
+            raise PrpmiError("--draws does not run on Ray. Leave out --engine ray.")
+
+
+def _filler(table: Table, job: Job, model: Path | None, draws: bool) -> Filler:
+    if model:
+        return resume(table, load_model(model, job.session.runtime), job.session)
+    return train(table, job.session, every_column=False, origin=job.table, draws=draws)
 
 
 def check_output(path: Path | None, table: Path) -> None:
@@ -87,7 +115,7 @@ def check_output(path: Path | None, table: Path) -> None:
 def preview(job: Job, model: Path | None) -> None:
     """Show what a run would do."""
     session = job.session
-    with open_table(job.table, session.settings.file) as table:
+    with open_file_or_folder(job.table, session.settings) as table:
         if model:
             filler = resume(table, load_model(model, session.runtime), session)
             say(*filler.summary(table).notes, *filler.model.guards.findings(session.settings))

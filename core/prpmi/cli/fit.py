@@ -15,14 +15,14 @@ from prpmi.cli.terminal import say, show_table
 @click.option("--overwrite", is_flag=True, help="Replace a model in that folder.")
 def fit(output: Path, overwrite: bool, **options: Any) -> None:
     """Learn from TABLE once, for `run --model` to reuse."""
-    from prpmi.files.opening import open_table
+    from prpmi.engines.partitions import open_file_or_folder
     from prpmi.pipeline.run import train
     from prpmi.pipeline.wording import describe_accuracy, describe_reliance
     from prpmi.store.folder import check_target, save_model
 
     check_target(output, overwrite)
     job = open_job(options)
-    with open_table(job.table, job.session.settings.file) as table:
+    with open_file_or_folder(job.table, job.session.settings) as table:
         filler = train(table, job.session, every_column=True, origin=job.table)
         summary = filler.summary(table)
     save_model(filler.model, output, overwrite)

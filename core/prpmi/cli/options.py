@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+PATH = click.Path(allow_dash=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -26,7 +27,7 @@ def _many(name: str, *names: str, metavar: str, text: str) -> Callable[[F], F]:
 
 
 _SHARED: tuple[Callable[[Any], Any], ...] = (
-    click.argument("table", type=FILE, required=False),
+    click.argument("table", type=PATH, required=False),
     _many("--fill", metavar="COL", text="Fill only this column. Repeat it for more."),
     _many("--leave", metavar="COL", text="Read this column, but do not fill it."),
     _many("--ignore", metavar="COL", text="Neither read nor fill this column."),

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from prpmi.cli.options import FILE, FOLDER, open_job, table_options
+from prpmi.cli.options import FILE, FOLDER, PATH, open_job, table_options
 
 
 @click.command()
-@click.option("-o", "--output", type=FILE, help="Where to write.  [default: NAME.filled.EXT]")
+@click.option("-o", "--output", type=PATH, help="Where to write.  [default: NAME.filled.EXT]")
 @table_options
 @click.option("--min-confidence", type=float, metavar="P", help="Leave less confident gaps open.")
 @click.option("--precision", type=float, metavar="P", help="Fill only what is this reliable.")
@@ -18,6 +18,7 @@ from prpmi.cli.options import FILE, FOLDER, open_job, table_options
 @click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
 @click.option("--draws", type=int, metavar="N", help="Also write N tables filled at random.")
 @click.option("--indicators", is_flag=True, help="Append a was-missing column for each gappy one.")
+@click.option("--engine", type=click.Choice(["local", "ray"]), help="ray fills on many workers.")
 @click.option("--dry-run", is_flag=True, help="Show the plan. Train, send and write nothing.")
 def run(
     output: Path | None,
@@ -25,15 +26,20 @@ def run(
     report: Path | None,
     draws: int | None,
     indicators: bool,
+    engine: str | None,
     dry_run: bool,
     **options: Any,
 ) -> None:
-    """Fill the gaps of TABLE, and list each with its confidence and source in NAME.cells.csv."""
-    from prpmi.cli.filling import Outputs, fill_file, preview
+    """Fill the gaps of TABLE, and list each with its confidence and source in NAME.cells.csv.
+
+    TABLE is a file, or a folder of files with the same columns.
+    """
+    from prpmi.cli.filling import Outputs, fill_file, fill_folder, preview
     from prpmi.store.folder import saved_settings
 
     job = open_job(options, saved_settings(model) if model else None)
     if dry_run:
         preview(job, model)
     else:
-        fill_file(job, model, Outputs(output, report, indicators, draws))
+        fill = fill_folder if job.table.is_dir() else fill_file
+        fill(job, model, Outputs(output, report, indicators, draws), engine == "ray")

@@ -17,7 +17,8 @@ def could_be_formula(text: str) -> bool:
 
 def guarded(text: str) -> str:
     """Guard the text, and its parts that are cells where Excel splits lines at semicolons."""
-    text = OPENS_INNER_FORMULA.sub(GUARD, text)
+    if ";" in text or "\n" in text:  # far quicker than the search that it spares
+        text = OPENS_INNER_FORMULA.sub(GUARD, text)
     return GUARD + text if could_be_formula(text) else text
 
 

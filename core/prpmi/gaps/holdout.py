@@ -13,6 +13,7 @@ import pandas as pd
 from prpmi.gaps.cells import is_serial
 from prpmi.gaps.chance import beyond_chance
 from prpmi.gaps.groups import Groupings
+from prpmi.gaps.posed import Poser
 from prpmi.gaps.rules import Gaps
 from prpmi.gaps.runs import Runs
 from prpmi.gaps.timeline import Timeline
@@ -68,11 +69,15 @@ class Holdout:
         if folds is None and (stretches := self._stretches(column, wanted)) is not None:
             folds = self._folds_by(stretches, positions)
         hidden = self._also_hidden(column, known, wanted) | {column: np.ones(known.sum(), bool)}
-        posed = self.rows.take(positions).hide(hidden)
+        posed = self._poser.pose(positions, hidden)
         grouped = folds is not None
         return HeldBack(
             positions, self.folds[positions] if folds is None else folds, posed, grouped, comparable
         )
+
+    @cached_property
+    def _poser(self) -> Poser:
+        return Poser(self.rows)
 
     @cached_property
     def _groupings(self) -> Groupings:

@@ -87,6 +87,15 @@ class Summary:
             if fill.number is not None and len(numbers) < _SAMPLED_FILLS:
                 numbers.append(fill.number)
 
+    def add(self, part: "Summary") -> None:
+        """Count in what the same model did in another part of the table."""
+        self.rows += part.rows
+        for name, column in self.columns.items():
+            more = part.columns[name]
+            column.filled += more.filled
+            column.left_open += more.left_open
+            column.numbers += more.numbers[: _SAMPLED_FILLS - len(column.numbers)]
+
     def gappy(self) -> list[ColumnSummary]:
         """The columns that had gaps."""
         return [column for column in self.columns.values() if column.filled or column.left_open]

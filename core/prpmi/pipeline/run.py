@@ -16,6 +16,7 @@ from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome, Summary
 from prpmi.pipeline.sample import parse
 from prpmi.pipeline.session import Session
+from prpmi.profile.rows import Rows
 from prpmi.shared.errors import PrpmiError
 
 _log = logging.getLogger(__name__)
@@ -63,9 +64,17 @@ class Filled(NamedTuple):
 
 
 def fill_table(
-    table: Table, filler: Filler, summary: Summary, indicators: bool = False, draws: int = 0
+    table: Table,
+    filler: Filler,
+    summary: Summary,
+    indicators: bool = False,
+    draws: int = 0,
+    elsewhere: Iterator[list[CellOutcome]] | None = None,
 ) -> Iterator[Filled]:
-    """Fill chunk by chunk, counting into `summary` on the way, and draw `draws` more tables."""
+    """Fill chunk by chunk, counting into `summary` on the way, and draw `draws` more tables.
+
+    `elsewhere` gives each chunk's outcomes, if other processes find them. They allow no draws.
+    """
     indicated = filler.model.gappy if indicators else ()
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
@@ -77,7 +86,10 @@ def fill_table(
 
     summary.draws = draws
     for chunk in table.chunks():
-        attempt = filler.attempt(*parse(filler.model.schema, chunk), chunk.start + 1)
+        if elsewhere:
+            attempt = Attempt(Rows({}, {}), chunk.start + 1, next(elsewhere))
+        else:
+            attempt = filler.attempt(*parse(filler.model.schema, chunk), chunk.start + 1)
         outcomes, patch = make_patch(table, chunk, attempt.outcomes, filler.model.schema, indicated)
         summary.rows += len(chunk)
         summary.count(outcomes)

@@ -1,0 +1,1 @@
+"""Fill a folder of partitions, and spread the filling over the workers of a Ray cluster."""

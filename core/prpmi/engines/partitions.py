@@ -1,0 +1,132 @@
+"""A folder of table files with the same columns, read as one table and filled file by file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prpmi.files.listing import listing
+from prpmi.files.opening import open_table
+from prpmi.files.records import Chunk, Fill, Patch, Table
+from prpmi.files.settings import FileSettings
+from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, split_name
+from prpmi.pipeline.fill import Filler
+from prpmi.pipeline.records import CellOutcome, Summary
+from prpmi.pipeline.run import fill_table
+from prpmi.settings import Settings
+from prpmi.shared.errors import PrpmiError
+
+CELLS_FOLDER = "_cells"
+"""Spark and Arrow pass over names that start with an underscore, so outputs stay one data set."""
+_PASSED_OVER = (".", "_", "~$")
+
+
+class Partitions:
+    """The table files under a folder, in the order of their paths. One is open at a time."""
+
+    def __init__(self, folder: Path, settings: FileSettings) -> None:
+        self.folder, self._settings = folder, settings
+        self.paths = _table_files(folder, settings)
+        """Within the folder."""
+        self.notes = [f"Read {len(self.paths):,} files as one table."]
+        with open_table(folder / self.paths[0], settings) as first:
+            self.columns, self.hints = first.columns, first.hints
+        for path in self.paths[1:]:
+            with open_table(folder / path, settings) as table:
+                if differing := set(table.columns) ^ set(self.columns):
+                    raise PrpmiError(
+                        f"The files in {folder} must have the same columns, but only one of "
+                        f"{self.paths[0]} and {path} has {min(differing)!r}."
+                    )
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The chunks of each file in turn."""
+        start = 0
+        for path in self.paths:
+            with open_table(self.folder / path, self._settings) as table:
+                for chunk in table.chunks():
+                    yield replace(chunk, start=start)
+                    start += len(chunk)
+
+    def accepts(self, fill: Fill) -> bool:
+        """Each file decides for itself when it is filled."""
+        return True
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One file to fill. Filling it a second time writes the same again."""
+
+    source: Path
+    target: Path
+    cells: Path
+    indicators: bool
+
+    @classmethod
+    def at(cls, path: Path, folder: Path, output: Path, indicators: bool) -> "Partition":
+        """The file at `path` within `folder`, which goes to the same path within `output`."""
+        cells = output / CELLS_FOLDER / f"{path}.cells.csv"
+        return cls(folder / path, output / path, cells, indicators)
+
+    def fill(self, filler: Filler) -> Summary:
+        """Write the filled file and its cells file."""
+        for path in (self.target, self.cells):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            open_table(self.source, filler.settings.file) as table,
+            listing(self.cells, CellOutcome._fields) as write_cells,
+        ):
+            summary = filler.summary(table)
+
+            def patches() -> Iterator[Patch]:
+                for filled in fill_table(table, filler, summary, self.indicators):
+                    write_cells(map(CellOutcome.flat, filled.outcomes))
+                    yield filled.patch
+
+            table.write(self.target, patches())
+        return replace(summary, notes=[f"{self.source.name}: {note}" for note in table.notes])
+
+
+def open_partitions(folder: Path, settings: Settings) -> Partitions:
+    """The folder as a table, unless a retriever would find its known cells as evidence."""
+    own = folder.resolve()
+    for name, values in settings.plugin_settings.items():
+        if isinstance(source := values.get("source"), str | Path) and overlap(own, Path(source)):
+            raise PrpmiError(
+                f"The {name} source {source} overlaps the table {folder}, which would be its own "
+                "evidence. Keep the two in separate folders."
+            )
+    return Partitions(folder, settings.file)
+
+
+@contextmanager
+def open_file_or_folder(path: Path, settings: Settings) -> Iterator[Table]:
+    """Open a table that is only to be read."""
+    if path.is_dir():
+        yield open_partitions(path, settings)
+    else:
+        with open_table(path, settings.file) as table:
+            yield table
+
+
+def overlap(one: Path, other: Path) -> bool:
+    """Whether either path lies within the other."""
+    one, other = one.resolve(), other.resolve()
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _table_files(folder: Path, settings: FileSettings) -> list[Path]:
+    """Formats that we cannot read are listed too, to be refused rather than lost."""
+    paths = sorted(
+        path.relative_to(folder)
+        for path in folder.rglob("*")
+        if path.is_file()
+        and not any(part.startswith(_PASSED_OVER) for part in path.relative_to(folder).parts)
+        and (settings.format or split_name(path)[1].lower() in {*SUFFIXES, *UNSUPPORTED_SUFFIXES})
+    )
+    if not paths:
+        raise PrpmiError(
+            f"{folder} holds no table file. Their names end in {', '.join(SUFFIXES)}; "
+            "for others, use --set file.format=FORMAT."
+        )
+    return paths
