@@ -86,6 +86,12 @@ def test_a_product_holds_however_many_of_its_cells_were_gaps(orders, with_gaps):
     assert (guessed.low != guessed.high).mean() > 0.9
 
 
+def test_a_rounded_rule_gives_way_to_an_exact_one(orders, with_gaps):
+    filled = impute(with_gaps(orders.assign(tax=(0.19 * orders.total).round(2)), 0.25)).table
+    assert np.allclose(filled.total, filled.price * filled.quantity, rtol=0, atol=0.0051)
+    assert np.allclose(filled.tax, 0.19 * filled.total, rtol=0, atol=0.0051)
+
+
 def test_the_parts_of_a_known_total_share_it_and_keep_their_range(with_gaps):
     parts = pd.DataFrame(np.random.default_rng(0).poisson([1, 4, 30], (200, 3)), columns=[*"abc"])
     filled = impute(with_gaps(parts.assign(total=parts.sum(axis=1)), 0.25)).table

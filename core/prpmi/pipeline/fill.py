@@ -63,7 +63,8 @@ class Filler:
             with blaming(name):
                 retriever.restore(model.retrievers[name])
         settings, queries = session.settings, model.queries
-        return cls(model, settings, queries and Gatherer(session.retrievers, queries, settings))
+        gatherer = Gatherer(session.retrievers, queries, settings) if queries else None
+        return cls(model, settings, gatherer)
 
     def check(self, table: Table) -> None:
         """Refuse a table that lacks a column which the model reads."""

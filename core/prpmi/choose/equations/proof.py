@@ -157,7 +157,7 @@ def _intricacy(equation: Equation) -> tuple[float, ...]:
     scaled = equation.product and equation.constant != 1  # such as a percentage, which divides
     return (
         _fitted_numbers(equation),
-        np.count_nonzero(equation.rounding),
+        int(np.count_nonzero(equation.rounding)),
         equation.noise,
         0 if scaled else int((equation.weights < 0).sum()),
         sum(len(f"{abs(number):g}") for number in numbers),

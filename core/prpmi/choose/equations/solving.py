@@ -15,6 +15,7 @@ _PROJECTIONS = 8
 _PROJECTED_ENTRIES = 2_000_000
 _SEARCHED_STEPS = 40
 _EXTRA_DECIMALS = 8
+_FINER = 2
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class System:
             for number, (equation, places) in enumerate(self.placed):
                 unknown = np.isnan(values[:, places])
                 last = unknown & wanted[:, places] & (unknown.sum(axis=1, keepdims=True) == 1)
+                last &= self._solvable[number]
                 for term in np.flatnonzero(last.any(axis=0)).tolist():
                     rows, place = np.flatnonzero(last[:, term]), places[term]
                     known = values[np.ix_(rows, places)]
@@ -57,19 +59,17 @@ class System:
         """
         guessed = np.isnan(values) & ~np.isnan(guesses)
         values, rules = self.derive(values, guessed)
-        guessed &= np.isnan(values)
-        nearest, widths = np.where(guessed, guesses, values), np.where(guessed, widths, 0)
-        open_rows = np.flatnonzero(guessed.any(axis=1))
         size = max(1, _PROJECTED_ENTRIES // (len(self.equations) * len(self.forms)))
-        for start in range(0, len(open_rows), size):
-            block = open_rows[start : start + size]
-            nearest[block] = self._project(nearest[block], widths[block])
         for place in range(len(self.forms)):
-            if len(rows := np.flatnonzero(guessed[:, place] & np.isnan(values[:, place]))):
-                values[rows, place] = self._anchor(
-                    values[rows], guessed[rows], nearest[rows], place
+            waiting = np.flatnonzero(guessed[:, place] & np.isnan(values[:, place]))
+            for start in range(0, len(waiting), size):
+                rows = waiting[start : start + size]
+                free = guessed[rows] & np.isnan(values[rows])
+                nearest = self._project(
+                    np.where(free, guesses[rows], values[rows]), free * widths[rows]
                 )
-                values[rows], found = self.derive(values[rows], guessed[rows])
+                values[rows, place] = self._anchor(values[rows], free, nearest, place)
+                values[rows], found = self.derive(values[rows], free)
                 rules[rows] = np.maximum(rules[rows], found)
         return values, rules
 
@@ -94,12 +94,27 @@ class System:
         return slack
 
     @cached_property
-    def _limits(self) -> Floats:
-        return np.array([form.limits or (-np.inf, np.inf) for form in self.forms.values()]).T
+    def _solvable(self) -> list[Bools]:
+        """For each rule, the columns to solve it for: not one that another rule tells more exactly.
 
-    def _project(self, values: Floats, widths: Floats) -> Floats:
-        """Gauss-Newton steps towards the rules. A cell that reaches its column's limit stays."""
-        variances, (low, high) = widths**2, self._limits
+        A tax rounded to cents fixes the total only within a few cents, but price and quantity do.
+        """
+        typical = self._limits.mean(axis=0, keepdims=True)
+        steps = np.array([10.0**-form.decimals for form in self.forms.values()])
+        exact = np.zeros((len(self.equations), len(steps)), dtype=bool)
+        for number, (equation, places) in enumerate(self.placed):
+            slopes = np.abs(equation.slopes(typical[:, places])[0])
+            exact[number, places] = equation.tolerance(typical[:, places]) < slopes * steps[places]
+        solvable = exact | ~exact.any(axis=0)
+        return [solvable[number, places] for number, (_, places) in enumerate(self.placed)]
+
+    @cached_property
+    def _limits(self) -> Floats:
+        return np.array([form.limits or (0.0, 0.0) for form in self.forms.values()]).T
+
+    def _project(self, values: Floats, widths: Floats, limited: bool = True) -> Floats:
+        """Gauss-Newton steps towards the rules. If `limited`, a cell stops at its range's end."""
+        variances, (low, high) = widths**2, self._limits if limited else (-np.inf, np.inf)
         for _ in range(_PROJECTIONS):
             slopes = np.zeros((len(values), len(self.equations), len(self.forms)))
             errors, tolerances = np.zeros((2, *slopes.shape[:2]))
@@ -130,14 +145,25 @@ class System:
         for steps in sorted(range(-_SEARCHED_STEPS, _SEARCHED_STEPS + 1), key=abs):
             trial = values[rows]
             trial[:, place] = (start[rows] + steps * form.step).clip(low[place], high[place])
-            trial, rules = self.derive(trial, guessed[rows], finer=False)
-            broken = ((rules != NO_RULE) & ((trial < low) | (trial > high))).any(axis=1)
-            broken |= self.broken(trial, np.isnan(values[rows]))
+            fits = self._fits(trial, guessed[rows])
             if steps:
-                chosen[rows[~broken]] = _rounded(trial[~broken, place], form.decimals)
-            if not len(rows := rows[broken]):
-                break
+                chosen[rows[fits]] = _rounded(trial[fits, place], form.decimals)
+            if not len(rows := rows[~fits]):
+                return chosen
+        # Where nothing else serves, the rules outrank the column's range and its decimals.
+        trial, free = values[rows], guessed[rows]
+        trial[:, place] = start[rows]
+        broken = self.broken(self.derive(trial, free)[0], free)
+        exact = self._project(nearest[rows], free * (high - low), limited=False)[:, place]
+        finer = _rounded(exact, form.decimals and form.decimals + _FINER)
+        chosen[rows[broken]] = finer[broken]
         return chosen
+
+    def _fits(self, values: Floats, guessed: Bools) -> Bools:
+        """Whether what follows from `values` obeys the rules, and keeps its range and decimals."""
+        (values, rules), (low, high) = self.derive(values, guessed, finer=False), self._limits
+        outside = ((rules != NO_RULE) & ((values < low) | (values > high))).any(axis=1)
+        return ~outside & ~self.broken(values, guessed)
 
 
 def link(equations: Sequence[Equation], forms: Mapping[str, Form]) -> Iterator[System]:
