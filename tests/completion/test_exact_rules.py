@@ -45,6 +45,11 @@ def test_a_rule_survives_a_few_wrong_cells():
     assert rules({"a": A, "b": B, "y": total}) == ["y = a + b"]
 
 
+def test_a_multiple_of_a_column_does_not_stand_in_for_it():
+    table = {"a": A, "b": B, "y": (A + B).round(2), "cost": (12.5 * B).round(3)}
+    assert sorted(rules(table)) == ["cost = 12.5 × b", "y = a + b"]
+
+
 def test_a_seldom_used_part_belongs_to_the_sum():
     extra = np.where(np.arange(300) % 50, 0, C)
     assert rules({"a": A, "b": B, "c": extra, "y": (A + B + extra).round(2)}) == ["y = a + b + c"]

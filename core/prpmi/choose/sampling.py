@@ -41,6 +41,7 @@ class Design:
     scales: Floats
 
     @classmethod
+    @np.errstate(over="ignore", invalid="ignore")
     def of(cls, features: Sequence[Feature], rows: Rows, targets: Floats) -> "Design":
         """Those of `features` that go most with the `targets` (rows, outputs)."""
         raw = np.ma.masked_invalid(_read(features, rows))
@@ -48,7 +49,7 @@ class Design:
         scores = ((raw - centres) / scales).filled(0)
         links = np.abs(scores.T @ (targets - targets.mean(axis=0))).max(axis=1, initial=0)
         kept = np.argsort(-links, kind="stable")[: len(rows) // _CELLS_PER_FEATURE]
-        kept = kept[scales[kept] > 0][:_MOST_FEATURES]
+        kept = kept[np.isfinite(scales[kept]) & (scales[kept] > 0)][:_MOST_FEATURES]
         return cls(tuple(features[place] for place in kept), centres[kept], scales[kept])
 
     def encode(self, rows: Rows) -> Floats:

@@ -4,7 +4,7 @@ Each column is regressed on the others, one added at a time, as it stands for su
 logarithms for products. A regression that leaves nothing but rounding is put to the proof.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -37,18 +37,30 @@ def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation,
         return ()
     values = np.column_stack([rows.numbers[name][:_TESTED_ROWS] for name in steps])
     trial = Trial(tuple(steps), values, np.array(list(steps.values())))
-    found: dict[frozenset[str], Equation] = {}
     with np.errstate(all="ignore"):
-        for product in (False, True):
-            scores = _standardised(np.log(np.abs(values)) if product else values)
-            for target in range(len(steps)):
-                if equation := _explain(trial, scores, target, product):
-                    found.setdefault(frozenset(equation.columns), equation)
+        found = _search(trial, ())
+        # A multiple of another column can stand in for it, which makes for a roundabout rule.
+        pairs = {names: one for names, one in found.items() if len(names) == 2}
+        copies = {one.columns[0] for one in pairs.values() if not one.product}
+        if any(names & copies for names in found.keys() - pairs.keys()):
+            found = _search(trial, copies) | pairs
     return tuple(
         equation
         for names, equation in found.items()
         if not any(_supersedes(found[other], equation) for other in found if other != names)
     )
+
+
+def _search(trial: Trial, skipped: Collection[str]) -> dict[frozenset[str], Equation]:
+    """A rule for each column that has one, by its columns. A sum comes before a product."""
+    values = np.where([name in skipped for name in trial.names], np.nan, trial.values)
+    found: dict[frozenset[str], Equation] = {}
+    for product in (False, True):
+        scores = _standardised(np.log(np.abs(values)) if product else values)
+        for target in range(len(trial.names)):
+            if equation := _explain(trial, scores, target, product):
+                found.setdefault(frozenset(equation.columns), equation)
+    return found
 
 
 def _supersedes(one: Equation, other: Equation) -> bool:
