@@ -1,13 +1,14 @@
 """Decide which columns the language model serves, and fit it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from prpmi.profile.vocabulary import Vocabulary
 from prpmi.propose.inputs import Input, find_inputs
+from prpmi.propose.language.budget import Split, share_budget
 from prpmi.propose.language.model import Design, LanguageModel, LanguageProposer
 from prpmi.propose.language.task import Task
 from prpmi.propose.records import Candidates, Examples, Learned, Lesson
@@ -16,11 +17,6 @@ from prpmi.shared.arrays import Ints
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.text import match_key
 
-_SETTLED, _HOPELESS = 0.98, 0.02
-"""Where the cheap methods are right this often, or this seldom, training cannot pay."""
-_FEWEST_CELLS = 100
-_MOST_CELLS = 12_000
-_MOST_HELD_BACK = 1000
 _MOST_CLASSES = 4000
 _LEAST_COPIED = 0.03
 _COPY_SAMPLE = 300
@@ -28,38 +24,22 @@ _COPY_SAMPLE = 300
 
 def learn_language_model(lesson: Lesson) -> Iterator[Learned]:
     """Fit one model for all the columns that it can help."""
-    by_the_paper = lesson.settings.preset == "paper"
-    splits, tasks = [], []
-    for name, examples in lesson.examples.items():
-        inputs = find_inputs(examples.questions, lesson.columns)
-        if by_the_paper:
-            splits.append((_complete_rows(examples, lesson), np.arange(0)))
-        elif _can_help(examples, inputs, lesson.accuracy.get(name)):
-            splits.append(_split(examples))
-        else:
-            continue
-        tasks.append(_task(lesson, examples, inputs, splits[-1][0]))
-    if tasks:
-        evidence = sorted(
-            {(s.origin, s.name) for t in tasks for s in t.inputs if s.origin != "column"}
-        )
-        slots = tuple(dict.fromkeys([*lesson.columns, *(name for _, name in evidence)]))
-        kept = storable(lesson.settings).plugin_settings
-        design = Design(lesson.settings.model, kept, slots, tuple(tasks), lesson.runtime)
-        yield from _fit(lesson, design, splits)
-
-
-def _can_help(examples: Examples, inputs: Sequence[Input], accuracy: float | None) -> bool:
-    in_reach = accuracy is not None and _HOPELESS < accuracy < _SETTLED
-    return in_reach and len(examples) >= _FEWEST_CELLS and any(one.wordy for one in inputs)
-
-
-def _split(examples: Examples) -> tuple[Ints, Ints]:
-    """The cells to train on, and those of fold 0 to score."""
-    first = np.flatnonzero(examples.folds == 0)
-    held = first[np.argsort(~examples.asked[first], kind="stable")][:_MOST_HELD_BACK]
-    trained = np.setdiff1d(np.arange(len(examples)), first if examples.grouped else held)
-    return trained[:_MOST_CELLS], held
+    inputs = {n: find_inputs(e.questions, lesson.columns) for n, e in lesson.examples.items()}
+    if lesson.settings.preset == "paper":
+        splits = {
+            n: Split(_complete_rows(e, lesson), np.arange(0)) for n, e in lesson.examples.items()
+        }
+        epochs = float(lesson.settings.model.epochs)
+    else:
+        splits, epochs = share_budget(lesson, inputs)
+    if not splits:
+        return
+    tasks = tuple(_task(lesson, lesson.examples[n], inputs[n], splits[n].trained) for n in splits)
+    evidence = {(s.origin, s.name) for task in tasks for s in task.inputs if s.origin != "column"}
+    slots = tuple(dict.fromkeys([*lesson.columns, *(name for _, name in sorted(evidence))]))
+    kept = storable(lesson.settings).plugin_settings
+    design = Design(lesson.settings.model, kept, slots, tasks, lesson.runtime)
+    yield from _fit(lesson, design, list(splits.values()), epochs)
 
 
 def _complete_rows(examples: Examples, lesson: Lesson) -> Ints:
@@ -96,50 +76,42 @@ def _copied_share(examples: Examples, inputs: Sequence[Input]) -> float:
     return float(np.mean(found))
 
 
-def _fit(lesson: Lesson, design: Design, splits: Sequence[tuple[Ints, Ints]]) -> Iterator[Learned]:
+def _fit(
+    lesson: Lesson, design: Design, splits: Sequence[Split], epochs: float
+) -> Iterator[Learned]:
     import torch
 
     from prpmi.propose.language.reader import Reader
     from prpmi.propose.language.training import Course, Trainer
 
-    settings, columns = lesson.settings, list(lesson.columns)
-    lessons = [lesson.examples[task.column] for task in design.tasks]
+    settings = lesson.settings
+    parts = [(t, lesson.examples[t.column], s) for t, s in zip(design.tasks, splits, strict=True)]
 
-    def course(task: Task, examples: Examples, cells: Ints) -> Course:
-        questions, answers = examples.questions.take(cells), examples.answers[cells]
-        labels = {value: label for label, value in enumerate(task.classes)}
-        known = [questions.rows.known(name) & (name in lesson.examples) for name in columns]
-        classes = np.array([labels.get(answer, -1) for answer in answers])
-        rows = reader.sequencer.rows(task, questions)
-        return Course(rows, classes, answers.tolist(), np.column_stack(known))
-
-    def held_back() -> list[Candidates]:
-        offers = []
-        for head, (examples, (_, held)) in enumerate(zip(lessons, splits, strict=True)):
-            offer = reader.propose(head, examples.questions.take(held), trainer.bfloat16)
-            offers.append(replace(offer, cells=held[offer.cells]))
-        return offers
+    def held_back() -> Iterator[tuple[Examples, Candidates]]:
+        for head, (_, examples, split) in enumerate(parts):
+            offer = reader.propose(head, examples.questions.take(split.held), trainer.bfloat16)
+            yield examples, replace(offer, cells=split.held[offer.cells])
 
     def score() -> float:
-        pairs = zip(held_back(), lessons, strict=True)
-        return sum(o.probabilities[o.values == e.answers[o.cells]].sum() for o, e in pairs)
+        return sum(o.probabilities[o.values == e.answers[o.cells]].sum() for e, o in held_back())
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         reader = Reader(design)
-        parts = zip(design.tasks, lessons, splits, strict=True)
-        trainer = Trainer(
-            reader, [course(t, e, cells) for t, e, (cells, _) in parts], settings.seed
-        )
+        courses = [Course.of(lesson, task, split.trained) for task, _, split in parts]
+        trainer = Trainer(reader, courses, settings.seed)
         if settings.preset == "paper":
             trainer.follow_paper()
         else:
             plugin = settings.model.masking
             masking = lesson.registry.build("masking strategy", plugin, settings.plugin_settings)
-            trainer.train(masking, columns, score)
-    model = LanguageModel(design, reader.backbone.revision, reader.changed_weights())
-    vars(model)["reader"] = reader
-    for head, (offer, task) in enumerate(zip(held_back(), design.tasks, strict=True)):
-        scored = np.isin(np.arange(len(lessons[head])), splits[head][1])
-        reliance: Mapping[str, float] = lesson.reliance.get(task.column, {})
-        yield Learned(task.column, LanguageProposer(model, head), offer, scored, reliance)
+            trainer.train(epochs, masking, list(lesson.columns), score)
+    model = LanguageModel.of(reader)
+    for head, (examples, offer) in enumerate(held_back()):
+        name, scored = (
+            design.tasks[head].column,
+            np.isin(np.arange(len(examples)), splits[head].held),
+        )
+        yield Learned(
+            name, LanguageProposer(model, head), offer, scored, lesson.reliance.get(name, {})
+        )

@@ -37,6 +37,13 @@ class LanguageModel:
     weights: dict[str, Floats]
     """Every tensor that training changed. The others come from the backbone's revision."""
 
+    @classmethod
+    def of(cls, reader: Reader) -> LanguageModel:
+        """The state of a trained reader, which goes on serving it."""
+        model = cls(reader.design, reader.backbone.revision, reader.changed_weights())
+        vars(model)["reader"] = reader
+        return model
+
     @cached_property
     def reader(self) -> Reader:
         """The network, built on first use."""

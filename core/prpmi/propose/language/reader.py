@@ -68,7 +68,7 @@ class Reader:
     def propose(self, head: int, questions: Questions, bfloat16: bool = False) -> Candidates:
         """The likeliest classes and spans for each question, summed by value."""
         task = self.design.tasks[head]
-        rows = self.sequencer.rows(task, questions)
+        rows = task.rows(questions)
         sequences = {row: self.sequencer.build(task, row) for row in dict.fromkeys(rows)}
         options = self._best_options(head, list(sequences.values()), bfloat16)
         found = {

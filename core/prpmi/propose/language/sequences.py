@@ -11,7 +11,7 @@ from typing import Any
 from prpmi.plugins.records import Evidence, Field, Passage
 from prpmi.propose.inputs import Input
 from prpmi.propose.language.task import LONGEST_SPAN, Task
-from prpmi.propose.records import Citation, Questions
+from prpmi.propose.records import Citation
 from prpmi.shared.text import WORD, fold
 
 _CHARACTERS_PER_TOKEN = 8
@@ -80,13 +80,8 @@ class Sequencer:
         self._limit = min(limit, tokenizer.model_max_length)
         self._tokenize = lru_cache(_CACHED_TEXTS)(self._tokenize_afresh)
 
-    def rows(self, task: Task, questions: Questions) -> list[tuple[str, ...]]:
-        """The text of each of the task's inputs, for each question."""
-        texts = [source.texts(questions) for source in task.inputs]
-        return list(zip(*texts, strict=True)) if texts else [()] * len(questions)
-
     def build(self, task: Task, row: Sequence[str], hidden: Collection[str] = ()) -> Tokens:
-        """The sequence for one of `rows`, without the `hidden` columns."""
+        """The sequence for one of the task's rows, without the `hidden` columns."""
         present = [
             (source, text)
             for source, text in zip(task.inputs, row, strict=True)

@@ -24,8 +24,11 @@ class ModelSettings(Options):
     """The plugin that hides cells in training and in `evaluate`."""
     head: Literal["pointer", "paper"] = "pointer"
     """`pointer` also copies spans; `paper` picks among the known values from [CLS]."""
-    epochs: PositiveInt = 6
+    effort: PositiveFloat = 1.0
+    """Multiplies the training budget that suits the hardware."""
+    epochs: PositiveInt = 4
+    """The most passes over the known cells."""
     batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 2e-4
+    learning_rate: PositiveFloat = 3e-4
     max_tokens: PositiveInt = 160
     """The longest input. Longer rows keep the mask and their most useful columns."""

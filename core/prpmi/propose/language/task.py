@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from prpmi.profile.vocabulary import Vocabulary
 from prpmi.propose.inputs import Input
+from prpmi.propose.records import Questions
 from prpmi.shared.arrays import Ints, Texts
 
 LONGEST_SPAN = 8
@@ -23,3 +24,8 @@ class Task:
     copies: bool
     """Whether the model may also point at a span."""
     vocabulary: Vocabulary
+
+    def rows(self, questions: Questions) -> list[tuple[str, ...]]:
+        """The text of each input, for each question."""
+        texts = [source.texts(questions) for source in self.inputs]
+        return list(zip(*texts, strict=True)) if texts else [()] * len(questions)

@@ -13,19 +13,18 @@ from prpmi.plugins.protocols import Masking
 from prpmi.propose.language.network import IMPOSSIBLE, Batch, PointerHead, pooled
 from prpmi.propose.language.reader import Reader
 from prpmi.propose.language.sequences import Tokens
-from prpmi.propose.language.task import LONGEST_SPAN
+from prpmi.propose.language.task import LONGEST_SPAN, Task
+from prpmi.propose.records import Lesson
 from prpmi.shared.arrays import Bools, Ints
 from prpmi.shared.devices import has_fast_bfloat16
 from prpmi.shared.progress import track
 from prpmi.shared.text import words
 
-_WORK = {"gpu": 3e14, "bfloat16": 4e12, "cpu": 2e12}
-"""The training budget in tokens times weights. It is no clock, so that a seed repeats a fit."""
 _HEAD_RATE = 3e-3
 _WARM_UP = 0.08
 _BUCKET = 16
 """Batches are cut from this many batches' rows sorted by length, to save padding."""
-_PATIENCE = 2
+_PATIENCE = 1
 _WARM_START_BATCH, _WARM_START_TOKENS = 256, 24
 
 
@@ -39,6 +38,16 @@ class Course:
     answers: Sequence[str]
     known: Bools
     """(cells, columns): the other cells that the masking strategy may hide."""
+
+    @classmethod
+    def of(cls, lesson: Lesson, task: Task, cells: Ints) -> "Course":
+        """The course of some of a column's examples. Only columns to be filled get hidden."""
+        examples = lesson.examples[task.column]
+        questions, answers = examples.questions.take(cells), examples.answers[cells].tolist()
+        labels = {value: label for label, value in enumerate(task.classes)}
+        classes = np.array([labels.get(answer, -1) for answer in answers])
+        known = [questions.rows.known(name) & (name in lesson.examples) for name in lesson.columns]
+        return cls(task.rows(questions), classes, answers, np.column_stack(known))
 
 
 class Trainer:
@@ -58,13 +67,15 @@ class Trainer:
             for head, cells in self._batches(by_length=False):
                 self._step(optimizer, head, cells, [()] * len(cells))
 
-    def train(self, masking: Masking, columns: Sequence[str], score: Callable[[], float]) -> None:
-        """Train within the budget, until the held-back cells' `score` stops rising."""
+    def train(
+        self, epochs: float, masking: Masking, columns: Sequence[str], score: Callable[[], float]
+    ) -> None:
+        """Train for `epochs`, or until the held-back cells' `score` stops rising."""
         self.bfloat16 = has_fast_bfloat16(str(self._network.device))
         self._warm_start()
         self._network.encoder.get_input_embeddings().requires_grad_(False)
         per_epoch = sum(-(-len(c.rows) // self._settings.batch_size) for c in self._courses)
-        steps = max(1, int(per_epoch * min(self._settings.epochs, self._affordable_epochs())))
+        steps = max(1, int(per_epoch * epochs))
         optimizer, schedule = self._optimizer(steps)
         batches = islice(self._masked_batches(masking, columns), steps)
         scores: list[float] = []
@@ -73,16 +84,10 @@ class Trainer:
         ):
             self._step(optimizer, *batch)
             schedule.step()
-            if (step + 1) % per_epoch == 0 and steps - step > per_epoch and steps > 3 * per_epoch:
+            if (step + 1) % per_epoch == 0 and steps - step > per_epoch and epochs > _PATIENCE + 1:
                 scores.append(score())
                 if len(scores) - 1 - np.argmax(scores) >= _PATIENCE:
                     break
-
-    def _affordable_epochs(self) -> float:
-        on_cpu = "bfloat16" if self.bfloat16 else "cpu"
-        work = _WORK[on_cpu if self._network.device.type == "cpu" else "gpu"]
-        weights = sum(w.numel() for w in self._network.encoder.parameters() if w.requires_grad)
-        return work / weights / sum(lengths.sum() for lengths in self._lengths)
 
     def _optimizer(
         self, steps: int
