@@ -8,8 +8,10 @@ import prpmi
 from prpmi.files import records
 from prpmi.files.opening import open_table
 from prpmi.files.settings import FileSettings
+from prpmi.gaps import posed
 from prpmi.pipeline import plan
 from prpmi.pipeline.sample import sample_rows
+from prpmi.profile.rows import Rows
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +57,24 @@ def test_the_sample_depends_on_the_seed_but_not_on_the_order(shops, tmp_path):
 def test_equal_rows_are_sampled_in_proportion(tmp_path):
     table = pd.DataFrame({"kind": ["common"] * 4_500 + ["rare"] * 500, "size": "large"})
     assert sample(table, tmp_path / "t.csv", 100).count(("rare", "large")) == 10
+
+
+def test_posed_rows_equal_copies_but_take_no_room_of_their_own(monkeypatch):
+    monkeypatch.setattr(posed, "CACHED_CELLS", 0)
+    rng = np.random.default_rng(0)
+    numbers = {f"x{number}": rng.normal(size=2_000) for number in range(40)}
+    rows = Rows({name: x.astype(str).astype(object) for name, x in numbers.items()}, numbers)
+    poser, positions, hidden = posed.Poser(rows), np.arange(0, 2_000, 2), rng.random(1_000) < 0.5
+    poses = {name: poser.pose(positions, {name: hidden}) for name in numbers}
+
+    def read_all():
+        for name, pose in poses.items():
+            copy = rows.take(positions).hide({name: hidden})
+            assert all((pose.text[other] == copy.text[other]).all() for other in numbers)
+            np.testing.assert_equal(dict(pose.numbers), copy.numbers)
+
+    one_copy = 16 * len(positions) * len(numbers)
+    assert peak_bytes(read_all) < 10 * one_copy
 
 
 @pytest.fixture

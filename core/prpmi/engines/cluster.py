@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ _OBJECT_STORE_BYTES = 2**29
 """Of a private cluster. Ray stops reading ahead as it fills."""
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_BACKEND_LOG_LEVEL": "fatal",  # it prints a false alarm for every pool of Ray Data actors
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray to loopback
 }
 
@@ -77,4 +79,5 @@ def _configure(context: Any) -> None:
     context.execution_options.preserve_order = True
     context.target_max_block_size = 1  # pass each result on at once
     context.enable_progress_bars = context.print_on_execution_start = False
+    warnings.filterwarnings("ignore", "The minimum number of concurrent actors")  # a small file
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -29,8 +29,6 @@ from prpmi.store.folder import load_model, save_model
 
 Batch = dict[str, np.ndarray]
 _PARCEL = "parcel"
-_RETRIES = 5
-"""Work that kills every worker it meets, as by using up its memory, must end the job."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,6 @@ class Workers:
             compute=self.ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=1),
             num_cpus=1,
             num_gpus=int(on_gpu),
-            max_task_retries=_RETRIES,
         )
         for batch in results.iter_batches(batch_size=1, prefetch_batches=0):
             yield _unpacked(batch)
