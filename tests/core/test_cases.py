@@ -159,3 +159,9 @@ def test_leading_zeros_come_back(fill_file):
 
 def test_whole_numbers_stay_whole(fill_file):
     assert fill_file("item,qty\nnut,3\nbolt,\nnail,5\n") == "item,qty\nnut,3\nbolt,4\nnail,5\n"
+
+
+def test_a_row_unlike_the_known_ones_gets_little_confidence(airports):
+    stranger = pd.DataFrame([{**dict.fromkeys(airports), "airport": "Zzyzx Field"}])
+    cells = Imputer(preset="fast").fit(airports).impute(stranger).cells.set_index("column")
+    assert (cells.loc[["country", "continent", "latitude"], "confidence"] < 0.5).all()

@@ -1,15 +1,16 @@
 """The methods of each preset."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from prpmi.propose.denoiser.linear import learn_linear
 from prpmi.propose.denoiser.network import learn_network
 from prpmi.propose.denoiser.trees import learn_trees
 from prpmi.propose.fields import learn_fields
-from prpmi.propose.kernel.learning import learn_kernels
+from prpmi.propose.kernel.learning import learn_kernels, needs_no_denoiser
 from prpmi.propose.language.learning import learn_language_model
 from prpmi.propose.lookup import learn_lookups
-from prpmi.propose.records import Method
+from prpmi.propose.records import Learned, Lesson, Method
 from prpmi.propose.series import learn_series
 from prpmi.propose.spans import learn_spans
 from prpmi.settings import Preset
@@ -23,19 +24,29 @@ class Methods:
     costly: tuple[Method, ...] = ()
 
 
+def _beside_kernel(denoiser: Method) -> Method:
+    """`denoiser`, for the columns where it can add to the kernel."""
+
+    def learn(lesson: Lesson) -> Iterable[Learned]:
+        served = {n: e for n, e in lesson.examples.items() if not needs_no_denoiser(lesson, n)}
+        return denoiser(replace(lesson, examples=served)) if served else ()
+
+    return learn
+
+
 _CHEAP = (
     learn_lookups,
     learn_fields,
     learn_spans,
     learn_kernels,
-    learn_trees,
+    _beside_kernel(learn_trees),
     learn_linear,
     learn_series,
 )
 
 METHODS: dict[Preset, Methods] = {
     "fast": Methods(_CHEAP),
-    "default": Methods((*_CHEAP, learn_network), (learn_language_model,)),
+    "default": Methods((*_CHEAP, _beside_kernel(learn_network)), (learn_language_model,)),
     "paper": Methods((), (learn_language_model,)),
 }
 

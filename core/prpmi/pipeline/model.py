@@ -20,6 +20,7 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Ints
 
 _MOST_LACKING = 0.4
+_SURE = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class ColumnModel:
     """The columns that went missing with this one, so that the proposers learned without them."""
     twin: "ColumnModel | None" = None
     """A model that learned with the partners, for the rows that have one."""
+    quick: "ColumnModel | None" = None
+    """The cheap methods alone. Where they are sure, the costly ones are not asked."""
 
     def divide(self, questions: Questions) -> list[tuple["ColumnModel", Ints]]:
         """The models that answer these questions, each with its cells."""
@@ -63,7 +66,15 @@ class ColumnModel:
         return _joined([(cells, model._choose(questions.take(cells))) for model, cells in parts])
 
     def _choose(self, questions: Questions) -> Choices:
-        return self.chooser.choose(questions, self.propose(questions))
+        if self.quick is None:
+            return self.chooser.choose(questions, self.propose(questions))
+        first = self.quick.choose(questions)
+        unsure = np.flatnonzero(first.confidences[:, 0] < _SURE)
+        if not len(unsure):
+            return first
+        doubted = questions.take(unsure)
+        second = self.chooser.choose(doubted, self.propose(doubted))
+        return _joined([(np.arange(len(questions)), first), (unsure, second)])
 
 
 @dataclass(frozen=True)
@@ -79,8 +90,9 @@ class Sparse:
 
 
 def _joined(parts: Sequence[tuple[Ints, Choices]]) -> Choices:
-    """The choices for several sets of cells, in the order of the cells."""
-    order = np.argsort(np.concatenate([cells for cells, _ in parts]))
+    """The choices for several sets of cells, in the order of the cells. Later parts win."""
+    cells = np.concatenate([cells for cells, _ in parts])
+    order = len(cells) - 1 - np.unique(cells[::-1], return_index=True)[1]
     owners = [(choices, place) for cells, choices in parts for place in range(len(cells))]
     bounds = [choices.bounds for _, choices in parts if choices.bounds is not None]
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from prpmi.propose.inputs import Input, find_inputs
 from prpmi.propose.kernel.embeddings import Embedder
 from prpmi.propose.kernel.naming import learn_naming
-from prpmi.propose.kernel.proposer import KernelProposer, stack
+from prpmi.propose.kernel.proposer import KernelProposer, presence, stack
 from prpmi.propose.kernel.ridge import Anchors, bend, held_out, ridge_inverse
 from prpmi.propose.kernel.tuning import Tuning, tune
 from prpmi.propose.kernel.views import Features, MeaningView, View, fit_views
@@ -24,7 +24,9 @@ _MOST_INPUTS = 24
 _TUNING_ROWS = 1200
 _SMALL_TABLE = 1500
 _MANY_CLASSES = 50
+_FEW_PLAIN_INPUTS = 3
 _LEAST_WEIGHT = 0.01
+_SPARSEST_ROWS = 0.05
 _BATCH = 1024
 _LABEL_CELLS, _LABEL_CHARACTERS = 3, 60
 
@@ -41,8 +43,23 @@ def learn_kernels(lesson: Lesson) -> Iterator[Learned]:
     for name in track(served, "Comparing rows"):
         examples = lesson.examples[name]
         sources = sorted(inputs[name], key=lambda one: (not one.wordy, one.numeric))
-        share = len(served) ** (-1 / 3)
-        yield from _learn(examples, sources[:_MOST_INPUTS], embedder, share)
+        yield from _learn(examples, sources[:_MOST_INPUTS], embedder, _share(len(served)))
+
+
+def needs_no_denoiser(lesson: Lesson, name: str) -> bool:
+    """Whether the column is a category in rows of mostly text, all of which the kernel reads."""
+    examples = lesson.examples[name]
+    if examples.numbers is not None or len(examples) > _MOST_ROWS * _share(len(lesson.examples)):
+        return False
+    inputs = find_inputs(examples.questions, lesson.columns)
+    wordy = sum(source.wordy for source in inputs)
+    joined_fields = any(source.origin == "field" for source in inputs)
+    return wordy > 0 and len(inputs) - wordy <= _FEW_PLAIN_INPUTS and not joined_fields
+
+
+def _share(columns: int) -> float:
+    """The share of the rows with which so many solves cost as much as one with all."""
+    return columns ** (-1 / 3)
 
 
 def _can_help(examples: Examples, inputs: Sequence[Input]) -> bool:
@@ -83,7 +100,9 @@ def _learn(
 
     reliance = _reliance(views, tuning.weights)
     labels = _labels(examples, cells, reliance)
-    proposer = KernelProposer(views, tuning, anchors, duals, examples.answers[cells], labels, scale)
+    usual = float(np.quantile(presence(views, tuning.weights, questions), _SPARSEST_ROWS))
+    answers = examples.answers[cells]
+    proposer = KernelProposer(views, tuning, anchors, duals, answers, labels, scale, usual)
     groups = np.arange(len(cells)) if groups is None else groups
     held_back = _held_back(proposer, scores, nearness, groups, cells, len(examples))
     scored = np.arange(len(examples)) < len(cells)

@@ -22,6 +22,8 @@ from prpmi.propose.records import (
 from prpmi.shared.arrays import Floats, Ints, Texts
 
 _BATCH = 1024
+_LEAST_PRESENCE = 0.6
+_TINY = 1e-9
 
 
 def stack(features: Sequence[Features], weights: Floats) -> tuple[sparse.csr_matrix, Floats]:
@@ -32,6 +34,11 @@ def stack(features: Sequence[Features], weights: Floats) -> tuple[sparse.csr_mat
     for part, weight in zip(features, np.sqrt(weights, dtype=np.float32), strict=True):
         (terms if sparse.issparse(part) else vectors).append(part * weight)
     return sparse.hstack(terms, format="csr"), np.hstack(vectors)
+
+
+def presence(views: Sequence[View], weights: Floats, questions: Questions) -> Floats:
+    """The weight of the views that have something to read in each row."""
+    return weights @ np.array([view.source.texts(questions) != "" for view in views])
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class KernelProposer:
     """A few words that identify each anchor's row to a reader."""
     scale: tuple[float, float] | None
     """The mean and standard deviation of a numeric column."""
+    usual_presence: float
+    """Nearly all anchors have this much. Less gives flatter probabilities, or no number."""
 
     def propose(self, questions: Questions) -> Proposal:
         """Predict from the kernel between each question and the anchors."""
@@ -96,7 +105,13 @@ class KernelProposer:
             batch = questions.take(cells)
             features = stack([view.features(batch) for view in self.views], self.tuning.weights)
             kernel = bend(self.anchors.similarities(*features), self.tuning.curve)
-            yield cells, kernel @ self.duals, kernel
+            yield cells, kernel @ self.duals * self._trust(batch)[:, None], kernel
+
+    def _trust(self, questions: Questions) -> Floats:
+        """What to scale the scores by in rows that lack much, which training has hardly seen."""
+        present = presence(self.views, self.tuning.weights, questions)
+        share = np.minimum((present + _TINY) / (self.usual_presence + _TINY), 1, dtype=np.float32)
+        return share if self.scale is None else np.where(share < _LEAST_PRESENCE, np.nan, 1)
 
     def _cite(self, anchor: int) -> Citation:
         return Citation("similar rows", f"{self.labels[anchor]} has {self.answers[anchor]}")

@@ -16,12 +16,10 @@ from prpmi.shared.devices import has_fast_bfloat16, torch_device
 
 _log = logging.getLogger(__name__)
 
-_TOKENS = {"gpu": 20_000_000, "bfloat16": 400_000, "cpu": 200_000}
+_TOKENS = {"gpu": 20_000_000, "bfloat16": 480_000, "cpu": 240_000}
 _SETTLED, _HOPELESS = 0.96, 0.02
 """Where the cheap methods are right this often, or this seldom, training cannot pay."""
 _FEWEST_CELLS = 100
-_FEWEST_EPOCHS = 2
-"""With fewer, the model adds nothing to its own frozen embeddings in the kernel."""
 _MOST_HELD_BACK = 1000
 _SAMPLE = 200
 _CHARACTERS_PER_TOKEN = 4
@@ -49,7 +47,7 @@ def share_budget(
         split = _split(lesson.examples[name])
         row = _row_tokens(lesson.examples[name], inputs[name])
         cost = len(split.trained) * min(row, settings.max_tokens)
-        if (epoch + cost) * min(_FEWEST_EPOCHS, settings.epochs) <= budget:
+        if epoch + cost <= budget:
             splits[name], epoch = split, epoch + cost
     if passed := [name for name in helped if name not in splits]:
         _log.warning(
