@@ -164,4 +164,4 @@ def test_whole_numbers_stay_whole(fill_file):
 def test_a_row_unlike_the_known_ones_gets_little_confidence(airports):
     stranger = pd.DataFrame([{**dict.fromkeys(airports), "airport": "Zzyzx Field"}])
     cells = Imputer(preset="fast").fit(airports).impute(stranger).cells.set_index("column")
-    assert (cells.loc[["country", "continent", "latitude"], "confidence"] < 0.5).all()
+    assert (cells.loc[["country", "continent", "currency"], "confidence"] < 0.5).all()
