@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.outputs import is_own_output
 from prpmi.shared.progress import track
 from prpmi_index.readers import READERS, SourceFile, read_documents
 from prpmi_index.records import DEFAULT_COLLECTION, Document, DocumentIndex, FileRecord
 
-OUR_OUTPUTS = ("*.filled.*", "*.cells.csv")
-"""These hold PRPMI's own fills, which are guesses and so never evidence."""
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 BATCH_DOCUMENTS = 2000
 BATCH_CHARS = 500_000
 """Each write holds about this much text, so an interrupted run loses little work."""
@@ -97,16 +97,16 @@ def _source_files(root: Path) -> Iterator[SourceFile]:
     else:
         raise PrpmiError(
             f"{root} is not a file of documents. The index reads {', '.join(READERS)}, "
-            f"except {' and '.join(OUR_OUTPUTS)}."
+            "except the tables that PRPMI wrote."
         )
     for path in paths:
         yield SourceFile(path, path.relative_to(root.parent).as_posix())
 
 
 def _holds_documents(path: Path) -> bool:
-    return (
-        path.suffix.lower() in READERS and not any(map(path.match, OUR_OUTPUTS)) and path.is_file()
-    )
+    suffix = path.suffix.lower()
+    guessed = suffix in TABLE_SUFFIXES and is_own_output(path)
+    return suffix in READERS and not guessed and path.is_file()
 
 
 def _visible_files(root: Path) -> Iterator[Path]:

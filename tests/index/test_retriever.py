@@ -52,7 +52,7 @@ def test_the_table_and_our_outputs_are_not_evidence(tmp_path, folder, shared_ind
     table = folder / "table.csv"
     table.write_text("country,climate\nVeldonia,secret\n")
     shutil.copy(table, folder / "backup.csv")
-    for output in ("old.filled.csv", "old.cells.csv"):
+    for output in ("old.filled.csv", "out.csv", "out.1.csv", "out.cells.csv", "a.suspects.csv"):
         (folder / output).write_text("country,climate\nVeldonia,guess\n")
     with Index(tmp_path / "index", keywords_only=True) as index:
         add_files(index, folder)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from prpmi import PrpmiError
 from prpmi.shared.cache import cache_folder
+from prpmi.shared.outputs import is_own_output
 from prpmi.shared.progress import track
 from prpmi_plugins.lake.profile import Table, read_profile, write_profile
 from prpmi_plugins.lake.readers import READERS, is_table_file
@@ -18,6 +19,7 @@ from prpmi_plugins.lake.readers import READERS, is_table_file
 PROFILE_VERSION = 1
 MAX_FILE_BYTES = 2 * 2**30
 
+_OWN_OUTPUT = "an output of PRPMI"
 _OWN_LIST = {"row", "column", "value", "confidence"}
 """The columns by which our cells files and lists of suspects are known."""
 
@@ -50,7 +52,7 @@ def open_lake(source: Path, origin: Path | None = None) -> Catalog:
             continue
         for table in tables:
             if table.columns.keys() >= _OWN_LIST:
-                catalog.excluded[name] = "an output of PRPMI"
+                catalog.excluded[name] = _OWN_OUTPUT
             else:
                 catalog.tables[table.name] = table
     return catalog
@@ -78,12 +80,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 def _exclusion(path: Path, origin: Path | None) -> str:
     if origin and origin.is_file() and filecmp.cmp(path, origin, shallow=False):
         return "the input itself"
-    # A filled table has its cells file beside it, and a draw is named after the filled table.
-    marks = path.stem.split(".")
-    stems = (".".join(marks[:end]) for end in range(1, len(marks) + 1))
-    if "filled" in marks[1:] or any(path.with_name(f"{s}.cells.csv").exists() for s in stems):
-        return "an output of PRPMI"
-    return ""
+    return _OWN_OUTPUT if is_own_output(path) else ""
 
 
 def _tables(path: Path, name: str, profile: Path) -> list[Table]:
