@@ -7,13 +7,13 @@ import threading
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import tantivy
 from tantivy import Occur, Query
 
 from prpmi.shared.text import words
 from prpmi_index.records import Passage
+from prpmi_index.scratch import scratch_folder
 
 TITLE_WEIGHT = 1.0
 """A title's words count once as part of the passage, and this much again."""
@@ -47,7 +47,7 @@ class KeywordIndex:
     """
 
     def __init__(self, snapshot: bytes | None) -> None:
-        self._folder = TemporaryDirectory(prefix="prpmi-keywords-", ignore_cleanup_errors=True)
+        self._folder = scratch_folder()
         if snapshot:
             with zipfile.ZipFile(io.BytesIO(snapshot)) as archive:
                 archive.extractall(self._folder.name)
