@@ -1,5 +1,6 @@
 import gzip
 import logging
+import os
 import time
 from email.utils import formatdate
 
@@ -121,6 +122,17 @@ def test_old_or_damaged_cache_entries_are_misses():
     DiskCache("test", days=1).put("key", ["data"])
     assert DiskCache("test", days=1).get("key") == ["data"]
     assert DiskCache("test", days=-1).get("key") is None
-    [entry] = cache_folder("test").iterdir()
+    [entry] = cache_folder("test").glob("*.json")
     entry.write_text('["da')
     assert DiskCache("test", days=1).get("key") is None
+
+
+def test_a_cache_entry_is_deleted_once_no_recent_user_would_read_it():
+    def age_all(days):
+        for path in cache_folder("test").iterdir():
+            os.utime(path, (time.time() - days * 86_400,) * 2)
+        DiskCache("test", days=30)
+        return len(list(cache_folder("test").glob("*.json")))
+
+    DiskCache("test", days=365).put("key", ["data"])
+    assert [age_all(40), age_all(400)] == [1, 0]

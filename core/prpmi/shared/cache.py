@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,15 @@ class DiskCache:
     """JSON data by key, a file to an entry, so that threads and processes can share it.
 
     Only a key's digest is stored. An entry that is damaged or older than `days` is a miss.
+    Opening the cache deletes the entries that are too old for all its recent users.
     """
 
     def __init__(self, name: str, days: float) -> None:
         self._folder = cache_folder(name)
         self._oldest = time.time() - days * SECONDS_A_DAY
         require_writable(self._path(""))
+        (self._folder / f"{float(days)}.days").touch()
+        self._delete_expired()
 
     def get(self, key: str) -> Any:
         """The data stored under `key`, or None."""
@@ -52,6 +56,23 @@ class DiskCache:
         with atomic_path(self._path(key)) as draft:
             draft.write_bytes(orjson.dumps(data))
 
+    def _delete_expired(self) -> None:
+        """Each user leaves a note of its `days`, so that a hasty one deletes no one's replies."""
+        wanted = [0.0]
+        for note in self._folder.glob("*.days"):
+            with suppress(OSError, ValueError):
+                if _age(note) < float(note.stem):
+                    wanted.append(float(note.stem))
+        for entry in self._folder.glob("*.json"):
+            with suppress(OSError):  # another process may be deleting it too
+                if _age(entry) > max(wanted):
+                    entry.unlink()
+
     def _path(self, key: str) -> Path:
         digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
         return self._folder / f"{digest}.json"
+
+
+def _age(path: Path) -> float:
+    """The days since a file was written."""
+    return (time.time() - path.stat().st_mtime) / SECONDS_A_DAY
