@@ -63,6 +63,21 @@ def test_passages_about_a_personal_column_are_not_sent(films):
     assert not server.seen
 
 
+def test_identifiers_are_cut_from_passages_cells_and_samples(films):
+    titles, aside = films[0]["title"], "Ask for details at a@example.org or on +44 20 7946 0958."
+    notes = [f"A long remark on how {title} came to be made. {aside}" for title in titles]
+    evidence = [[Passage(note, "a"), Field("x.note", note, "a")] for note in notes]
+    examples = pose({**films[0], "note": notes}, "director", evidence)[0].examples
+    with StandIn(says({"keep": []}), judge) as server:
+        chat = {"url": server.url, "model": "small", "filter_fields": True}
+        useful_fields(examples, Settings(chat=chat))
+        learn_scorer(examples, labelling(server))
+    sent = json.dumps([question(seen) for seen in server.seen])
+    assert sent.count("Ask for details") == 3 + 2 * 20
+    assert "example.org" not in sent
+    assert "7946" not in sent
+
+
 def test_the_token_limit_takes_the_name_that_the_server_knows(examples):
     refusal = Says({"error": {"message": "Use 'max_completion_tokens' instead."}}, 400)
     with StandIn(refusal, judge) as server:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Field as Limits
@@ -10,7 +10,7 @@ from pydantic import Field as Limits
 from prpmi.plugins.records import Field
 from prpmi.propose.records import Examples
 from prpmi.retrieve.completions import ChatModel
-from prpmi.retrieve.personal import is_personal
+from prpmi.retrieve.personal import is_personal, scrub
 from prpmi.retrieve.queries import SAMPLE_ROWS
 from prpmi.retrieve.relevance.pairs import Pair
 from prpmi.retrieve.relevance.settings import HIGHEST, LOWEST
@@ -39,6 +39,8 @@ _FILTERING = (
     'Name the fields that help to tell the column\'s value. Answer {"keep": [NAMES]}.'
 )
 _log = logging.getLogger(__name__)
+
+Cleaner = Callable[[str], str]
 
 
 class _Score(Options):
@@ -71,21 +73,26 @@ def score_passages(
 ) -> list[tuple[Pair, int]]:
     """The chat model's score for each of the examples' `pairs` that it answers usably."""
     column, rows = examples.questions.column.name, examples.questions.rows
-    if not _may_send(column, examples.answers[:SAMPLE_ROWS].tolist(), settings):
+    if not (clean_passage := _cleaner(column, examples.answers[:SAMPLE_ROWS].tolist(), settings)):
         _log.warning("No passage for %r goes to the chat model: its values are kept back.", column)
         return []
-    shared = {
-        name
+    clean = {
+        name: cleaner
         for name, cells in rows.text.items()
-        if _may_send(name, cells[rows.known(name)][:SAMPLE_ROWS].tolist(), settings)
+        if (cleaner := _cleaner(name, cells[rows.known(name)][:SAMPLE_ROWS].tolist(), settings))
     }
     model = ChatModel(settings)
     scored, failures = [], 0
     for pair in track(pairs, "Labelling passages"):
-        row = [(name, cell[:CELL_CHARACTERS]) for name, cell in pair.row.items() if name in shared]
+        row = [
+            (name, clean[name](cell)[:CELL_CHARACTERS])
+            for name, cell in pair.row.items()
+            if name in clean
+        ]
         if not row:
             continue
-        passage = f"{pair.passage.title}\n{pair.passage.text}".strip()[:PASSAGE_CHARACTERS]
+        lines = map(clean_passage, (pair.passage.title, pair.passage.text))
+        passage = "\n".join(lines).strip()[:PASSAGE_CHARACTERS]
         question = {"column": column, "row": dict(row[:ROW_CELLS]), "passage": passage}
         if answer := model.ask(_SCORING, question, _Score):
             scored.append((pair, answer.score))
@@ -112,9 +119,9 @@ def useful_fields(
         answers = known.answers[:SAMPLE_ROWS].tolist()
         question = {
             "column": column,
-            "values": _samples(answers) if _may_send(column, answers, settings) else [],
+            "values": _samples(answers, _cleaner(column, answers, settings)),
             "fields": {
-                name: [] if is_personal(name, values) else _samples(values)
+                name: _samples(values, None if is_personal(name, values) else scrub)
                 for name, values in fields.items()
             },
         }
@@ -124,9 +131,12 @@ def useful_fields(
     return kept
 
 
-def _may_send(column: str, values: Sequence[str], settings: Settings) -> bool:
-    named = settings.retrieval.columns
-    return column in named if named else not is_personal(column, values)
+def _cleaner(column: str, values: Sequence[str], settings: Settings) -> Cleaner | None:
+    """What makes a column's texts fit to send, or None if they are kept back."""
+    named, personal = settings.retrieval.columns, is_personal(column, values)
+    if column not in named if named else personal:
+        return None
+    return str if personal else scrub  # the user named a personal column so as to send it
 
 
 def _field_values(examples: Examples) -> dict[str, list[str]]:
@@ -138,5 +148,6 @@ def _field_values(examples: Examples) -> dict[str, list[str]]:
     return values
 
 
-def _samples(values: Sequence[str]) -> list[str]:
-    return [value[:CELL_CHARACTERS] for value in list(dict.fromkeys(values))[:SAMPLE_VALUES]]
+def _samples(values: Sequence[str], clean: Cleaner | None) -> list[str]:
+    distinct = list(dict.fromkeys(values))[:SAMPLE_VALUES]
+    return [clean(value)[:CELL_CHARACTERS] for value in distinct] if clean else []
