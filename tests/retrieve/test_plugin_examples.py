@@ -14,7 +14,6 @@ from prpmi.testing import check_retriever
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 TUTORIAL = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
-COUNTRIES = "country,capital\nNorway,Oslo\nKenya,Nairobi\nPeru,\n"
 
 
 def run(*command, cwd, **variables):
@@ -24,19 +23,9 @@ def run(*command, cwd, **variables):
 
 
 def fill_countries(folder, *options, **variables):
-    (folder / "countries.csv").write_text(COUNTRIES)
     cli = Path(sys.executable).with_name("prpmi-cli")
-    run(
-        cli,
-        "run",
-        "countries.csv",
-        "-o",
-        "out.csv",
-        "--preset=fast",
-        *options,
-        cwd=folder,
-        **variables,
-    )
+    command = ["run", EXAMPLES / "capitals.csv", "-o", "out.csv", "--preset=fast"]
+    run(cli, *command, *options, cwd=folder, **variables)
     assert (folder / "out.csv").read_text().endswith("Peru,Lima\n")
     return (folder / "out.cells.csv").read_text()
 
