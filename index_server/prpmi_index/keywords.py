@@ -11,7 +11,7 @@ from pathlib import Path
 import tantivy
 from tantivy import Occur, Query
 
-from prpmi.shared.text import words
+from prpmi.shared.text import UNSPACED, words
 from prpmi_index.records import Passage
 from prpmi_index.scratch import scratch_folder
 
@@ -22,7 +22,8 @@ MAX_TIES = 4096
 WRITER_BYTES = 16_000_000
 
 _CODE = re.compile(r"\b[^\W_]+(?:[-./][^\W_]+)+")
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+)")
+_THAI = "\u0e00-\u0e7f"
+_UNSPACED = re.compile(f"[{_THAI}{UNSPACED}]+")
 
 
 def terms(text: str) -> list[str]:

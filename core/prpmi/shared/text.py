@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 WORD = re.compile(r"[^\W_]+")
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+"""The signs of Chinese and Japanese, which put no space between words, for a character class."""
+
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def fold(text: str) -> str:
@@ -17,6 +22,16 @@ def fold(text: str) -> str:
 def words(text: str) -> list[str]:
     """The folded runs of letters and digits in `text`."""
     return WORD.findall(fold(text))
+
+
+def heading_words(name: str) -> list[str]:
+    """The words of a column's name, in snake case and camel case too."""
+    return words(_CAMEL_HUMP.sub(" ", name))
+
+
+def as_line(some: Iterable[str]) -> str:
+    """Words with a space around each, so that `in` finds whole words only."""
+    return f" {' '.join(some)} "
 
 
 def match_key(text: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from prpmi import Request
-from prpmi.shared.text import words
+from prpmi.shared.text import as_line, heading_words, words
 from prpmi_index import Hit
 
 # Each is added to the search score, taken as a share of the best one.
@@ -23,14 +23,13 @@ STEM_LETTERS = 6
 
 _QUALIFIER = re.compile(r"\s*\([^()]*\)$")
 _TITLE_BREAK = re.compile(r": | [-–—|] ")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def ranked(request: Request, hits: Sequence[Hit]) -> list[Hit]:
     """`hits` in a better order for this cell, without repeats."""
     query = _phrase(request.query)
     cells = {cell for cell in map(_phrase, request.row.values()) if cell.strip() and cell in query}
-    stems = [f" {word[:STEM_LETTERS]}" for word in words(_CAMEL_HUMP.sub(" ", request.column))]
+    stems = [f" {word[:STEM_LETTERS]}" for word in heading_words(request.column)]
     texts = [_phrase(f"{hit.title} {hit.text}") for hit in hits]
     stems = [stem for stem in stems if any(stem in text for text in texts)]
     best = max((abs(hit.score) for hit in hits), default=0) or 1
@@ -61,5 +60,4 @@ def _share_in(text: str, phrases: Sequence[str]) -> float:
 
 @lru_cache(maxsize=1 << 16)
 def _phrase(text: str) -> str:
-    """The words of `text` with a space around each, so that `in` matches whole words."""
-    return f" {' '.join(words(text))} "
+    return as_line(words(text))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import OSA
 
-from prpmi.shared.text import words
+from prpmi.shared.text import heading_words, words
 
 ASIDE_WEIGHT = 0.25
 """How much a word in brackets counts: it qualifies the name."""
@@ -17,7 +17,6 @@ REORDERED = 0.9
 """What is left of a score when the words come in another order."""
 
 _ASIDE = re.compile(r"[(\[][^()\[\]]*[)\]]")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
 _SPELT = "one two three four five six seven eight nine ten"
 _NUMERALS = {
@@ -76,11 +75,6 @@ class Name:
         held = sum(alike * theirs[word] for _, word, alike in pairs) / sum(theirs.values())
         in_order = shared == [word for word in theirs if word in mine]
         return (found * held) ** 0.5 * (1.0 if in_order else REORDERED)
-
-
-def heading_words(name: str) -> list[str]:
-    """The words of a column name, in snake case and camel case too."""
-    return words(_CAMEL_HUMP.sub(" ", name))
 
 
 def heading_similarity(first: str, second: str) -> float:

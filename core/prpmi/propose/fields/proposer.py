@@ -11,7 +11,7 @@ from prpmi.propose.fields.pooling import Votes, pool
 from prpmi.propose.fields.reading import Claims, Reading
 from prpmi.propose.fields.reliability import chances, learn_curve
 from prpmi.propose.fields.spelling import Spelling
-from prpmi.propose.fields.statements import Statements, gather
+from prpmi.propose.fields.statements import Statements, statements_by_field
 from prpmi.propose.records import Candidates, Examples, Learned, Lesson, Questions
 from prpmi.shared.arrays import Bools, Floats, Ints
 
@@ -44,7 +44,7 @@ class FieldProposer:
         return pool(
             [
                 self.witnesses[name].votes(said, self.spelling)
-                for name, said in gather(questions.evidence).items()
+                for name, said in statements_by_field(questions.evidence).items()
                 if name in self.witnesses
             ]
         )
@@ -53,7 +53,7 @@ class FieldProposer:
 def learn_fields(lesson: Lesson) -> Iterator[Learned]:
     """Fit a proposer for each column whose evidence has fields that tell something about it."""
     for name, examples in lesson.examples.items():
-        if not (statements := gather(examples.questions.evidence)):
+        if not (statements := statements_by_field(examples.questions.evidence)):
             continue
         column, answers = examples.questions.column, examples.answers
         spelling = Spelling.of(column, answers)

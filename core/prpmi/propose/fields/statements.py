@@ -26,7 +26,7 @@ class Statements:
         )
 
 
-def gather(evidence: Sequence[Sequence[Evidence]]) -> dict[str, Statements]:
+def statements_by_field(evidence: Sequence[Sequence[Evidence]]) -> dict[str, Statements]:
     """The statements under each field name, in the order of the names."""
     found: dict[str, list[tuple[int, Field]]] = defaultdict(list)
     for cell, pieces in enumerate(evidence):

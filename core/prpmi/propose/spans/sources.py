@@ -10,6 +10,7 @@ from prpmi.plugins.records import Field, Passage
 from prpmi.propose.records import Examples, Questions
 from prpmi.propose.spans.tokens import MAX_CHARACTERS, plain_words
 from prpmi.retrieve.relevance.settings import as_share
+from prpmi.shared.text import as_line
 
 SAMPLE = 300
 """The examples that are searched for their answers."""
@@ -108,4 +109,4 @@ def _origin(item: Field | Passage) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def _line(text: str) -> str:
-    return f" {' '.join(plain_words(text[:MAX_CHARACTERS])) or text} "
+    return as_line(plain_words(text[:MAX_CHARACTERS]) or [text])

@@ -10,21 +10,20 @@ import numpy as np
 import pandas as pd
 
 from prpmi.shared.arrays import Ints
-from prpmi.shared.text import fold
+from prpmi.shared.text import UNSPACED, fold
 
 MAX_CHARACTERS = 10_000
 """Only the start of a longer text is read."""
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces: each sign counts as a word
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0971-\u0dff"  # accents and vowel signs belong to their word
-_LETTERS = rf"(?:[^\W_{_UNSPACED}]+|[{_MARKS}])"
-_TOKEN = re.compile(rf"((?:(?<!\S)-(?=\d))?{_LETTERS}+(?:(?<=\d)[.,]\d{_LETTERS}*)*|[{_UNSPACED}])")
+_LETTERS = rf"(?:[^\W_{UNSPACED}]+|[{_MARKS}])"
+_TOKEN = re.compile(rf"((?:(?<!\S)-(?=\d))?{_LETTERS}+(?:(?<=\d)[.,]\d{_LETTERS}*)*|[{UNSPACED}])")
 _NUMBER = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d+\.\d+")
 _BASE = 0x100000001B3
 _MODULUS = 1 << 64
 
 
-def plain(word: str) -> str:
+def plain_word(word: str) -> str:
     """One spelling for a word's variants: "Élan" and "elan", "1,200.50" and "1200.5"."""
     if not _NUMBER.fullmatch(word):
         return fold(word)
@@ -34,7 +33,7 @@ def plain(word: str) -> str:
 
 def plain_words(text: str) -> list[str]:
     """The words of `text` in their plain spelling."""
-    return [word if word.isalpha() else plain(word) for word in _TOKEN.findall(fold(text))]
+    return [word if word.isalpha() else plain_word(word) for word in _TOKEN.findall(fold(text))]
 
 
 @lru_cache(maxsize=1 << 17)
@@ -82,7 +81,7 @@ def tokenize(texts: Sequence[str]) -> pd.DataFrame:
     first_part = (sizes.cumsum() - sizes)[text_codes][text]
     part = first_part + 2 * position + 1
     offsets = np.append(0, np.fromiter(map(len, pieces), int)[codes].cumsum())
-    spelling = np.array([plain(piece) for piece in pieces], dtype=object)
+    spelling = np.array([plain_word(piece) for piece in pieces], dtype=object)
     signs = hashed(pieces, checksum)
     words = codes[part]
     return pd.DataFrame(

@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from prpmi.plugins.records import Passage
 from prpmi.propose.records import Examples
 from prpmi.retrieve.chat import score_passages
-from prpmi.retrieve.relevance.pages import as_line, page_of, terms
+from prpmi.retrieve.relevance.pages import page_of, terms
 from prpmi.retrieve.relevance.pairs import Pair, pairs_of
 from prpmi.retrieve.relevance.settings import Relevance, as_share
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.options import Options
+from prpmi.shared.text import as_line
 
 MAX_PAIRS = 6_000
 """The most passages that one column's scorer learns from."""

@@ -10,9 +10,10 @@ from itertools import groupby, repeat
 
 import numpy as np
 
-from prpmi.retrieve.relevance.pages import STEM, Page, Terms, as_line, page_of, terms
+from prpmi.retrieve.relevance.pages import STEM, Page, Terms, page_of, terms
 from prpmi.retrieve.relevance.pairs import Pair
 from prpmi.shared.arrays import Floats
+from prpmi.shared.text import as_line
 
 CELLS = 6
 """The most columns of the row that are compared with passages."""

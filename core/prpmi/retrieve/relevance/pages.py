@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from prpmi.shared.text import words
+from prpmi.shared.text import UNSPACED, as_line, words
 
 MAX_WORDS = 60
 """The words of a cell or title that are compared."""
@@ -15,7 +15,7 @@ STEM = 5
 
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese: a word for each sign
+_UNSPACED = re.compile(f"[{UNSPACED}]")  # each sign counts as a word
 _TITLE_NOTE = re.compile(r" \([^()]*\)$")
 _TITLE_PARTS = re.compile(r":\s|\s[-–—|]\s")
 
@@ -73,11 +73,6 @@ def page_of(title: str, text: str) -> Page:
 def terms(text: str) -> Terms:
     """The first words of a text, with Roman numerals as digits."""
     return tuple(_all_terms(text)[:MAX_WORDS])
-
-
-def as_line(some: Sequence[str]) -> str:
-    """Words joined so that `in` finds whole words only."""
-    return f" {' '.join(some)} "
 
 
 def _all_terms(text: str) -> list[str]:
