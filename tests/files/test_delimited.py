@@ -44,6 +44,7 @@ FORMS = {
     "joined end to end": lambda text: text.replace("Cy", HEAD + "Cy"),
     "group names": lambda text: "Who,Who,Size\n" + text,
     "units": lambda text: text.replace("kg\n", "kg\n-,,(kg)\n"),
+    "no units": lambda text: text.replace("kg\n", "kg\n,,-\n"),
     "empty rows": lambda text: text.replace("Cy", "\n,,\n  \nCy") + ",,\n\n",
     "totals and a remark": lambda text: text + "Total,,39\n\nSource: the vet\n",
     "code fence": lambda text: f"```csv\n{text}```\n",
@@ -68,6 +69,7 @@ def test_mess_reads_as_the_clean_file_and_comes_back(files, form):
     [
         ("cp1252", "Hélène;Besançon\nZoé;Sète\nIñigo;São Paulo\n"),
         ("cp1252", "Tea;£3\nJoe’s;€4\n"),
+        ("cp1252", "Säge;1.249,00 €\nLeim;7,49 €\n" * 20),
         ("cp1250", "Paweł;Łódź\nMałgorzata;Gdańsk\nŻaneta;Wrocław\n"),
         ("cp1251", "Иван;Москва\nОльга;Казань\nПётр;Самара\n"),
         ("cp932", "山田さん;東京\nスズキ;大阪\n"),

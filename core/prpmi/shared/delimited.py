@@ -23,7 +23,11 @@ MAX_EXPANSION = 500
 FREE_EXPANSION = 64 << 20
 BLOCK_BYTES = 1 << 18
 BOM = "\ufeff"
-BYGONE_ENCODINGS = ["maclatin2", "maciceland", "macturkish", "macgreek", "hp-roman8"]
+UNLIKELY_ENCODINGS = [
+    *("maclatin2", "maciceland", "macturkish", "macgreek", "hp-roman8"),
+    *(f"cp{page}" for page in (720, 737, 775, 855, 856, 857, *range(860, 866), 869)),
+]
+"""A guess among these mostly comes from a column of € signs in Windows' Western code page."""
 SEPARATORS = "\t;,|"
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 
@@ -55,14 +59,20 @@ class TextFile:
         from bs4.dammit import UnicodeDammit
 
         sample = _telling_bytes(path, name)
-        found = UnicodeDammit(sample, user_encodings=["utf-8"], exclude_encodings=BYGONE_ENCODINGS)
+        found = UnicodeDammit(
+            sample, user_encodings=["utf-8"], exclude_encodings=UNLIKELY_ENCODINGS
+        )
         return cls(path, name, encoding or found.original_encoding or "utf-8")
 
     @property
     def notes(self) -> list[str]:
         """A word on the encoding, where the bytes leave room for doubt."""
         sure = self.encoding.lower().startswith("utf")
-        return [] if sure else [f"The text was read as {self.encoding} (file.encoding)."]
+        note = (
+            f"The text was read as {self.encoding}. "
+            "If letters look wrong, use --set file.encoding=NAME."
+        )
+        return [] if sure else [note]
 
     def lines(self) -> Iterator[str]:
         """Every line with its own line end, and the first with any byte-order mark."""

@@ -206,7 +206,9 @@ def _holds_units(rows: list[Row]) -> bool:
         return False
     units = [rows[0].at(field) for field in _number_fields(rows[1:])]
     stated = [value for value in rows[0].values if value.strip("-–—[]()")]
-    return bool(stated) and all(value in units and _is_label(value) for value in stated)
+    if not stated:  # a dash under each column of numbers says that it has no unit
+        return len(rows[0].cells) > 1 and set(units) == set(rows[0].values) == {"-"}
+    return all(value in units and _is_label(value) for value in stated)
 
 
 def _labels(header: Sequence[str], data: list[Row]) -> list[str]:
