@@ -19,6 +19,11 @@ from prpmi.gaps.codes import describe_codes, find_codes
         (range(18), [250] * 3, ()),
         (range(1900, 1990), [0] * 40, ()),
         ([1, 3, 10, 30, 100, 300, 600], [999] * 5, ()),
+        ([2.5, 4], [9.99] * 4, ()),
+        ([9, 29], [99] * 4, ()),
+        ([n + 0.99 for n in range(20)], [99.99] * 4, ()),
+        ([n / 10 for n in range(200)], [999.9] * 4, (999.9,)),
+        ([0, 5, 10], [999] * 4, (999,)),
     ],
 )
 def test_codes_are_repeated_isolated_and_extreme(study, usual, extra, codes):

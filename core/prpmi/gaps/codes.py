@@ -24,6 +24,10 @@ FAR, VERY_FAR = 2, 10
 """Distances from the ordinary values, in multiples of their range."""
 STEPS_APART = 10
 """A distance in multiples of the widest step between ordinary values."""
+SCALE_TOP = 5
+"""A few values up to this, like consecutive ones, are the answers to a question."""
+SHARED_ENDING = 0.25
+"""The share of ordinary values with the same decimals that makes those a habit of the column."""
 
 
 def find_codes(rows: Rows, columns: Mapping[str, Column]) -> dict[str, tuple[float, ...]]:
@@ -76,6 +80,8 @@ def _are_codes(values: Floats, counts: Ints, side: Bools, ordinary: Bools) -> bo
     distance = max(codes[0] - usual[-1], usual[0] - codes[-1])
     varied = len(usual) >= MANY_VALUES
     alone_below_zero = varied and codes[-1] < 0 <= usual[0]
+    if customary and _is_price_list(codes, usual, distance):
+        return False
     if customary:
         apart = distance > span / 2 and distance > STEPS_APART * np.diff(usual).max()
         # -1 may simply be the next value below 0, and is then no more frequent than 0 is.
@@ -84,3 +90,14 @@ def _are_codes(values: Floats, counts: Ints, side: Bools, ordinary: Bools) -> bo
     spike = SPIKE * np.median(counts[ordinary]) <= counts[side].sum() < counts[ordinary].sum()
     far = distance > VERY_FAR * span or (alone_below_zero and distance > 2)
     return bool(varied and spike and far and codes[0] != 0)
+
+
+def _is_price_list(codes: Floats, usual: Floats, distance: float) -> bool:
+    """Whether nines at the top are as much at home as 99 beside 9 and 29, or 99.99 beside 4.99."""
+    if codes[0] < 0:
+        return False
+    few = len(usual) < MANY_VALUES
+    if ending := round(codes[-1] % 1, 6):
+        return bool(few or np.isclose(usual % 1, ending).mean() > SHARED_ENDING)
+    is_scale = (np.diff(usual) == 1).any() or usual[-1] <= SCALE_TOP
+    return bool(few and not is_scale and distance <= VERY_FAR * np.ptp(usual))
