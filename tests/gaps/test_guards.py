@@ -181,3 +181,24 @@ def test_users_write_their_own_rules(study, people, rng, rule, condition):
 def test_a_wrong_rule_is_explained(study, people, rule, message):
     with pytest.raises(PrpmiError, match=message):
         study(people, gaps=validated(GapSettings, {"rules": [rule]})).reasons("value")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "optional"),
+    [
+        ("paid", ["x"], True),
+        ("paid", ["✓"], True),
+        ("paid", ["1.0"], True),
+        ("Python", ["Python"], True),
+        ("Other comments", ["Too long", "Fine"], True),
+        ("paid", ["yes", "no"], False),
+        ("country", ["Norway"], False),
+        ("comments", [3, 14, 15], False),
+        ("comment_type", ["praise", "complaint"], False),
+    ],
+)
+def test_tick_boxes_and_remarks_stay_open(study, people, rng, name, values, optional):
+    people[name] = rng.choice(values, 600)
+    table = study(blanked(people, rng.random(600) < 0.3, name))
+    assert table.left_open(name).any() == optional
+    assert not table.left_open(name, fill=[name]).any()

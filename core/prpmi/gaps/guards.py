@@ -9,6 +9,7 @@ import numpy as np
 from prpmi.gaps.blocks import FEWEST_COLUMNS, block_rules, trailing_rules
 from prpmi.gaps.cells import listed
 from prpmi.gaps.explained import explained_rules
+from prpmi.gaps.optional import optional_reason
 from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
 from prpmi.gaps.sensitive import sensitive_trait
 from prpmi.gaps.timeline import Timeline
@@ -90,6 +91,7 @@ def learn_guards(
     adopt(explained_rules(rows, unexplained, columns, timeline))
     adopt(block_rules(gaps, unexplained))
     adopt(_sensitive_rules(rows, columns))
+    adopt(_optional_rules(rows, columns))
     adopt(_mostly_empty_rules(rows, unexplained))
     return Guards(tuple(rules))
 
@@ -98,6 +100,12 @@ def _sensitive_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
     for name in columns:
         if trait := sensitive_trait(name, rows):
             yield Rule(name, Ground.SENSITIVE, AllEmpty(), f"{trait} is not guessed")
+
+
+def _optional_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
+    for name in columns:
+        if reason := optional_reason(name, rows):
+            yield Rule(name, Ground.OPTIONAL, AllEmpty(), reason)
 
 
 def _mostly_empty_rules(rows: Rows, unexplained: Gaps) -> Iterator[Rule]:

@@ -78,6 +78,7 @@ class Ground(StrEnum):
     TRAILING = "trailing"
     EXPLAINED = "explained"
     BLOCK = "block"
+    OPTIONAL = "optional"
     MOSTLY_EMPTY = "mostly empty"
 
     @property
