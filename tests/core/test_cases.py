@@ -165,3 +165,16 @@ def test_a_row_unlike_the_known_ones_gets_little_confidence(airports):
     stranger = pd.DataFrame([{**dict.fromkeys(airports), "airport": "Zzyzx Field"}])
     cells = Imputer(preset="fast").fit(airports).impute(stranger).cells.set_index("column")
     assert (cells.loc[["country", "continent", "currency"], "confidence"] < 0.5).all()
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_single_record_gets_the_types_of_the_fitted_table(gap):
+    pets = pd.DataFrame({"pet": ["cat", "dog"] * 9, "kg": [4.5, 30.5] * 9, "barks": [0, 1] * 9})
+    imputer = Imputer(preset="fast").fit(pets.astype({"barks": bool}))
+    filled = imputer.transform(pd.DataFrame([{"pet": "dog", "kg": gap, "barks": gap}]))
+    assert filled.iloc[0].tolist() == ["dog", 30.5, True]
+
+
+def test_the_masked_cells_of_an_array_are_gaps():
+    array = np.ma.masked_equal([[1, 10], [2, 20]] * 9 + [[2, 0]], 0)
+    assert Imputer(preset="fast").impute(array).table[-1].tolist() == [2, 20]

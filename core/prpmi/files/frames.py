@@ -60,6 +60,8 @@ def open_frame(data: Any) -> FrameTable:
         return ArrowTable(data)
     if polars and isinstance(data, polars.DataFrame):
         return PolarsTable(data)
+    if np.ma.is_masked(data):
+        data = np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim != 2:
         raise PrpmiError(

@@ -79,6 +79,13 @@ def unfit(fill: Fill, holder: object) -> PrpmiError:
     )
 
 
+def _own_type(fill: Fill) -> type:
+    """The type for a column that shows none, as that of a single record with a gap."""
+    if fill.number is not None and PLAIN_NUMBER.fullmatch(fill.text):
+        return int if WHOLE.fullmatch(fill.text) else float
+    return bool if fill.text in TRUTH else str
+
+
 class Habit:
     """The type that a column's values mostly have, where each cell may have its own."""
 
@@ -125,7 +132,7 @@ class Habit:
         """The fill in the column's usual type, or else its text."""
         if not fill.text:
             return None
-        usual = self.usual
+        usual = self.usual if self._counts else _own_type(fill)
         with suppress(ValueError):
             if usual is bool:
                 return truth_of(fill)
