@@ -104,3 +104,23 @@ def test_plugins_lists_each_kind_with_settings(cli):
     output = cli("plugins").output
     for text in ("Retriever", "Backbone", "lake.source", "mlp.hidden", "random.rate=0.2"):
         assert text in output
+
+
+@pytest.mark.parametrize("report", ["out.csv", "out.cells.csv"])
+def test_the_report_replaces_no_other_output(cli, report):
+    assert (
+        "would replace" in cli("run", *FAST, "-o", "out.csv", "--report", report, status=1).output
+    )
+
+
+def test_fit_says_which_gaps_will_stay_open(cli):
+    Path("t.csv").write_text("n,paid\n" + "".join(f"{n % 7},x\n{n % 7},\n" for n in range(9)))
+    assert "paid: 9 gaps stay open" in cli("fit", "t.csv", "--preset", "fast", "-o", "m").output
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "jsonl"])
+def test_the_example_fills_alike_in_each_format(cli, suffix):
+    cli("run", *FAST, "--fill", "country")
+    other = LAKE.with_name(f"airports.{suffix}")
+    cli("run", other, "--preset", "fast", "--fill", "country", "-o", f"out.{suffix}")
+    assert cells("out.cells.csv")["value"].equals(cells()["value"])

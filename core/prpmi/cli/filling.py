@@ -45,6 +45,7 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> N
     drawn = [] if outputs.draws is None else draw_paths(target, outputs.draws, job.session.settings)
     with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:
         table.check_target(target)
+        _check_report(outputs.report, [target, cells, *drawn])
         for path in (target, cells, outputs.report, *drawn):
             check_output(path, job.table)
         filler = _filler(table, job, model, bool(drawn))
@@ -95,6 +96,11 @@ def _check_engine(job: Job, outputs: Outputs, on_ray: bool) -> None:
         check_ray(job.table, outputs.table, job.session)
         if outputs.draws is not None:
             raise PrpmiError("--draws does not run on Ray. Leave out --engine ray.")
+
+
+def _check_report(report: Path | None, others: list[Path | None]) -> None:
+    if report and report.resolve() in [path.resolve() for path in others if path]:
+        raise PrpmiError(f"The report would replace the output {report}. Give it another name.")
 
 
 def _filler(table: Table, job: Job, model: Path | None, draws: bool) -> Filler:

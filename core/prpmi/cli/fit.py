@@ -32,4 +32,5 @@ def fit(output: Path, overwrite: bool, **options: Any) -> None:
         if name in filler.model.columns
     ]
     show_table(("Column", "Kind", "On held-back cells", "Relies on"), rows)
-    say(*summary.notes, f"Saved {output}. It holds rows of the table: share it as you would those.")
+    say(*summary.notes, *filler.model.guards.findings(job.session.settings))
+    say(f"Saved {output}. It holds rows of the table: share it as you would those.")

@@ -73,8 +73,8 @@ def describe_accuracy(column: ColumnSummary) -> str:
         return share.format("right")
     if column.kind is Kind.DATE:
         return share.format("close")
-    error = np.format_float_positional(np.abs(grades.errors).mean(), 3, fractional=False, trim="-")
-    return f"mean error {error}, {share.format('close')}"
+    error = float(f"{np.abs(grades.errors).mean():.3g}")
+    return f"mean error {error:.12g}, {share.format('close')}"
 
 
 def describe_reliance(column: ColumnSummary) -> str:
