@@ -22,7 +22,24 @@ def run_task(task: dict, folder: Path, method: str, options: dict) -> dict:
     import prpmi
 
     result = prpmi.Imputer(every_gap=True, **options).impute(table)
-    return score(result.table, truth, hidden) | {"coverage": coverage(result.cells, truth)}
+    scores = score(result.table, truth, hidden) | {"coverage": coverage(result.cells, truth)}
+    return scores | claims(result, truth, hidden)
+
+
+def claims(result, truth: pd.DataFrame, hidden: pd.DataFrame) -> dict:
+    """Each fill's confidence, whether it was right or close, and whether --precision keeps it."""
+    parts = []
+    for name, fills in result.cells.groupby("column"):
+        fills = fills[hidden[name].to_numpy()[fills["row"] - 1]]
+        answers, values = (t[name].to_numpy()[fills["row"] - 1] for t in (truth, result.table))
+        numeric = pd.api.types.is_numeric_dtype(truth[name])
+        right = abs(values - answers) <= truth[name].std() / 4 if numeric else values == answers
+        grades = result.summary.columns[name].grades
+        reliable = fills["confidence"] >= (grades.threshold(0.95) if grades else np.inf)
+        parts.append(fills.assign(right=right, reliable=reliable))
+    cells = pd.concat(parts)
+    confidences = cells["confidence"].fillna(0).round(4).tolist()
+    return {"confidences": confidences, **cells[["right", "reliable"]].to_dict("list")}
 
 
 def coverage(cells: pd.DataFrame, truth: pd.DataFrame) -> float:

@@ -157,13 +157,19 @@ class Filler:
         questions, asked = self.ask(name, attempt.rows.take(cells))
         attempt.asked[name] = (cells, questions)
         learned = self.model.columns.get(name)
+        firsts, kinds = _distinct(questions)
+        questions = questions.take(firsts)
         choices = learned.choose(questions) if learned else choose_direct(questions)
         blank = (np.array(list(questions.rows.text.values())) == "").all(axis=0)
         trusted = choices.confidences * np.where(blank, _FALLBACK_TRUST, 1)[:, None]
         choices = replace(choices, confidences=trusted)
-        outcomes = _outcomes(name, (attempt.first + cells).tolist(), choices, questions)
-        for index, (outcome, outside) in enumerate(outcomes):
-            if blank[index]:
+        numbers = attempt.first + cells
+        outcomes = list(_outcomes(name, numbers[firsts].tolist(), choices, questions))
+        for index, (number, kind) in enumerate(zip(numbers.tolist(), kinds.tolist(), strict=True)):
+            outcome, outside = outcomes[kind]
+            if outcome.row != number:
+                outcome = outcome._replace(row=number)
+            if blank[kind]:
                 outcome = outcome._replace(method=FALLBACK, source="", evidence=reasons.BLANK_ROW)
             stated = outside and (outcome.confidence or 1) > _LIKELY
             if not outcome.value or (guarded[index] and not stated):
@@ -178,6 +184,15 @@ class Filler:
         for outcome, doubt in zip(outcomes, doubts, strict=True):
             doubted = doubt and outcome.value
             yield left_open(outcome, f"{doubt} {outcome.reason}".rstrip()) if doubted else outcome
+
+
+def _distinct(questions: Questions) -> tuple[Ints, Ints]:
+    """The first of each set of equal questions, and each question's place among those."""
+    columns = (cells.tolist() for cells in questions.rows.text.values())
+    seen: dict[tuple[object, ...], int] = {}
+    keys = zip(*columns, map(tuple, questions.evidence), strict=True)
+    firsts = [seen.setdefault(key, cell) for cell, key in enumerate(keys)]
+    return np.unique(firsts, return_inverse=True)
 
 
 def _outcomes(

@@ -63,11 +63,11 @@ class KernelProposer:
 
     def propose(self, questions: Questions) -> Proposal:
         """Predict from the kernel between each question and the anchors."""
-        batches = list(self._predict(questions))
+        batches = self._predict(questions)
         if self.scale is None:
             return joined([(cells, self.candidates(*found)) for cells, *found in batches])
-        scores = np.concatenate([scores for _, scores, _ in batches])
-        return self.estimates(scores, np.concatenate([k.argmax(axis=1) for *_, k in batches]))
+        parts = [(scores, kernel.argmax(axis=1)) for _, scores, kernel in batches]
+        return self.estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def candidates(self, scores: Floats, kernel: Floats) -> Candidates:
         """The likeliest classes, given their scores and the kernel with the anchors."""
