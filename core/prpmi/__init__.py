@@ -11,10 +11,11 @@ from prpmi.shared.errors import PrpmiError
 from prpmi.shared.options import Options
 
 if TYPE_CHECKING:
-    from prpmi.api.audits import Check, Evaluation, apply, check, evaluate
+    from prpmi.api.audits import Check, apply, check, evaluate
     from prpmi.api.denoising import DenoisingImputer
     from prpmi.api.imputer import Imputer
     from prpmi.api.result import Result
+    from prpmi.audit.evaluation import Evaluation
 
 __all__ = [
     "Backbone",
@@ -43,8 +44,9 @@ __all__ = [
 
 # These need pandas and scikit-learn, which `prpmi-cli --help` should not wait for.
 _LAZY = {
-    **dict.fromkeys(["Check", "Evaluation", "apply", "check", "evaluate"], "prpmi.api.audits"),
+    **dict.fromkeys(["Check", "apply", "check", "evaluate"], "prpmi.api.audits"),
     "DenoisingImputer": "prpmi.api.denoising",
+    "Evaluation": "prpmi.audit.evaluation",
     "Imputer": "prpmi.api.imputer",
     "Result": "prpmi.api.result",
 }

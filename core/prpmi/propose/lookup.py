@@ -48,8 +48,8 @@ class Lookup:
         table["total"] = table.groupby("key")["rows"].transform("sum")
         table = table.sort_values("rows", ascending=False, kind="stable")
         table = table.groupby("key").head(_MOST_VALUES)
-        texts = (table[name].to_numpy(dtype=object) for name in ("key", "answer"))
-        return cls(key, *texts, table["rows"].to_numpy(), table["total"].to_numpy())
+        keys, answers = (table[name].to_numpy(dtype=object) for name in ("key", "answer"))
+        return cls(key, keys, answers, table["rows"].to_numpy(), table["total"].to_numpy())
 
     @staticmethod
     def keys_of(key: str, questions: Questions) -> Texts:

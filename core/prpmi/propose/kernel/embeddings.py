@@ -10,11 +10,12 @@ from prpmi.shared.arrays import Floats, Texts
 from prpmi.shared.encoder import SentenceEncoder
 
 _MOST_CHARACTERS = 400
+_MOST_KEPT = 60_000
 
 
 @dataclass(frozen=True)
 class Embedder:
-    """A frozen sentence encoder that embeds each training text once."""
+    """A frozen sentence encoder that remembers recent texts, since several methods ask."""
 
     name: str
     runtime: Runtime
@@ -22,16 +23,23 @@ class Embedder:
     def embed(self, texts: Texts, quick: bool) -> Floats:
         """A unit vector for each text. `quick` is for training texts."""
         cut = [text[:_MOST_CHARACTERS] for text in texts]
-        if not quick:
-            return self._encoder.encode(cut)
-        if new := [text for text in dict.fromkeys(cut) if text not in self._seen]:
-            self._seen.update(zip(new, self._encoder.encode(new, quick=True), strict=True))
-        return np.array([self._seen[text] for text in cut])
+        seen = self._seen[quick]
+        if len(seen) > _MOST_KEPT:
+            seen.clear()
+        vectors = {text: seen.get(text) for text in cut}
+        if new := [text for text, vector in vectors.items() if vector is None]:
+            fresh = dict(zip(new, self._encoder.encode(new, quick=quick), strict=True))
+            seen |= fresh
+            vectors |= fresh
+        return np.array([vectors[text] for text in cut])
 
     @cached_property
     def _encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.name, self.runtime.device)
 
     @cached_property
-    def _seen(self) -> dict[str, Floats]:
-        return {}
+    def _seen(self) -> dict[bool, dict[str, Floats]]:
+        return {False: {}, True: {}}
+
+    def __reduce__(self) -> tuple[type["Embedder"], tuple[str, Runtime]]:
+        return Embedder, (self.name, self.runtime)

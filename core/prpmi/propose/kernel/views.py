@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from prpmi.propose.kernel.embeddings import Embedder
 from prpmi.propose.records import Questions
 from prpmi.shared.arrays import Floats, Ints, Texts
 
-Features = sparse.csr_matrix | Floats
+Features: TypeAlias = sparse.csr_matrix | Floats
 
 _COUNTERS = {
     "characters": grams.character_grams,

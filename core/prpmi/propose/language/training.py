@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -93,7 +94,7 @@ class Trainer:
         self, steps: int
     ) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LambdaLR]:
         named = [(n, w) for n, w in self._network.named_parameters() if w.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [w for name, w in named if not name.startswith("heads.")]},
             {"params": list(self._network.heads.parameters()), "lr": _HEAD_RATE},
         ]
