@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.folders import visible_files
 from prpmi.shared.outputs import is_own_output
 from prpmi.shared.progress import track
 from prpmi_index.readers import READERS, SourceFile, read_documents
@@ -91,7 +91,7 @@ def _source_files(root: Path) -> Iterator[SourceFile]:
     if not root.exists():
         raise PrpmiError(f"There is no file or folder {root}.")
     if root.is_dir():
-        paths: Iterable[Path] = filter(_holds_documents, _visible_files(root))
+        paths: Iterable[Path] = filter(_holds_documents, visible_files(root))
     elif _holds_documents(root):
         paths = [root]
     else:
@@ -107,15 +107,6 @@ def _holds_documents(path: Path) -> bool:
     suffix = path.suffix.lower()
     guessed = suffix in TABLE_SUFFIXES and is_own_output(path)
     return suffix in READERS and not guessed and path.is_file()
-
-
-def _visible_files(root: Path) -> Iterator[Path]:
-    def warn(error: OSError) -> None:
-        log.warning("Cannot list %s: %s. It is left out.", error.filename, error.strerror)
-
-    for folder, folders, names in os.walk(root, onerror=warn):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
 @dataclass

@@ -63,6 +63,16 @@ def test_the_table_and_our_outputs_are_not_evidence(tmp_path, folder, shared_ind
     }
 
 
+def test_the_file_of_a_data_frame_is_not_evidence(folder):
+    (folder / "table.csv").write_text("country,climate\nVeldonia,\nOstrava,secret\n")
+    (folder / "other.csv").write_text("country,climate\nOstrava,public\n")
+    docs = Registry.installed().build("retriever", "docs", {"docs": {"source": folder}})
+    text = {"country": np.array(["Veldonia", "Ostrava"]), "climate": np.array(["", "secret"])}
+    docs.fit(KnownCells(text, {}, ["climate"], np.arange(2), language_models=False))
+    [passage] = docs.retrieve(Request("climate", {}, "Ostrava"))
+    assert "public" in passage.text
+
+
 def test_an_edit_is_seen_by_the_next_run(folder):
     assert retriever(folder, language_models=False).retrieve(REQUESTS[3])[0].text == "Mild winters."
     (folder / "films.jsonl").write_text('{"title": "Veldonia", "text": "Harsh winters."}')

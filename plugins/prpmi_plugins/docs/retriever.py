@@ -10,8 +10,10 @@ import prpmi_index
 from prpmi import KnownCells, Passage, PrpmiError, Request, Retriever
 from prpmi.shared.cache import cache_folder
 from prpmi.shared.errors import unknown_name
+from prpmi.shared.folders import visible_files
 from prpmi_plugins.docs.ranking import ranked
 from prpmi_plugins.docs.settings import DocsSettings
+from prpmi_plugins.twins import is_twin_file
 
 CANDIDATES_PER_PASSAGE = 4
 QUERY_CHARS = 1000
@@ -41,10 +43,9 @@ class DocsRetriever(Retriever):
         """Note the table's own file, which must not count as evidence, nor any copy of it."""
         self._mode = self._settings.mode if known.language_models else "keyword"
         self._device = known.device
-        self._table_paths, self._table_digests = [], []
-        if known.origin and known.origin.is_file():
-            self._table_paths = [str(known.origin.resolve())]
-            self._table_digests = [prpmi_index.file_digest(known.origin)]
+        tables = [known.origin] if known.origin and known.origin.is_file() else self._twins(known)
+        self._table_paths = [str(table.resolve()) for table in tables]
+        self._table_digests = list(map(prpmi_index.file_digest, tables))
         for opened in ("_index", "_left_out"):
             vars(self).pop(opened, None)
 
@@ -114,6 +115,15 @@ class DocsRetriever(Retriever):
         """The table, where someone has added it to a shared index."""
         files = self._index.files(self._settings.collection)
         return {path for path, digest in files.items() if self._is_table(path, digest)}
+
+    def _twins(self, known: KnownCells) -> list[Path]:
+        """The files among the documents that a table without a file may have been read from."""
+        if self.remote:
+            return []
+        source = Path(self._settings.source).expanduser()
+        paths = visible_files(source) if source.is_dir() else [source]
+        tables = (path for path in paths if path.suffix.lower() in (".csv", ".tsv"))
+        return [path for path in tables if is_twin_file(path, known)]
 
     def _is_table(self, path: str, digest: str) -> bool:
         return path in self._table_paths or digest in self._table_digests

@@ -2,8 +2,7 @@
 
 import filecmp
 import hashlib
-import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from prpmi import PrpmiError
 from prpmi.shared.cache import cache_folder
+from prpmi.shared.folders import visible_files
 from prpmi.shared.outputs import is_own_output
 from prpmi.shared.progress import track
 from prpmi_plugins.lake.profile import Table, read_profile, write_profile
@@ -62,19 +62,12 @@ def _lake_files(source: Path) -> dict[str, Path]:
     """The table files under `source`, by their path within it."""
     if not source.exists():
         raise PrpmiError(f"The lake {source} does not exist. Name a table file or a folder.")
-    paths = list(_walk(source)) if source.is_dir() else [source]
+    paths = visible_files(source) if source.is_dir() else [source]
     root = source if source.is_dir() else source.parent
     files = {p.relative_to(root).as_posix(): p for p in paths if is_table_file(p)}
     if not files:
         raise PrpmiError(f"The lake {source} has no table. Tables end in {', '.join(READERS)}.")
     return dict(sorted(files.items()))
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths = (Path(parent, name) for name in names if not name.startswith((".", "~$")))
-        yield from filter(Path.is_file, paths)
 
 
 def _exclusion(path: Path, origin: Path | None) -> str:

@@ -19,7 +19,7 @@ from prpmi_plugins.lake.namesakes import SURE_MATCH
 from prpmi_plugins.lake.profile import DERIVED
 from prpmi_plugins.lake.records import Lookup
 from prpmi_plugins.lake.stated import stated_values
-from prpmi_plugins.lake.twins import is_twin
+from prpmi_plugins.twins import is_twin
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class LakeRetriever(Retriever):
         """Profile the lake, and choose what to look up for each target."""
         self._open(known.origin, known.device)
         for name, table in list(self._catalog.tables.items()):
-            if is_twin(table, known):
+            if is_twin(table.columns, known):
                 del self._catalog.tables[name]
                 self._catalog.excluded[name] = "a copy of the input"
         self._lookups = Discovery(known, self._joiner).lookups()
