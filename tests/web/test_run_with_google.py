@@ -75,6 +75,12 @@ def test_a_gap_past_the_cap_says_so(serper):
     assert len(serper.seen) == 9
 
 
+def test_nothing_is_paid_for_a_column_with_no_known_cell(serper, directors):
+    Path("films.csv").write_text("title,director\n" + "".join(f"{t},\n" for t in directors))
+    assert "by hand" in cli(serper, "run", "--fill=director").output
+    assert not serper.seen
+
+
 def test_a_bad_key_stops_the_run_with_its_cause(serper):
     serper.replies = [Says({"message": "Unauthorized.", "statusCode": 403}, 403)]
     done = cli(serper, "run", "-o", "out.csv")

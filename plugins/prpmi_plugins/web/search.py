@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from prpmi import Options, Passage, PrpmiError, Request, Retriever
+from prpmi import KnownCells, Options, Passage, PrpmiError, Request, Retriever
 from prpmi.shared.http import Service
 
 # Quotes, wildcards and groups; signs that lead a word (-not, !engine, :language); site:x.
@@ -68,6 +68,14 @@ class Search(Retriever, ABC):
     @abstractmethod
     def search(self, query: str) -> Iterable[Passage]:
         """Send one query, and give its results in order."""
+
+    def fit(self, known: KnownCells) -> None:
+        """Refuse a run in which no result could be used, before any is paid for."""
+        if known.targets and not any(any(known.text[name]) for name in known.targets):
+            raise PrpmiError(
+                f"Reading search results is learned from known cells, and {known.targets[0]!r} "
+                "has none. Fill in a few of them by hand first, or leave the web search out."
+            )
 
     def retrieve(self, request: Request) -> list[Passage]:
         query = plain(request.query)
