@@ -134,6 +134,8 @@ def _parts(count: int, size: int) -> Iterator[slice]:
 def _check(reply: Reply) -> None:
     if reply.status == 401:
         raise PrpmiError(f"The index server needs its token. Set {TOKEN_VARIABLE} to it.")
+    if reply.status == 404 and b"no collection" in reply.body:
+        raise UnknownCollectionError(reply.json()["detail"])
     if reply.status == 404:
-        raise UnknownCollectionError(str(reply.error("Check the address and the collection.")))
+        raise reply.error("Give the server's address alone, as in http://127.0.0.1:8731.")
     check_status(reply)
