@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from prpmi.api.denoising import DenoisingImputer
     from prpmi.api.imputer import Imputer
     from prpmi.api.result import Result
-    from prpmi.audit.evaluation import Evaluation
+    from prpmi.audit.scores import Evaluation
 
 __all__ = [
     "Backbone",
@@ -46,7 +46,7 @@ __all__ = [
 _LAZY = {
     **dict.fromkeys(["Check", "apply", "check", "evaluate"], "prpmi.api.audits"),
     "DenoisingImputer": "prpmi.api.denoising",
-    "Evaluation": "prpmi.audit.evaluation",
+    "Evaluation": "prpmi.audit.scores",
     "Imputer": "prpmi.api.imputer",
     "Result": "prpmi.api.result",
 }
