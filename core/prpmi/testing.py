@@ -48,7 +48,7 @@ def check_retriever(
             retriever.fit(known)
             findings, state = retriever.findings(), retriever.state()
             restored = build()
-            restored.restore(json.loads(json.dumps(state)))
+            restored.restore(json.loads(json.dumps(state)), known.device)
         answers = ask(name, retriever, requests)
         _require(any(answers), f"{name} found nothing for the first rows of the table.")
         alone = [ask(name, retriever, [request])[0] for request in reversed(requests)]

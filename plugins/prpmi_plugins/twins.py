@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import pandas as pd
 from prpmi import KnownCells, PrpmiError
 from prpmi.shared.arrays import Ints
 from prpmi.shared.delimited import read_delimited
-from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.cells import NO_KEY, Cells
 
 PROBED_ROWS = 1000
+PROBED_MASKED_ROWS = 50
 TWIN_SHARE = 0.9
 
 
@@ -28,6 +30,8 @@ def is_twin(columns: Mapping[str, Cells], known: KnownCells) -> bool:
     rows = np.flatnonzero(gappy)[:PROBED_ROWS]
     ours = {name: Cells.of(name, known.text[name][rows]).row_keys for name in names}
     theirs = {name: columns[name].row_keys for name in names}
+    if known.masked and not known.origin:
+        return _share_found(ours, theirs) >= TWIN_SHARE
     return bool(_row_hashes(ours).isin(_row_hashes(theirs)).mean() >= TWIN_SHARE)
 
 
@@ -39,6 +43,13 @@ def is_twin_file(path: Path, known: KnownCells) -> bool:
         return False
     ours = [(place, name) for place, name in enumerate(names) if name in known.text]
     return is_twin({name: Cells.of(name, [row[at] for row in rows]) for at, name in ours}, known)
+
+
+def _share_found(ours: dict[str, Ints], theirs: dict[str, Ints]) -> float:
+    """The share of our first rows that they have, whatever stands in our gaps."""
+    rows = np.column_stack(list(ours.values()))[:PROBED_MASKED_ROWS]
+    others = np.column_stack(list(theirs.values()))
+    return fmean(((others == row) | (row == NO_KEY)).all(axis=1).any() for row in rows)
 
 
 def _row_hashes(keys: dict[str, Ints]) -> pd.Series:

@@ -183,7 +183,7 @@ def test_answers_depend_neither_on_the_batch_nor_on_saving(lake, coin):
     requests = [Request("town", {"name": name}, "") for name in names]
     together = lake.retriever.retrieve_batch(requests)
     restored = LakeRetriever(lake.folder)
-    restored.restore(json.loads(json.dumps(lake.retriever.state())))
+    restored.restore(json.loads(json.dumps(lake.retriever.state())), "cpu")
     assert [restored.retrieve_batch([one])[0] for one in requests[::-1]] == together[::-1]
     assert [fields[0].value for fields in together] == towns
 
@@ -194,4 +194,4 @@ def test_a_saved_model_names_the_table_that_it_misses(lake, coin):
     lake.fit("town", name=names, town=towns)
     path.rename(path.with_name("moved.csv"))
     with pytest.raises(PrpmiError, match=r"'place' in sites\.csv"):
-        LakeRetriever(lake.folder).restore(lake.retriever.state())
+        LakeRetriever(lake.folder).restore(lake.retriever.state(), "cpu")

@@ -3,11 +3,12 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from gathering import films
 
-from prpmi import Backbone, Passage, Retriever
+from prpmi import Backbone, Imputer, Passage, Retriever
 from prpmi.plugins.registry import Registry
 from prpmi.testing import check_backbone, check_masking, check_prompt_encoder, check_retriever
 
@@ -146,3 +147,17 @@ def test_a_backbone_that_reads_padding_is_caught(backbone):
 
     with pytest.raises(AssertionError, match="Padding"):
         check_backbone(Backbone(backbone.tokenizer, Unmasked()))
+
+
+def test_a_restored_retriever_is_told_this_runs_device(tmp_path):
+    devices = []
+
+    class Placed(Sound):
+        def restore(self, state, device):
+            devices.append(device)
+
+    table = pd.DataFrame(films(3, 1))
+    Imputer(preset="fast", retrievers=[Placed()]).fit(table).save(tmp_path / "model")
+    devices.clear()
+    Imputer.load(tmp_path / "model", retrievers=[Placed()], device="cpu").impute(table)
+    assert set(devices) == {"cpu"}

@@ -70,7 +70,7 @@ def run_trial(
     """Profile, fit and fill a table in which the hidden cells are blank from the start."""
     masked = MaskedTable(table, hidden)
     # A hidden cell had a value, so its gap is never a meant one.
-    session = session.with_settings(every_gap=True, fill=tuple(hidden.masks))
+    session = replace(session.with_settings(every_gap=True, fill=tuple(hidden.masks)), masked=True)
     plan = make_plan(masked, session, every_column=False, origin=origin)
     announce(plan.disclosure(masked))
     sources = {

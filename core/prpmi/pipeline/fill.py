@@ -61,7 +61,7 @@ class Filler:
             )
         for name, retriever in session.retrievers.items():
             with blaming(name):
-                retriever.restore(model.retrievers[name])
+                retriever.restore(model.retrievers[name], session.settings.device)
         settings, queries = session.settings, model.queries
         gatherer = Gatherer(session.retrievers, queries, settings) if queries else None
         return cls(model, settings, gatherer)

@@ -159,6 +159,7 @@ def _fit_retrievers(
         device=settings.device,
         language_models=settings.preset != "fast",
         seed=settings.seed,
+        masked=session.masked,
     )
     findings: list[str] = []
     for name, retriever in session.retrievers.items():

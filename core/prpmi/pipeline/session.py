@@ -22,6 +22,8 @@ class Session:
     settings: Settings
     runtime: Runtime
     retrievers: dict[str, Retriever]
+    masked: bool = False
+    """Whether known cells are hidden from this run, to score it by."""
 
     @classmethod
     def open(cls, settings: Settings, given: Sequence[Retriever] = ()) -> "Session":

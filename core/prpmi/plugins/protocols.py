@@ -34,6 +34,8 @@ class KnownCells:
     language_models: bool = True
     """False under the `fast` preset: import no torch and download nothing."""
     seed: int = 0
+    masked: bool = False
+    """Whether some gaps are cells that `evaluate` hid, which the table's own file still has."""
 
 
 class Retriever:
@@ -79,8 +81,8 @@ class Retriever:
         """What `fit` learned, as JSON data for a saved model. Leave keys out."""
         return None
 
-    def restore(self, state: Any) -> None:
-        """Take back what `state` returned, in place of `fit`."""
+    def restore(self, state: Any, device: str) -> None:
+        """Take back what `state` returned, in place of `fit`. `device` is this run's."""
 
 
 class PromptEncoder(Protocol):

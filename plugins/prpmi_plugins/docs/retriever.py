@@ -52,9 +52,9 @@ class DocsRetriever(Retriever):
     def state(self) -> Any:
         return {"mode": self._mode, "paths": self._table_paths, "digests": self._table_digests}
 
-    def restore(self, state: Any) -> None:
+    def restore(self, state: Any, device: str) -> None:
         self._mode, self._table_paths = state["mode"], state["paths"]
-        self._table_digests = state["digests"]
+        self._table_digests, self._device = state["digests"], device
 
     def retrieve(self, request: Request) -> list[Passage]:
         return self.retrieve_batch([request])[0]

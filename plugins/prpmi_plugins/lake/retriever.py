@@ -78,9 +78,9 @@ class LakeRetriever(Retriever):
             for target, lookups in self._lookups.items()
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any], device: str) -> None:
         """Take up saved lookups, on the lake as it is now."""
-        self._open(None, "auto")
+        self._open(None, device)
         self._lookups = {
             target: [Lookup.model_validate(lookup) for lookup in lookups]
             for target, lookups in state.items()
