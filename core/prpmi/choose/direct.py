@@ -8,7 +8,7 @@ from prpmi.choose.records import RANKS, Choices
 from prpmi.plugins.records import Field
 from prpmi.propose.records import Citation, Questions
 
-_METHOD = "field"
+_METHOD = "retrieved field"
 
 
 def choose_direct(questions: Questions) -> Choices:

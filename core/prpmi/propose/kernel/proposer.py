@@ -6,9 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from prpmi.propose.kernel.ridge import Anchors, bend
-from prpmi.propose.kernel.tuning import Tuning, softmax
+from prpmi.propose.kernel.tuning import Tuning
 from prpmi.propose.kernel.views import Features, View
 from prpmi.propose.records import (
     Candidates,
@@ -72,7 +73,7 @@ class KernelProposer:
     def candidates(self, scores: Floats, kernel: Floats) -> Candidates:
         """The likeliest classes, given their scores and the kernel with the anchors."""
         starts = self.class_starts()
-        chances = softmax(self.tuning.sharpness * scores)
+        chances = softmax(self.tuning.sharpness * scores, axis=1)
         cells, classes = top_candidates(chances)
         bounds = np.append(starts, len(self.answers))
         spans = zip(cells, bounds[classes], bounds[classes + 1], strict=True)

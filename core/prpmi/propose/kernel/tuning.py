@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from prpmi.propose.kernel.ridge import bend, held_out, ridge_inverse
 from prpmi.shared.arrays import Floats
@@ -23,12 +24,6 @@ class Tuning:
     weights: Floats
     curve: float
     sharpness: float
-
-
-def softmax(scores: Floats) -> Floats:
-    """Probabilities along each row."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def tune(grams: Sequence[Floats], targets: Floats, classes: bool) -> Tuning:
@@ -77,6 +72,6 @@ def loss_and_slope(
 def _class_loss(scores: Floats, targets: Floats) -> tuple[float, Floats]:
     """Cross-entropy over the rows whose class another row has, and its slope."""
     learnable = (targets @ targets.sum(axis=0) > 1)[:, None]
-    chances = softmax(scores)
+    chances = softmax(scores, axis=1)
     loss = -(np.log((chances * targets).sum(axis=1, keepdims=True) + 1e-9) * learnable).sum()
     return float(loss), (chances - targets) * learnable
