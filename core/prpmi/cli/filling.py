@@ -10,7 +10,7 @@ from prpmi.cli.options import Job
 from prpmi.cli.terminal import say, show_table
 from prpmi.engines.cluster import check_ray
 from prpmi.engines.folders import fill_partitions, output_folder
-from prpmi.engines.partitions import CELLS_FOLDER, open_file_or_folder, open_partitions
+from prpmi.engines.partitions import open_file_or_folder, open_partitions
 from prpmi.engines.workers import ray_workers
 from prpmi.files.listing import listing
 from prpmi.files.opening import cells_path, default_output, open_table
@@ -24,6 +24,7 @@ from prpmi.pipeline.wording import SUMMARY_HEADER, summary_lines, summary_rows
 from prpmi.report.review import Review
 from prpmi.shared.atomic import require_writable
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.outputs import CELLS_FOLDER
 from prpmi.store.folder import load_model
 
 

@@ -15,9 +15,8 @@ from prpmi.pipeline.records import CellOutcome, Summary
 from prpmi.pipeline.run import fill_table
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.outputs import CELLS_FOLDER
 
-CELLS_FOLDER = "_cells"
-"""Spark and Arrow pass over names that start with an underscore, so outputs stay one data set."""
 _PASSED_OVER = (".", "_", "~$")
 
 
