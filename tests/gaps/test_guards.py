@@ -191,14 +191,26 @@ def test_a_wrong_rule_is_explained(study, people, rule, message):
         ("paid", ["1.0"], True),
         ("Python", ["Python"], True),
         ("Other comments", ["Too long", "Fine"], True),
+        ("middleName", ["Ann", "Lee"], True),
+        ("date_of_death", ["2020-01-05", "2021-07-19"], True),
+        ("date_of_birth", ["2020-01-05", "2021-07-19"], False),
         ("paid", ["yes", "no"], False),
         ("country", ["Norway"], False),
         ("comments", [3, 14, 15], False),
         ("comment_type", ["praise", "complaint"], False),
     ],
 )
-def test_tick_boxes_and_remarks_stay_open(study, people, rng, name, values, optional):
+def test_optional_fields_stay_open(study, people, rng, name, values, optional):
     people[name] = rng.choice(values, 600)
     table = study(blanked(people, rng.random(600) < 0.3, name))
     assert table.left_open(name).any() == optional
     assert not table.left_open(name, fill=[name]).any()
+
+
+def test_a_row_has_a_debit_or_a_credit(study, people, rng):
+    debit, lost = rng.random(600) < 0.6, rng.random(600) < 0.05
+    people["credit"] = people["value"].mask(debit | lost)
+    table = study(blanked(people, ~debit | lost))
+    assert (table.left_open("value") == (~debit & ~lost)).all()
+    assert (table.left_open("credit") == (debit & ~lost)).all()
+    assert "where credit has a value" in table.reasons("value").max()

@@ -8,6 +8,7 @@ import numpy as np
 
 from prpmi.gaps.blocks import FEWEST_COLUMNS, block_rules, trailing_rules
 from prpmi.gaps.cells import listed
+from prpmi.gaps.either import either_rules
 from prpmi.gaps.explained import explained_rules
 from prpmi.gaps.optional import optional_reason
 from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
@@ -90,6 +91,7 @@ def learn_guards(
     adopt(trailing_rules(gaps))
     adopt(explained_rules(rows, unexplained, columns, timeline))
     adopt(block_rules(gaps, unexplained))
+    adopt(either_rules(rows, unexplained))
     adopt(_sensitive_rules(rows, columns))
     adopt(_optional_rules(rows, columns))
     adopt(_mostly_empty_rules(rows, unexplained))
@@ -102,9 +104,9 @@ def _sensitive_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
             yield Rule(name, Ground.SENSITIVE, AllEmpty(), f"{trait} is not guessed")
 
 
-def _optional_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
-    for name in columns:
-        if reason := optional_reason(name, rows):
+def _optional_rules(rows: Rows, columns: Mapping[str, Column]) -> Iterator[Rule]:
+    for name, column in columns.items():
+        if reason := optional_reason(column, rows):
             yield Rule(name, Ground.OPTIONAL, AllEmpty(), reason)
 
 
