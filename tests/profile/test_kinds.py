@@ -22,6 +22,8 @@ from prpmi import Kind, PrpmiError
         ("title", ["The Long Walk", "Up", "A Quiet Day"], "text"),
         ("x", ["03001", "03001", "96001", ""], "category"),
         ("x", ["007", "042"], "identifier"),
+        ("status", ["200", "404", "200", "500", "200"], "category"),
+        ("sales per store", ["200", "404", "200", "500", "200"], "integer"),
         ("ZipCode", ["35233", "35233", "90210"], "category"),
         ("zip", ["35233.0", "35233.0", "90210.0"], "category"),
         ("x", ["2053258100", "2565938310", "3344933541"], "identifier"),

@@ -34,6 +34,10 @@ _CODE_NAME = re.compile(
     r"|id|pid|uid|uuid|code|key|(tele)?phone|tele?fono?|tel|fax)( (no|nr|num|number))?( ?\d+)?$"
     r"|^(id|zip|postal|postleitzahl|code postal|codigo postal)\b|^(mobile|unnamed \d+)$"
 )
+_GROUP_NAME = re.compile(
+    r"(http )?status|type|category|store|shop|branch|department|region|district|zone"
+)
+"""Under these names, single digits may still be grades."""
 _NUMBER_NAME = re.compile(r"\b(no|nr|num|number|nummer|numero|mobile|account)$")
 _ORDER_NAME = re.compile(
     r"\b(t|time|timestamp|date|epoch|step|period|age|rank"
@@ -78,6 +82,8 @@ def are_codes(name: str, counts: Mapping[str, int]) -> bool:
         return True
     lengths = tally((len(text.replace(" ", "")), 1) for text in digits)
     ((length, count),) = lengths.most_common(1)
+    if length > 1 and _GROUP_NAME.fullmatch(title):
+        return True
     even = count >= SHARE * len(digits) and not ordered
     if even and length > 3 and _NUMBER_NAME.search(title):
         return True
