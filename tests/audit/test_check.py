@@ -163,3 +163,18 @@ def test_the_command_overwrites_neither_the_input_nor_its_list(cli, tmp_path, op
     Path("t.csv").write_text("a,b\n1,2\n")
     assert cli(f"check t.csv {options}").exit_code == 1
     assert [path.read_text() for path in tmp_path.iterdir()] == ["a,b\n1,2\n"]
+
+
+def test_a_row_that_breaks_an_exact_rule_is_listed():
+    rng = np.random.default_rng(0)
+    price, count = rng.uniform(1, 40, 200).round(2), rng.integers(1, 9, 200)
+    orders = pd.DataFrame({"price": price, "count": count, "net": (price * count).round(2)})
+    orders["tax"] = (orders["net"] * 0.2).round(2)
+    assert flagged(orders) == {}
+    right = orders.loc[7, "net"]
+    orders.loc[7, "net"] += 3
+    orders.loc[30, "price"] += 1.37
+    found = flagged(orders)
+    assert float(found[7, "net"]) == right
+    assert float(found[30, "price"]) == price[30]
+    assert len(found) == 2

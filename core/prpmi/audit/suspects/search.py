@@ -13,8 +13,10 @@ from prpmi.audit.suspects.numbers import Numbers, doubt_numbers
 from prpmi.audit.suspects.records import LIKELY, MOST_SURE, Findings, Suspect
 from prpmi.audit.suspects.sources import doubt_sources
 from prpmi.audit.suspects.strays import doubt_strays
+from prpmi.audit.suspects.sums import doubt_sums
 from prpmi.audit.suspects.typos import Speller, Variant, doubt_typos
 from prpmi.audit.suspects.verdicts import settle
+from prpmi.choose.equations.rulebook import Rulebook
 from prpmi.files.records import Patch, Table
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome
@@ -47,6 +49,11 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     forecaster = Forecaster.fit(plan, contents.rows, foretold)
     doubts += _doubt_forecasts(forecaster, [schema.columns[name] for name in foretold])
     grounds = {name: {*entities.keys[name], *forecaster.relies_on(name)} for name in checked}
+    book = Rulebook.learn(plan.profile.rows, schema.columns)
+    doubts += doubt_sums(book, contents.rows)
+    for rule in book.equations:
+        for name in grounds.keys() & rule.columns:
+            grounds[name].update(rule.columns)
     merged = settle([one for one in doubts if one.column in checked], grounds, table.columns)
     suspects = list(_as_written([one for one in merged if one.confidence >= least], table))
     return Findings(suspects, checked, schema, tuple(notes))

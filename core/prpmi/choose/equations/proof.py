@@ -28,6 +28,7 @@ _LARGEST_DENOMINATOR = 12
 _LARGEST_POWER = 3
 _FITTED_NUMBER_BITS = 5
 _MARGIN_BITS = 6
+_HALF_UNIT = 0.5
 _TRIMS = 3
 _OUTLYING = 6
 
@@ -58,6 +59,8 @@ class Trial:
             ]
         if not forms:
             return None
+        if product:  # half a unit of play in a count would pass the wrong rows as well
+            forms = [f for f in forms if f[0].rounding.max() < _HALF_UNIT] or forms
         # A looser or more intricate form must earn it by more than a stray row.
         most = max(form.held for form, _ in forms) - len(sample) // 200
         best, order = min((f for f in forms if f[0].held >= most), key=lambda f: _intricacy(f[0]))
