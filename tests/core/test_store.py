@@ -1,13 +1,18 @@
 import json
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 from prpmi import Imputer, Kind, PrpmiError
 from prpmi.plugins.runtime import Runtime
 from prpmi.profile.column import Column
 from prpmi.store.codec import Decoder, Encoder
+
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model_v1"
 
 
 def round_trip(value, runtime=None):
@@ -67,3 +72,10 @@ def test_saving_replaces_only_a_model_and_only_on_request(saved):
     imputer.save(saved, overwrite=True)
     with pytest.raises(PrpmiError, match="other than a model"):
         imputer.save(saved.parent, overwrite=True)
+
+
+def test_a_model_of_format_version_1_fills_as_it_did():
+    table = pd.read_csv(VERSION_1 / "table.csv", dtype=str)
+    expected = pd.read_csv(VERSION_1 / "cells.csv", dtype={"value": str}).fillna({"value": ""})
+    cells = Imputer.load(VERSION_1 / "model").impute(table).cells
+    assert_frame_equal(cells[expected.columns], expected, check_dtype=False, atol=1e-4)

@@ -26,6 +26,7 @@ _SMALL_TABLE = 1500
 _MANY_CLASSES = 50
 _FEW_PLAIN_INPUTS = 3
 _LEAST_WEIGHT = 0.01
+_LEAST_ALIGNMENT = 1e-6
 _SPARSEST_ROWS = 0.05
 _BATCH = 1024
 _LABEL_CELLS, _LABEL_CHARACTERS = 3, 60
@@ -83,7 +84,7 @@ def _learn(
         yield naming
     targets, scale = _targets(examples, cells)
     sample = np.flatnonzero(cells < _TUNING_ROWS * share)
-    tuning = _tune([features[sample] for _, features in fitted], targets[sample], classes)
+    tuning, uses = _tune([features[sample] for _, features in fitted], targets[sample], classes)
     kept = np.flatnonzero(tuning.weights >= _LEAST_WEIGHT * tuning.weights.max())
     views = tuple(fitted[index][0] for index in kept)
     tuning = Tuning(tuning.weights[kept], tuning.curve, tuning.sharpness)
@@ -98,7 +99,7 @@ def _learn(
     scores = held_out(inverse, duals, targets.toarray(), groups)
     del inverse, kernel
 
-    reliance = _reliance(views, tuning.weights)
+    reliance = _reliance(views, uses[kept])
     labels = _labels(examples, cells, reliance)
     usual = float(np.quantile(presence(views, tuning.weights, questions), _SPARSEST_ROWS))
     answers = examples.answers[cells]
@@ -133,10 +134,18 @@ def _targets(
     return sparse.csr_matrix(scores[:, None]), (mean, deviation)
 
 
-def _tune(features: Sequence[Features], targets: sparse.csr_matrix, classes: bool) -> Tuning:
+def _tune(
+    features: Sequence[Features], targets: sparse.csr_matrix, classes: bool
+) -> tuple[Tuning, Floats]:
+    """The tuning, and how much each weighted view draws rows with like answers together."""
     grams = [Anchors(*stack([part], np.ones(1))).own_similarities() for part in features]
-    present = targets[:, np.unique(targets.indices)] if classes else targets
-    return tune(grams, present.toarray(), classes)
+    answers = (targets[:, np.unique(targets.indices)] if classes else targets).toarray()
+    tuning = tune(grams, answers, classes)
+    centred = answers - answers.mean(axis=0)
+    likeness = centred @ centred.T
+    np.fill_diagonal(likeness, 0)
+    alignments = np.array([np.vdot(gram, likeness) for gram in grams])
+    return tuning, tuning.weights * np.maximum(alignments, _LEAST_ALIGNMENT)
 
 
 def _held_back(
