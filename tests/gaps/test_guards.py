@@ -138,7 +138,7 @@ def test_in_a_series_a_recurring_closure_is_meant_and_one_outage_is_not(study, r
     table = pd.DataFrame(
         {"date": days.date, "weekday": days.day_name(), "month": days.month_name(), "value": price}
     )
-    closed, outage = days.weekday == 6, days.month == 4
+    closed, outage = days.day_of_week == 6, days.month == 4
     assert (study(blanked(table, closed | outage)).left_open("value") == closed).all()
 
 
