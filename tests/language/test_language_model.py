@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,3 +97,13 @@ def test_one_minilm_classifies_and_copies_unseen_values(monkeypatch, tmp_path, d
     imputer.save(tmp_path / "model")
     one_row = Imputer.load(tmp_path / "model", device="cpu").impute(table[:1])
     assert one_row.outcomes[0].confidence == pytest.approx(result.outcomes[0].confidence, abs=1e-4)
+
+
+def test_code_that_comes_with_a_model_is_not_run(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr("builtins.input", lambda prompt: "yes")
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(PrpmiError, match="custom code"):
+        by_the_paper(str(tmp_path)).fit(shop)
+    assert not (tmp_path / "ran").exists()

@@ -10,9 +10,13 @@ T = TypeVar("T")
 
 
 def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
-    """Call a Hugging Face loader, going online only if the model is not on this machine."""
+    """Call a Hugging Face loader, going online only if the model is not on this machine.
+
+    Code that comes with a model is never run: a saved model or a settings file may name any.
+    """
     from transformers.utils import logging
 
+    options["trust_remote_code"] = False
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the checkpoint's unused heads
