@@ -22,6 +22,7 @@ from prpmi.propose.records import (
     Learned,
     Proposal,
     Questions,
+    uncited,
 )
 from prpmi.shared.arrays import Bools, Floats, Ints
 
@@ -136,7 +137,7 @@ def _mixture(votes: Floats) -> Floats:
 
 def _result(ballot: Ballot, chances: Floats) -> Candidates:
     real = ballot.values != NONE_OF_THESE
-    return Candidates(ballot.cells[real], ballot.values[real], chances[real], lambda _: Citation())
+    return Candidates(ballot.cells[real], ballot.values[real], chances[real], uncited)
 
 
 def _best_explanation(support: Sequence[tuple[float, str, Citation]]) -> tuple[str, Citation]:

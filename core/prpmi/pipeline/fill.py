@@ -25,7 +25,6 @@ from prpmi.shared.errors import PrpmiError
 
 FALLBACK = "fallback"
 _FALLBACK_TRUST = 0.5
-_LIKELY = 0.5
 LEAST_ALTERNATIVE = 0.01
 
 
@@ -171,7 +170,7 @@ class Filler:
                 outcome = outcome._replace(row=number)
             if blank[kind]:
                 outcome = outcome._replace(method=FALLBACK, source="", evidence=reasons.BLANK_ROW)
-            stated = outside and (outcome.confidence or 1) > _LIKELY
+            stated = outside and (outcome.confidence or 1) > reasons.LIKELY
             if not outcome.value or (guarded[index] and not stated):
                 outcome = left_open(outcome, guarded[index] or reasons.NOT_FOUND, guarded=True)
             if not asked[index]:

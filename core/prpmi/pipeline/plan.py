@@ -106,8 +106,8 @@ def asked_rows(
     rows, gaps = parse(schema, join_chunks(parts))
     asked = {}
     for name in columns:
-        unguarded = guards.reasons(name, rows, gaps, settings) == ""
-        cells = gaps[name] & (unguarded | guards.yields_to_evidence(name))
+        may_be_stated = guards.yields_to_evidence(name)
+        cells = gaps[name] if may_be_stated else _unguarded(name, rows, gaps, guards, settings)
         asked[name] = rows.take(np.flatnonzero(cells))
     return asked
 

@@ -12,7 +12,8 @@ NOT_LEARNED = "The model has not learned this column."
 NOT_STORABLE = "The column's type or the file's encoding cannot hold the value."
 PAST_CAP = "Not looked up: past the query cap (retrieval.max_queries)."
 
-_LIKELY = 0.5
+LIKELY = 0.5
+"""Above this confidence, a value is more likely right than wrong."""
 
 
 def for_column(name: str, model: Model, settings: Settings) -> str:
@@ -30,7 +31,7 @@ def for_confidences(name: str, confidences: Floats, model: Model, settings: Sett
     """For each fill, why it is too doubtful to write, or "". NaN is an unmeasured confidence."""
     reasons = np.full(len(confidences), "", dtype=object)
     if model.schema.columns[name].mostly_unique and not settings.every_gap:
-        reasons[confidences <= _LIKELY] = (
+        reasons[confidences <= LIKELY] = (
             "Values here are mostly unique, and no guess is more likely right than wrong "
             "(--every-gap writes one)."
         )

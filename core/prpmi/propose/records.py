@@ -108,6 +108,11 @@ class Citation:
     """Whether a retriever's evidence states the value."""
 
 
+def uncited(entry: int) -> Citation:
+    """The `cite` of a proposal that has nothing to point at."""
+    return Citation()
+
+
 @dataclass(frozen=True)
 class Candidates:
     """Ranked values for some cells, one entry for each pair of cell and value."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prpmi.plugins.records import Field
-from prpmi.propose.records import Candidates, Citation
+from prpmi.propose.records import Candidates, Citation, uncited
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 
 _LEAST_DOUBT = 0.001
@@ -33,7 +33,7 @@ def pool(votes: Sequence[Votes]) -> Candidates:
     """
     if not any(len(one.cells) for one in votes):
         nothing = np.zeros((0, _FEATURES))
-        return Candidates(np.zeros(0, int), np.zeros(0, object), nothing[:, 0], _uncited, nothing)
+        return Candidates(np.zeros(0, int), np.zeros(0, object), nothing[:, 0], uncited, nothing)
     claims = pd.concat([_odds(one) for one in votes if len(one.cells)], ignore_index=True)
     claims = claims.sort_values("odds", ascending=False, kind="stable")
     best = claims.groupby(["cell", "value"]).agg(
@@ -74,7 +74,3 @@ def _cite(field: Field, value: str, copied: bool) -> Citation:
     if not copied:
         quote += f", which goes with {value} in the known rows"
     return Citation(field.source, quote, outside=True)
-
-
-def _uncited(entry: int) -> Citation:
-    return Citation()

@@ -15,12 +15,12 @@ from prpmi.propose.kernel.views import MeaningView
 from prpmi.propose.records import (
     FOLDS,
     Candidates,
-    Citation,
     Examples,
     Learned,
     Questions,
     joined,
     top_candidates,
+    uncited,
 )
 from prpmi.shared.arrays import Floats, Ints, Texts
 
@@ -53,7 +53,7 @@ class Naming:
             signs = self.signs(questions.take(cells), quick)
             chances = softmax(np.where(self.counts > 0, signs @ self.weights, -np.inf), axis=1)
             rows, values = top_candidates(chances)
-            offer = Candidates(rows, self.values[values], chances[rows, values], _uncited)
+            offer = Candidates(rows, self.values[values], chances[rows, values], uncited)
             parts.append((cells, offer))
         return joined(parts)
 
@@ -116,7 +116,3 @@ def _weigh(examples: Examples, labels: Ints, cells: Ints, naming: Naming) -> Flo
 
     best = minimize(loss, by_frequency, jac=True, method="L-BFGS-B", options={"maxiter": 15})
     return best.x if loss(by_frequency)[0] - best.fun > _LEAST_GAIN * len(cells) else None
-
-
-def _uncited(entry: int) -> Citation:
-    return Citation()
