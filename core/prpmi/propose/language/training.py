@@ -62,7 +62,8 @@ class Trainer:
 
     def follow_paper(self) -> None:
         """Tune everything at one constant rate for a fixed number of epochs."""
-        optimizer = torch.optim.AdamW(self._network.parameters(), self._settings.learning_rate)
+        rate = self._settings.learning_rate
+        optimizer = torch.optim.AdamW(self._network.parameters(), rate, fused=True)
         self._network.train()
         for _ in track(range(self._settings.epochs), "Training the language model"):
             for head, cells in self._batches(by_length=False):
