@@ -1,6 +1,7 @@
 """Read and patch Arrow columns, which serve Parquet files and Arrow and Polars tables."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import time
 from decimal import Decimal
 from typing import Any
@@ -11,7 +12,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from prpmi.files.records import Chunk, Fill, Patch
-from prpmi.files.values import literal, number_of, text_of, texts, truth_of, unfit
+from prpmi.files.values import literal, number_of, text_of, texts, texts_of_values, truth_of, unfit
 from prpmi.profile.kinds import Kind
 from prpmi.shared.arrays import Texts
 
@@ -42,17 +43,19 @@ def _is_text(type_: pa.DataType) -> bool:
 
 
 def _texts(array: pa.Array) -> Texts:
-    if _is_text(array.type):
-        return array.cast(pa.large_string()).fill_null("").to_numpy(zero_copy_only=False)
-    if types.is_dictionary(array.type):
-        return np.append(_texts(array.dictionary), texts([""]))[
-            array.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        ]
     if types.is_floating(array.type):  # through NumPy, which spells a float32 without noise
         return float_texts(array.to_numpy(zero_copy_only=False))
-    if types.is_integer(array.type):
-        return _texts(array.cast(pa.large_string()))
-    return texts(map(text_of, array.to_pylist()))
+    with suppress(pa.ArrowNotImplementedError):  # nested values are spelt one by one
+        array = array.dictionary_encode()
+    if not types.is_dictionary(array.type):
+        return texts_of_values(array.to_pylist())
+    distinct = array.dictionary
+    spelt = (
+        _texts(distinct)
+        if types.is_floating(distinct.type)
+        else texts_of_values(distinct.to_pylist())
+    )
+    return np.append(spelt, texts([""]))[array.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
 
 
 def float_texts(numbers: Any) -> Texts:
@@ -112,12 +115,14 @@ def can_store(fill: Fill, type_: pa.DataType) -> bool:
 def patched_column(column: pa.ChunkedArray, fills: Sequence[Fill], start: int = 0) -> pa.Array:
     """The column with its fills. One that has no values turns into text if it must."""
     array = column.combine_chunks()
-    refused = next((fill for fill in fills if not can_store(fill, array.type)), None)
+    distinct = {fill.text: fill for fill in reversed(fills)}
+    refused = next((fill for fill in distinct.values() if not can_store(fill, array.type)), None)
     if refused and is_empty(column):
         array = pa.nulls(len(array), pa.string())
     elif refused:
         raise unfit(refused, array.type)
-    values = pa.array([stored(fill, array.type) for fill in fills], _value_type(array.type))
+    by_text = {text: stored(fill, array.type) for text, fill in distinct.items()}
+    values = pa.array([by_text[fill.text] for fill in fills], _value_type(array.type))
     places = np.arange(len(array))
     places[[fill.row - start for fill in fills]] = len(array) + np.arange(len(fills))
     if types.is_dictionary(array.type):

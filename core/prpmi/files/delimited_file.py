@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from prpmi.files.formulas import GUARD, could_be_formula, guarded
-from prpmi.files.grid import batches, columns_of
+from prpmi.files.grid import Stretch, batches, columns_of
 from prpmi.files.records import Chunk, Fill, Patch
 from prpmi.files.settings import FileSettings
 from prpmi.files.streams import text_output
@@ -19,8 +19,7 @@ from prpmi.files.values import unfit
 from prpmi.shared.delimited import BOM, TextFile, find_dialect, records
 from prpmi.shared.layout import NO_NAME, SAMPLE_ROWS, find_layout, is_blank
 
-Record = tuple[int, str, tuple[str, ...]]
-"""A row's position in the file, its exact text and its cells."""
+ASTRAY = "Rows with more cells than the header stay as they are."
 
 
 class DelimitedFile(TableFile):
@@ -44,75 +43,81 @@ class DelimitedFile(TableFile):
         return self._file.can_spell(fill.text) and not needs_quotes
 
     def chunks(self) -> Iterator[Chunk]:
-        start, width = 0, self._layout.width
-        for _, data in self._batches():
-            rows = [cells for _, _, cells in data]
-            # A cell too many means an unquoted separator somewhere, so the cells are astray.
-            astray = np.array([len(row) > width and not is_blank(row[width:]) for row in rows])
-            locked = dict.fromkeys(self.columns, astray) if astray.any() else {}
-            if locked:
-                self._note_astray(data[astray.argmax()][0])
-            yield Chunk(start, columns_of(rows, self._layout), locked)
-            start += len(rows)
+        start = 0
+        for batch in batches(self._stretches(), self._layout.width):
+            astray: list[bool] = []
+            cells = columns_of(self._data(batch, astray), self._layout)
+            locked = dict.fromkeys(self.columns, np.array(astray)) if any(astray) else {}
+            if locked and not any(note.startswith(ASTRAY) for note in self.notes):
+                rows = enumerate((cells or [] for _, cells in self._stretches()), 1)
+                first = next(number for number, cells in rows if self._is_astray(cells))
+                self.notes.append(f"{ASTRAY} The first is row {first}.")
+            yield Chunk(start, cells, locked)
+            start += len(astray)
 
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         with text_output(target, self._file.encoding) as sink:
-            start = 0
-            for (batch, data), patch in zip(self._batches(), patches, strict=True):
-                changed = dict(self._changed(data, start, patch))
-                for position, text, _ in batch:
-                    if position == self._layout.header and patch.appended:
-                        text = self._with_names(text, list(patch.appended))
-                    sink.write(changed.get(position, text))
-                start += len(data)
+            position = row = 0
+            chunks = batches(self._stretches(), self._layout.width)
+            for batch, patch in zip(chunks, patches, strict=True):
+                fills, extras = patch.by_row(), zip(*patch.appended.values(), strict=True)
+                for text, cells in batch:
+                    if not position and text.startswith(BOM):
+                        sink.write(BOM)
+                        text = text[1:]
+                    if cells is not None:
+                        if row in fills or patch.appended:
+                            text = self._patched(text, fills.get(row, ()), next(extras, ()))
+                        row += 1
+                    elif position == self._layout.header and patch.appended:
+                        text = self._with_names(text, patch.appended)
+                    sink.write(text)
+                    position += 1
 
-    def _batches(self) -> Iterator[tuple[list[Record], list[Record]]]:
-        def data_size(record: Record) -> int:
-            position, text, cells = record
-            return len(text) if self._layout.is_data(position, cells) else 0
-
-        return batches(self._records(), self._layout.width, data_size)
-
-    def _records(self) -> Iterator[Record]:
+    def _stretches(self) -> Iterator[Stretch[list[str]]]:
+        is_data = self._layout.is_data
         for position, (text, cells) in enumerate(records(self._file, self._dialect)):
-            yield position, text, cells
+            yield text, cells if is_data(position, cells) else None
 
-    def _note_astray(self, position: int) -> None:
-        note = "Rows with more cells than the header stay as they are. The first is row"
-        if not any(known.startswith(note) for known in self.notes):
-            self.notes.append(f"{note} {position + 1}.")
+    def _data(self, batch: Iterable[Stretch[list[str]]], astray: list[bool]) -> Iterator[list[str]]:
+        """The data rows. On the way, add to `astray` whether each one is."""
+        for _, cells in batch:
+            if cells is not None:
+                astray.append(self._is_astray(cells))
+                yield cells
 
-    def _changed(self, data: list[Record], start: int, patch: Patch) -> Iterator[tuple[int, str]]:
-        """The position and new text of each row that the patch changes."""
-        fills, width = patch.by_row(), self._layout.width
-        for row in range(start, start + len(data)) if patch.appended else fills:
-            position, text, _ = data[row - start]
-            opening, fields, line_end = self._split(text, position)
-            for fill in fills.get(row, ()):
-                field = self._layout.fields[fill.column]
-                fields += [""] * (field + 1 - len(fields))
-                quote = field in self._quoted_fields or fields[field].lstrip() == '""'
-                fields[field] = self._spelt(self._safe(fill), field, quote)
-            if patch.appended:
-                fields += [""] * (width - len(fields))
-                extra = (guarded(column[row - start]) for column in patch.appended.values())
-                fields[width:width] = [self._spelt(cell, width, False) for cell in extra]
-            yield position, opening + self._dialect.separator.join(fields) + line_end
+    def _is_astray(self, cells: list[str]) -> bool:
+        """Whether a row has a cell too many, which means an unquoted separator somewhere."""
+        width = self._layout.width
+        return len(cells) > width and not is_blank(cells[width:])
 
-    def _with_names(self, text: str, names: list[str]) -> str:
-        opening, fields, line_end = self._split(text, self._layout.header or 0)
-        width, quote = self._layout.width, fields[-1].endswith('"')
-        fields[width:width] = [self._spelt(guarded(name), width, quote) for name in names]
-        return opening + self._dialect.separator.join(fields) + line_end
+    def _patched(self, text: str, fills: Iterable[Fill], extras: Sequence[str]) -> str:
+        fields, line_end = self._split(text)
+        for fill in fills:
+            field = self._layout.fields[fill.column]
+            fields += [""] * (field + 1 - len(fields))
+            quote = field in self._quoted_fields or fields[field].lstrip() == '""'
+            fields[field] = self._spelt(self._safe(fill), field, quote)
+        if extras:
+            self._append(fields, extras, quote=False)
+        return self._dialect.separator.join(fields) + line_end
 
-    def _split(self, text: str, position: int) -> tuple[str, list[str], str]:
-        """A row's byte-order mark, the exact text of each of its fields, and its line end."""
-        opening = BOM if position == 0 and text.startswith(BOM) else ""
-        line = text.rstrip("\r\n")
-        body, separator = line[len(opening) :], self._dialect.separator
-        plain = '"' not in body or not self._dialect.quoted
-        fields = body.split(separator) if plain else self._field.findall(body + separator)
-        return opening, fields, text[len(line) :]
+    def _with_names(self, text: str, names: Iterable[str]) -> str:
+        fields, line_end = self._split(text)
+        self._append(fields, names, quote=fields[-1].endswith('"'))
+        return self._dialect.separator.join(fields) + line_end
+
+    def _append(self, fields: list[str], cells: Iterable[str], quote: bool) -> None:
+        width = self._layout.width
+        fields += [""] * (width - len(fields))
+        fields[width:width] = [self._spelt(guarded(cell), width, quote) for cell in cells]
+
+    def _split(self, text: str) -> tuple[list[str], str]:
+        """The exact text of each of a row's fields, and its line end."""
+        line, separator = text.rstrip("\r\n"), self._dialect.separator
+        plain = '"' not in line or not self._dialect.quoted
+        fields = line.split(separator) if plain else self._field.findall(line + separator)
+        return fields, text[len(line) :]
 
     def _safe(self, fill: Fill) -> str:
         if not self.accepts(fill):
@@ -142,9 +147,9 @@ class DelimitedFile(TableFile):
     def _quoted_fields(self) -> set[int]:
         """The fields that the file quotes even where nothing calls for it."""
         votes = Counter[int]()
-        data = (row for row in self._records() if self._layout.is_data(row[0], row[2]))
-        for position, text, cells in islice(data, SAMPLE_ROWS):
-            _, fields, _ = self._split(text, position)
+        data = ((text, cells) for text, cells in self._stretches() if cells is not None)
+        for text, cells in islice(data, SAMPLE_ROWS):
+            fields, _ = self._split(text.removeprefix(BOM))
             for field, (exact, cell) in enumerate(zip(fields, cells, strict=True)):
                 if not (NO_NAME.fullmatch(cell) or '"' in cell or self._breaks_cell.search(cell)):
                     votes[field] += 1 if exact.endswith('"') else -1

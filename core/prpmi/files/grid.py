@@ -1,6 +1,7 @@
 """Cut the rows of a sheet or a text file into chunks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -11,28 +12,36 @@ from prpmi.shared.layout import Layout
 
 T = TypeVar("T")
 
-
-def batches(
-    records: Iterable[T], columns: int, data_size: Callable[[T], int]
-) -> Iterator[tuple[list[T], list[T]]]:
-    """For each chunk, all of its records and its data rows: those with a `data_size` above 0."""
-    limit, total = chunk_rows(columns), 0
-    batch: list[T] = []
-    data: list[T] = []
-    for record in records:
-        if size := data_size(record):
-            if len(data) == limit or total > CHUNK_CHARACTERS:
-                yield batch, data
-                batch, data, total = [], [], 0
-            data.append(record)
-            total += size
-        batch.append(record)
-    yield batch, data
+Stretch = tuple[str, T | None]
+"""Some of a file's exact text, and the data row that it spells if it is one."""
 
 
-def columns_of(rows: Sequence[tuple[str, ...]], layout: Layout) -> dict[str, Texts]:
-    """Each column's cells. A short row has empty ones at its end."""
-    width = layout.width
-    even = [row if len(row) == width else (row + ("",) * width)[:width] for row in rows]
-    grid = np.array(even, dtype=object).reshape(len(rows), width)
+def batches(stretches: Iterable[Stretch[T]], columns: int) -> Iterator[Iterator[Stretch[T]]]:
+    """The stretches of each chunk. They stream: use up one batch before taking the next."""
+    limit = chunk_rows(columns)
+    number = rows = characters = 0
+
+    def chunk_number(stretch: Stretch[T]) -> int:
+        nonlocal number, rows, characters
+        if stretch[1] is not None:
+            if rows == limit or characters > CHUNK_CHARACTERS:
+                number, rows, characters = number + 1, 0, 0
+            rows += 1
+            characters += len(stretch[0])
+        return number
+
+    return (batch for _, batch in groupby(stretches, chunk_number))
+
+
+def columns_of(rows: Iterable[list[str]], layout: Layout) -> dict[str, Texts]:
+    """Each column's cells. A short row has empty ones at its end.
+
+    Equal cells become one object, which saves most of the memory and speeds up all later passes.
+    """
+    width, first_equal = layout.width, dict[str, str]().setdefault
+    cells: list[str] = []
+    for row in rows:
+        even = row if len(row) == width else (row + [""] * width)[:width]
+        cells += map(first_equal, even, even)
+    grid = np.fromiter(cells, object, len(cells)).reshape(-1, width)
     return {name: grid[:, field].copy() for name, field in layout.fields.items()}

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from prpmi.files.grid import batches
-from prpmi.files.json_records import Record, records, with_members
+from prpmi.files.json_records import records, with_members
 from prpmi.files.records import Chunk, Fill, Patch
 from prpmi.files.settings import FileSettings
 from prpmi.files.streams import text_output
 from prpmi.files.table_file import TableFile
-from prpmi.files.values import Habit, literal, text_of, texts
+from prpmi.files.values import Habit, literal, texts, texts_of_values
 from prpmi.shared.arrays import Texts
 from prpmi.shared.delimited import TextFile
 from prpmi.shared.errors import PrpmiError
@@ -51,14 +51,15 @@ class JsonFile(TableFile):
 
     def chunks(self) -> Iterator[Chunk]:
         start = 0
-        for _, data in self._batches():
-            yield Chunk(start, {name: self._cells(data, key) for name, key in self._keys.items()})
-            start += len(data)
+        for batch in batches(records(self._file), len(self.columns)):
+            rows = [row for _, row in batch if row is not None]
+            yield Chunk(start, {name: self._cells(rows, key) for name, key in self._keys.items()})
+            start += len(rows)
 
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         with text_output(target, self._file.encoding) as sink:
-            row = 0
-            for (batch, _), patch in zip(self._batches(), patches, strict=True):
+            row, chunks = 0, batches(records(self._file), len(self.columns))
+            for batch, patch in zip(chunks, patches, strict=True):
                 fills, start = patch.by_row(), row
                 for text, values in batch:
                     if values is not None:
@@ -67,18 +68,12 @@ class JsonFile(TableFile):
                         row += 1
                     sink.write(text)
 
-    def _batches(self) -> Iterator[tuple[list[Record], list[Record]]]:
-        def data_size(record: Record) -> int:
-            return 0 if record[1] is None else len(record[0])
-
-        return batches(records(self._file), len(self.columns), data_size)
-
-    def _cells(self, data: list[Record], key: str) -> Texts:
-        cells = [text_of((row or {}).get(key)) for _, row in data]
+    def _cells(self, rows: list[dict[str, Any]], key: str) -> Texts:
+        cells = texts_of_values(row.get(key) for row in rows)
         check_cells(cells, f"{self.name}, column {key!r}")
         if HALF_CHARACTER.search("".join(cells)):
             return texts(HALF_CHARACTER.sub("\ufffd", cell) for cell in cells)
-        return texts(cells)
+        return cells
 
     def _patched(self, text: str, fills: list[Fill], extra: dict[str, Any]) -> str:
         if not (fills or extra):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from prpmi.files.grid import Stretch
 from prpmi.shared.delimited import MAX_LINE_CHARACTERS, TextFile
 from prpmi.shared.errors import PrpmiError
 
@@ -15,8 +16,7 @@ PUNCTUATION = re.compile(r"[\s:,]*")
 LAST_COMMA = re.compile(r",\s*}")
 DECODER = json.JSONDecoder(strict=False)
 
-Record = tuple[str, dict[str, Any] | None]
-"""A stretch of the file, and the object that it spells if it is one."""
+Record = Stretch[dict[str, Any]]
 
 
 def records(file: TextFile) -> Iterator[Record]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from prpmi.files import arrow_columns
 from prpmi.files.arrow_columns import CANNOT_HOLD
 from prpmi.files.records import Fill
-from prpmi.files.values import Habit, number_of, text_of, texts, truth_of, unfit
+from prpmi.files.values import Habit, number_of, texts, texts_of_values, truth_of, unfit
 from prpmi.profile.kinds import Kind
 from prpmi.shared.arrays import Texts
 
@@ -29,14 +29,13 @@ def texts_of(column: pd.Series | pd.Index) -> Texts:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.append(texts_of(column.array.categories), texts([""]))[column.array.codes]
     if column.dtype == object:
-        values = np.where(column.isna(), "", column.to_numpy()).tolist()
-        return texts(value if type(value) is str else text_of(value) for value in values)
+        return texts_of_values(np.where(column.isna(), "", column.to_numpy()).tolist())
     if column.dtype.kind == "f":
         precision = getattr(column.dtype, "numpy_dtype", getattr(column.dtype, "subtype", None))
         numbers = column.to_numpy(dtype=precision or column.dtype, na_value=np.nan)
         return arrow_columns.float_texts(numbers)
     codes, distinct = column.factorize()
-    return texts([*map(text_of, distinct.tolist()), ""])[codes]
+    return texts_of_values([*distinct.tolist(), ""])[codes]
 
 
 def can_store(fill: Fill, column: pd.Series) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -37,11 +38,13 @@ def text_of(value: Any) -> str:
         return str(value)
     if value is None:
         return ""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         if math.isnan(value):
             return ""
         is_whole = value.is_integer() and abs(float(value)) < EXACT_WHOLE
         return str(int(value)) if is_whole else str(value)
+    if type(value) is int:
+        return str(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, datetime):  # the time on the wall, whatever the zone
@@ -49,6 +52,15 @@ def text_of(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def texts_of_values(values: Iterable[Any]) -> Texts:
+    """The `text_of` each value. Equal floats, which are slow to spell, are spelt once."""
+    spell = cache(text_of)
+    return texts(
+        value if type(value) is str else spell(value) if type(value) is float else text_of(value)
+        for value in values
+    )
 
 
 def number_of(fill: Fill) -> int | float:

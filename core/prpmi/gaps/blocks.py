@@ -9,7 +9,7 @@ import numpy as np
 from prpmi.gaps.cells import listed, name_words
 from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
 from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
-from prpmi.shared.arrays import Bools
+from prpmi.shared.arrays import Bools, Ints
 
 FEWEST_COLUMNS = 3
 """Two columns that lack the same rows are usually one measurement, lost once."""
@@ -35,14 +35,14 @@ def block_rules(gaps: Gaps, unexplained: Gaps) -> Iterator[Rule]:
         return
     empty = np.array([unexplained[name] for name in names])
     shared = empty.astype(np.float32) @ empty.T.astype(np.float32)
-    counts = np.diag(shared)
+    counts = empty.sum(axis=1)
     overlap = shared / (counts[:, None] + counts - shared) - np.eye(len(names))
     taken = np.zeros_like(empty)
     for first in np.argsort(-counts, kind="stable"):
         block = empty[first] & empty[overlap[first].argmax()]
         if (block & ~taken[first]).sum() < FEWEST_ROWS:
             continue
-        members, defining = _members(empty, block)
+        members, defining = _members(empty, counts, block)
         if defining.sum() < FEWEST_COLUMNS:
             continue
         condition = AllEmpty(tuple(names[i] for i in np.flatnonzero(defining)))
@@ -52,10 +52,10 @@ def block_rules(gaps: Gaps, unexplained: Gaps) -> Iterator[Rule]:
             yield Rule(names[member], Ground.BLOCK, condition, reason)
 
 
-def _members(empty: Bools, block: Bools) -> tuple[Bools, Bools]:
+def _members(empty: Bools, total: Ints, block: Bools) -> tuple[Bools, Bools]:
     """The columns that are empty in the block's rows, and those that are rarely so elsewhere."""
     size, rows = int(block.sum()), len(block)
-    inside, total = (empty & block).sum(axis=1), empty.sum(axis=1)
+    inside = empty[:, block].sum(axis=1)
     members = (inside >= TOGETHER * size) & (total - inside <= CONTRAST * (rows - size))
     for i in np.flatnonzero(members):
         members[i] = beyond_chance(int(inside[i]), size, int(total[i]), rows, len(empty) ** 2)

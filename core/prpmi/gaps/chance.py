@@ -1,7 +1,7 @@
 """Tell a pattern among gaps from an accident."""
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
 from prpmi.shared.arrays import Floats, Ints
 
@@ -16,11 +16,12 @@ def beyond_chance(hits: int, drawn: int, gaps: int, cells: int, tries: int) -> b
 
     This is Fisher's exact test, in a column of `cells` that has `gaps` in all.
     """
-    if hits < FEWEST_ROWS:
+    if hits < FEWEST_ROWS or hits * cells <= drawn * gaps:
         return False
     counts = np.arange(hits, min(drawn, gaps) + 1)
     ways = _log_choose(gaps, counts) + _log_choose(cells - gaps, drawn - counts)
-    return bool(logsumexp(ways) - _log_choose(cells, drawn) < np.log(FALSE_ALARM / tries))
+    chance = np.logaddexp.reduce(ways) - _log_choose(cells, drawn)
+    return bool(chance < np.log(FALSE_ALARM / tries))
 
 
 def _log_choose(total: int, chosen: int | Ints) -> Floats:

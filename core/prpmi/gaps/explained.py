@@ -8,6 +8,7 @@ import numpy as np
 from prpmi.gaps.cells import group_numbers, name_words
 from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
 from prpmi.gaps.explainer import EXCEPTION_COST, LEAST_SHARE, Explainer, can_explain
+from prpmi.gaps.levels import Pattern
 from prpmi.gaps.rules import Between, Gaps, Ground, Rule
 from prpmi.gaps.timeline import Timeline
 from prpmi.profile.column import Column
@@ -72,14 +73,15 @@ def explained_rules(
     explainers = [
         Explainer(name, rows) for name in columns if name not in entity and can_explain(name, rows)
     ]
+    flags = [name for name in columns if not MISSINGNESS_WORDS.isdisjoint(name_words(name))]
     for name in targets:
         gap, known = unexplained[name], rows.known(name)
         if timeline and (rule := _late_start(name, rows, gap, timeline, places.entities)):
             yield rule
             gap = gap & ~rule.condition.holds(rows, unexplained)
-        others = [explainer for explainer in explainers if explainer.name != name]
-        if columns[name].kind is not Kind.DATE:  # for a date, "censored" does mean "never"
-            others = [e for e in others if MISSINGNESS_WORDS.isdisjoint(name_words(e.name))]
+        # For a date, "censored" does mean "never".
+        barred = {name} if columns[name].kind is Kind.DATE else {name, *flags}
+        others = [explainer for explainer in explainers if explainer.name not in barred]
         for _ in range(MOST_RULES if known.any() else 0):
             if not (rule := _best_rule(name, rows, gap, known, others, places)):
                 break
@@ -107,10 +109,10 @@ def _best_rule(
 ) -> Rule | None:
     """Of the conditions that explain about the most gaps, the one that a reader would expect."""
     least = max(FEWEST_ROWS, min(LEAST_SHARE * gap.sum(), ENOUGH_GAPS))
-    found = []
+    found, pattern = [], Pattern(gap, known)
     for explainer in explainers if gap.sum() >= least else ():
-        for explanation in explainer.explanations(gap, known):
-            told = explainer.levels >= 0
+        for explanation in explainer.explanations(pattern):
+            told = explainer.levels.of_row >= 0
             gaps, cells = int((gap & told).sum()), int(((gap | known) & told).sum())
             met = explanation.condition.holds(rows, {})
             covered, inside = int((gap & met).sum()), int(((gap | known) & met).sum())

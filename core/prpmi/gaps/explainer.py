@@ -8,6 +8,7 @@ import numpy as np
 
 from prpmi.gaps.cells import group_numbers, is_serial, listed
 from prpmi.gaps.chance import FEWEST_ROWS
+from prpmi.gaps.levels import Levels, Pattern
 from prpmi.gaps.rules import Between, NoneOf, OneOf
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Bools, Ints
@@ -48,36 +49,37 @@ class Explainer:
     def __init__(self, name: str, rows: Rows) -> None:
         self.name, self.texts, self.numbers = name, rows.text[name], rows.numbers.get(name)
         if self.numbers is None:
-            self.levels = group_numbers(rows, [name])
+            levels = group_numbers(rows, [name])
         else:
             known = np.isfinite(self.numbers)
-            self.levels = np.full(len(rows), -1)
-            self.levels[known] = np.unique(self.numbers[known], return_inverse=True)[1]
-        self.order = np.argsort(self.levels, kind="stable")[np.count_nonzero(self.levels < 0) :]
-        self.firsts = self.order[np.diff(self.levels[self.order], prepend=-1) > 0]
+            levels = np.full(len(rows), -1)
+            levels[known] = np.unique(self.numbers[known], return_inverse=True)[1]
+        self.levels = Levels(levels)
+        order = np.argsort(levels, kind="stable")[np.count_nonzero(levels < 0) :]
+        self.firsts = order[np.diff(levels[order], prepend=-1) > 0]
+        """The first row of each level."""
+        self.edges = order[:EDGE_ROWS].copy(), order[::-1][:EDGE_ROWS].copy()
+        """The rows with the lowest numbers, and those with the highest."""
         self.zeros = np.flatnonzero(self.numbers == 0) if self.numbers is not None else None
 
-    def explanations(self, gap: Bools, known: Bools) -> Iterator[Explanation]:
+    def explanations(self, pattern: Pattern) -> Iterator[Explanation]:
         """Conditions under which hardly any cell is known."""
-        if self.zeros is not None and _nearly_all_gaps(gap[self.zeros], known[self.zeros]):
+        if self.zeros is not None and _nearly_all_gaps(pattern, self.zeros):
             yield Explanation(OneOf(self.name, numbers=(0.0,)), "0", 2, 1)
-        if len(self.firsts) <= (MOST_CATEGORIES if self.numbers is None else MOST_NUMBERS):
-            yield from self._categories(gap, known)
-        if self.numbers is None:
-            yield from self._all_but_some(gap, known)
-        else:
-            yield from self._threshold(gap, known, self.order, lowest=True)
-            yield from self._threshold(gap, known, self.order[::-1], lowest=False)
+        if self.numbers is None or len(self.firsts) <= MOST_NUMBERS:
+            gaps, knowns = self.levels.counts(pattern)
+            served = knowns > EXCEPTIONS * (gaps + knowns)
+            if gaps[~served].any():
+                yield from self._categories(gaps, knowns, served)
+                yield from self._all_but_some(gaps + knowns, served)
+        yield from self._threshold(pattern, lowest=True)
+        yield from self._threshold(pattern, lowest=False)
 
-    def _counts(self, cells: Bools) -> Ints:
-        return np.bincount(self.levels[cells] + 1, minlength=len(self.firsts) + 1)[1:]
-
-    def _categories(self, gap: Bools, known: Bools) -> Iterator[Explanation]:
-        gaps, knowns = self._counts(gap), self._counts(known)
-        empty = (knowns <= EXCEPTIONS * (gaps + knowns)) & (gaps > 0)
+    def _categories(self, gaps: Ints, knowns: Ints, served: Bools) -> Iterator[Explanation]:
+        empty = ~served & (gaps > 0)
         elsewhere = (gaps[~empty].sum() + 1) / ((gaps + knowns)[~empty].sum() + 2)
         empty &= gaps * np.log(elsewhere) < np.log(LEVEL_CHANCE)
-        if not empty.any():
+        if len(self.firsts) > MOST_CATEGORIES or not empty.any():
             return
         examples = self.firsts[empty]
         texts = tuple(self.texts[examples])
@@ -89,24 +91,21 @@ class Explainer:
         plainness = 1 if self.numbers is None or len(texts) == 1 else -1
         yield Explanation(condition, words, plainness, comb(len(self.firsts), len(texts)))
 
-    def _all_but_some(self, gap: Bools, known: Bools) -> Iterator[Explanation]:
-        gaps, knowns = self._counts(gap), self._counts(known)
-        texts = tuple(self.texts[self.firsts[knowns > EXCEPTIONS * (gaps + knowns)]])
-        groups = int(np.count_nonzero(gaps + knowns))
-        if 0 < len(texts) <= min(MOST_CATEGORIES, FEW_SERVED * groups):
+    def _all_but_some(self, cells: Ints, served: Bools) -> Iterator[Explanation]:
+        texts, groups = tuple(self.texts[self.firsts[served]]), int(np.count_nonzero(cells))
+        if self.numbers is None and 0 < len(texts) <= min(MOST_CATEGORIES, FEW_SERVED * groups):
             words = f"other than {_quoted(texts)}"
             yield Explanation(NoneOf(self.name, texts), words, 2, comb(groups, len(texts)))
 
-    def _threshold(
-        self, gap: Bools, known: Bools, order: Ints, *, lowest: bool
-    ) -> Iterator[Explanation]:
-        edge = order[:EDGE_ROWS]
-        if self.numbers is None or known[edge].sum() > gap[edge].sum():
+    def _threshold(self, pattern: Pattern, *, lowest: bool) -> Iterator[Explanation]:
+        if self.numbers is None:
             return
-        step = 1 if lowest else -1
-        gaps, knowns = self._counts(gap)[::step].cumsum(), self._counts(known)[::step].cumsum()
+        edge, step = (self.edges[0], 1) if lowest else (self.edges[1], -1)
+        if np.count_nonzero(pattern.known[edge]) > np.count_nonzero(pattern.gap[edge]):
+            return
+        gaps, knowns = (counts[::step].cumsum() for counts in self.levels.counts(pattern))
         gains = np.where(knowns <= EXCEPTIONS * (gaps + knowns), gaps - EXCEPTION_COST * knowns, 0)
-        if gains.max() < max(FEWEST_ROWS, LEAST_SHARE * gap.sum()):
+        if gains.max() < max(FEWEST_ROWS, LEAST_SHARE * len(pattern.gap_rows)):
             return
         place = gains.argmax()
         if not _is_sharp(gaps - gaps[place], knowns - knowns[place], int(gaps[place])):
@@ -132,8 +131,8 @@ def _is_sharp(gaps: Ints, knowns: Ints, within: int) -> bool:
     return bool(gaps[near] / cells[near] - gaps[-1] / cells[-1] <= allowed)
 
 
-def _nearly_all_gaps(gap: Bools, known: Bools) -> bool:
-    gaps, knowns = np.count_nonzero(gap), np.count_nonzero(known)
+def _nearly_all_gaps(pattern: Pattern, rows: Ints) -> bool:
+    gaps, knowns = np.count_nonzero(pattern.gap[rows]), np.count_nonzero(pattern.known[rows])
     return bool(gaps >= FEWEST_ROWS and knowns <= EXCEPTIONS * (gaps + knowns))
 
 

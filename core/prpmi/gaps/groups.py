@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from prpmi.gaps.cells import group_numbers
 from prpmi.gaps.chance import FEWEST_ROWS
+from prpmi.gaps.levels import Levels, Pattern
 from prpmi.gaps.timeline import Timeline
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Bools, Ints
@@ -37,7 +36,7 @@ class Groupings:
     timeline: Timeline | None
 
     @cached_property
-    def _groups(self) -> dict[tuple[str, ...], Ints]:
+    def _groups(self) -> dict[tuple[str, ...], Levels]:
         found: dict[tuple[str, ...], Ints] = {
             (name,): group_numbers(self.rows, [name]) for name in self.rows.text
         }
@@ -47,15 +46,15 @@ class Groupings:
             found = {names: g for names, g in found.items() if names[0] not in self.timeline.time}
             if entity := self.timeline.entity:
                 found[entity] = group_numbers(self.rows, entity)
-        return found
+        return {names: Levels(groups) for names, groups in found.items()}
 
     def lacking(self, column: str, wanted: Bools) -> Grouping | None:
         """The grouping whose empty groups hold most of the `wanted` gaps. An entity comes first."""
         if wanted.sum() < FEWEST_ROWS:
             return None
-        known = self.rows.known(column)
+        pattern = Pattern(wanted, self.rows.known(column))
         found = {
-            names: Grouping(names, groups, _share_in_empty_groups(groups, known, wanted))
+            names: Grouping(names, groups.of_row, _share_in_empty_groups(groups, pattern))
             for names, groups in self._groups.items()
             if column not in names
         }
@@ -66,13 +65,14 @@ class Groupings:
         return best if best and best.share >= GROUP_SHARE else None
 
 
-def _share_in_empty_groups(groups: Ints, known: Bools, wanted: Bools) -> float:
-    count = groups.max() + 2
-    gaps = np.bincount(groups[wanted] + 1, minlength=count)[1:]
-    sizes = gaps + np.bincount(groups[known] + 1, minlength=count)[1:]
-    rate = gaps.sum() / max(sizes.sum(), 1)
-    sizes[sizes == 1] = gaps[sizes == 1] = 0  # one row is no group
-    seen, by_chance = gaps[gaps == sizes].sum(), (sizes * rate**sizes).sum()
+def _share_in_empty_groups(groups: Levels, pattern: Pattern) -> float:
+    gaps, knowns = groups.counts(pattern)
+    seen = gaps[(knowns == 0) & (gaps > 1)].sum()  # one row is no group
+    if seen < FEWEST_ROWS:
+        return 0.0
+    sizes = gaps + knowns
+    rate, sizes = gaps.sum() / sizes.sum(), sizes[sizes > 1]
+    by_chance = (sizes * rate**sizes).sum()
     if seen < OVER_CHANCE * by_chance + FEWEST_ROWS:
         return 0.0
-    return float((seen - by_chance) / wanted.sum())
+    return float((seen - by_chance) / len(pattern.gap_rows))

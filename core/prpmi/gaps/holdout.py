@@ -84,13 +84,14 @@ class Holdout:
         return Groupings(self.rows, self.timeline)
 
     @cached_property
-    def _measures(self) -> list[str]:
-        """The number columns that describe a row rather than place it."""
+    def _measures(self) -> dict[str, Ints]:
+        """The number columns that describe a row rather than place it, with their extreme rows."""
         placing = (*self.timeline.time, *self.timeline.entity) if self.timeline else ()
-        numbers = self.rows.numbers
-        return [
-            name for name in numbers if name not in placing and not is_serial(name, numbers[name])
-        ]
+        return {
+            name: np.array([np.nanargmin(numbers), np.nanargmax(numbers)])
+            for name, numbers in self.rows.numbers.items()
+            if name not in placing and not np.isnan(numbers).all() and not is_serial(name, numbers)
+        }
 
     def _folds_by(self, groups: Ints, positions: Ints) -> Ints | None:
         """Folds that keep each group whole, if there are groups enough to fill them."""
@@ -122,7 +123,7 @@ class Holdout:
         models = np.random.default_rng(self.seed).choice(real, size=count)
         hidden = {}
         for name, gap in self.gaps.items():
-            with_gaps, with_known = int(gap[real].sum()), int((gap & known).sum())
+            with_gaps, with_known = np.count_nonzero(gap & wanted), np.count_nonzero(gap & known)
             often = name != column and with_gaps / len(real) - with_known / count >= FAR_MORE_OFTEN
             if often and beyond_chance(
                 with_gaps, len(real), with_gaps + with_known, len(real) + count, len(self.gaps)
@@ -133,7 +134,9 @@ class Holdout:
     def _out_of_range(self, column: str, known: Bools, wanted: Bools) -> bool:
         """Whether many gaps lie, in some other column, beyond every row with a known value."""
         gaps, cells = int(wanted.sum()), int((wanted | known).sum())
-        for name in self._measures if gaps else ():
+        for name, extremes in self._measures.items() if gaps else ():
+            if known[extremes].all():
+                continue
             seen, asked = self.rows.numbers[name][known], self.rows.numbers[name][wanted]
             low, high = np.fmin.reduce(seen, initial=np.nan), np.fmax.reduce(seen, initial=np.nan)
             beyond = int(((asked < low) | (asked > high)).sum())

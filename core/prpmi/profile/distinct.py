@@ -1,7 +1,8 @@
 """Work on each distinct cell once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import count
 from typing import TypeVar
 
 import numpy as np
@@ -16,12 +17,9 @@ SAMPLE = 1_000
 
 def factorize(texts: Texts) -> tuple[list[str], Ints]:
     """The distinct texts, and each cell's position among them."""
-    cells = list(texts)
-    distinct = list(dict.fromkeys(cells))
-    if len(distinct) == len(cells):
-        return distinct, np.arange(len(cells))
-    positions = dict(zip(distinct, range(len(distinct)), strict=True))
-    return distinct, np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+    places = defaultdict[str, int](count().__next__)
+    positions = np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
+    return list(places), positions
 
 
 def sample(counts: Mapping[str, int]) -> dict[str, int]:
@@ -31,10 +29,10 @@ def sample(counts: Mapping[str, int]) -> dict[str, int]:
 
 def tally(votes: Iterable[tuple[T, int]]) -> Counter[T]:
     """Add up pairs of a choice and its count."""
-    totals: Counter[T] = Counter()
-    for choice, count in votes:
-        totals[choice] += count
-    return totals
+    totals: dict[T, int] = {}
+    for choice, weight in votes:
+        totals[choice] = totals.get(choice, 0) + weight
+    return Counter(totals)
 
 
 def commonest(votes: Iterable[tuple[T, int]], default: T) -> T:

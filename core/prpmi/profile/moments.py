@@ -64,6 +64,8 @@ _LAYOUTS = [
         rf"{_NAME}(?:,? |[-/]| de ){_YEAR}",
     )
 ]
+_NO_MOMENT = re.compile(r"-?[0-9]{0,7}(?:[.,][0-9]*)?|[^0-9]*")
+"""Plain numbers and words, which most cells are. They are spared the layouts."""
 
 
 def split_moment(text: str) -> re.Match[str] | None:
@@ -71,12 +73,12 @@ def split_moment(text: str) -> re.Match[str] | None:
 
     `first` and `next` are the day and the month, in an order that the text alone may not show.
     """
-    if len(text) <= LONGEST:
-        text = narrow(text)
-        for layout in _LAYOUTS:
-            if match := layout.fullmatch(text):
-                name = match["name"] if "name" in layout.groupindex else None
-                return match if name is None or fold(name) in MONTH_NUMBERS else None
+    if len(text) > LONGEST or _NO_MOMENT.fullmatch(text := narrow(text)):
+        return None
+    for layout in _LAYOUTS:
+        if match := layout.fullmatch(text):
+            name = match["name"] if "name" in layout.groupindex else None
+            return match if name is None or fold(name) in MONTH_NUMBERS else None
     return None
 
 

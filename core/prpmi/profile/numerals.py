@@ -2,8 +2,10 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
+from prpmi.profile.distinct import SAMPLE
 from prpmi.profile.units import CURRENCY, is_known_unit, unit_key
 
 MARKS = (".", ",")
@@ -51,12 +53,7 @@ class Numeral(NamedTuple):
 
     def read_with(self, mark: str) -> Digits | None:
         """The digits, if they make sense with `mark` before the decimals."""
-        match = _DIGITS[mark].fullmatch(self.digits)
-        if not match:
-            return None
-        group = match["group"] or ""
-        whole = match["whole"].replace(group, "")
-        return Digits(whole, match["fraction"] or "", group, bool(match["lakhs"]))
+        return _read(self.digits, mark)
 
     def read(self, mark: str) -> Digits | None:
         """The digits with `mark` before the decimals, or failing that the other mark."""
@@ -71,6 +68,16 @@ class Numeral(NamedTuple):
         return math.nan if math.isinf(size) else -size if self.negative else size
 
 
+@lru_cache(4 * SAMPLE)  # learning a notation asks about each sampled numeral several times
+def _read(digits: str, mark: str) -> Digits | None:
+    match = _DIGITS[mark].fullmatch(digits)
+    if not match:
+        return None
+    group = match["group"] or ""
+    whole = match["whole"].replace(group, "")
+    return Digits(whole, match["fraction"] or "", group, bool(match["lakhs"]))
+
+
 def narrow(text: str) -> str:
     """`text` with its full-width letters, digits and signs as ASCII."""
     return text if text.isascii() else text.translate(_FULL_WIDTH)
@@ -82,6 +89,8 @@ def split_numeral(text: str) -> Numeral | None:
     if not match:
         return None
     before, after = match["before"], match["after"]
+    if not (before or after):
+        return Numeral("", match["digits"], match["exponent"] or "", "", False, "", "")
     currency = unit_key(match["currency"] or match["trailing"] or "")
     unit = unit_key(match["unit"] or "")
     if unit in ("$", "€", "£"):

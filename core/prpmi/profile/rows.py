@@ -22,7 +22,7 @@ class Rows:
 
     def known(self, column: str) -> Bools:
         """Which rows have a value in `column`."""
-        return self.text[column] != ""
+        return self.text[column].astype(bool)
 
     def take(self, positions: Ints) -> "Rows":
         """The rows at `positions`."""

@@ -54,7 +54,8 @@ def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {
     surveys = []
     for name, texts in cells.items():
         if name not in settings.ignore:
-            counts = Counter(filter(None, map(str.strip, texts)))
+            counts = Counter(map(str.strip, texts))
+            del counts[""]
             markers = spellings_of(missing[name] - real[name] - {""}, counts)
             kinds = settings.kinds.get(name), hints.get(name)
             surveys.append(Survey(name, counts, markers, real[name], *kinds))

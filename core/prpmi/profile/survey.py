@@ -156,7 +156,10 @@ class Survey:
         )
 
     def _without(self, texts: frozenset[str] | set[str]) -> dict[str, int]:
-        return {text: count for text, count in self.counts.items() if text not in texts}
+        counts = dict(self.counts)
+        for text in texts:
+            counts.pop(text, None)
+        return counts
 
 
 def _are_few(strays: Mapping[str, int], cells: int, levels: int) -> bool:

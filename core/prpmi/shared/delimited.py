@@ -25,9 +25,10 @@ BLOCK_BYTES = 1 << 18
 BOM = "\ufeff"
 UNLIKELY_ENCODINGS = [
     *("maclatin2", "maciceland", "macturkish", "macgreek", "hp-roman8"),
+    *("cp1006", "cp1125", "koi8-t", "kz1048", "ptcp154"),
     *(f"cp{page}" for page in (720, 737, 775, 855, 856, 857, *range(860, 866), 869)),
 ]
-"""A guess among these mostly comes from a column of € signs in Windows' Western code page."""
+"""A guess among these mostly comes from signs such as € or ° in Windows' Western code page."""
 SEPARATORS = "\t;,|"
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 
@@ -53,26 +54,31 @@ class TextFile:
     path: Path
     name: str
     encoding: str
+    guessed: bool = False
 
     @classmethod
     def open(cls, path: Path, name: str, encoding: str | None = None) -> "TextFile":
+        sample = _telling_bytes(path, name)
+        if encoding or not sample:
+            return cls(path, name, encoding or "utf-8")
         from bs4.dammit import UnicodeDammit
 
-        sample = _telling_bytes(path, name)
         found = UnicodeDammit(
             sample, user_encodings=["utf-8"], exclude_encodings=UNLIKELY_ENCODINGS
         )
-        return cls(path, name, encoding or found.original_encoding or "utf-8")
+        return cls(path, name, found.original_encoding or "utf-8", guessed=True)
 
     @property
     def notes(self) -> list[str]:
         """A word on the encoding, where the bytes leave room for doubt."""
-        sure = self.encoding.lower().startswith("utf")
-        note = (
-            f"The text was read as {self.encoding}. "
-            "If letters look wrong, use --set file.encoding=NAME."
-        )
-        return [] if sure else [note]
+        if not self.guessed or self.encoding.lower().startswith("utf"):
+            return []
+        words = (word for line in self.lines() for word in re.split(r"[ \t\r\n,;|]", line))
+        example = next((word for word in words if not word.isascii()), "")
+        return [
+            f"The text was read as {self.encoding}, as in {example[:30]!r}. If that looks wrong, "
+            "use --set file.encoding=NAME, such as cp1252 for Western Windows."
+        ]
 
     def lines(self) -> Iterator[str]:
         """Every line with its own line end, and the first with any byte-order mark."""
@@ -120,7 +126,7 @@ def _telling_bytes(path: Path, name: str) -> bytes:
             if not (telling or block.isascii()):
                 wide = block.count(0) > len(block) // 8  # UTF-16 may not be cut at a line end
                 telling = block if wide else block + stream.readline(MAX_LINE_CHARACTERS)
-    return telling or b" "
+    return telling
 
 
 @dataclass(frozen=True)
@@ -191,7 +197,7 @@ def _likeliest_separator(lines: list[str]) -> str:
     return max(SEPARATORS, key=merit)
 
 
-def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, tuple[str, ...]]]:
+def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, list[str]]]:
     """Each row's exact text and its cells. Joined, the texts are the file."""
     held: list[str] = []
 
@@ -211,7 +217,7 @@ def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, tuple[str, 
                 raise csv.Error
             if len(text) > MAX_CELL_CHARACTERS:
                 check_cells(cells, f"{file.name}, line {line}")
-            yield text, tuple(cells)  # lists would keep the garbage collector twice as busy
+            yield text, cells
             line += len(held)
             held.clear()
     except csv.Error:
@@ -224,7 +230,8 @@ def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, tuple[str, 
 def read_delimited(path: Path) -> tuple[list[str], list[list[str]]]:
     """The column names and data rows of a file that fits in memory, all rows of equal length."""
     file = TextFile.open(path, str(path))
-    rows = [cells for _, cells in records(file, find_dialect(file))]
+    # Lists would keep the garbage collector twice as busy.
+    rows = [tuple(cells) for _, cells in records(file, find_dialect(file))]
     layout = find_layout(rows, file.name)
     fields = list(layout.fields.values())
     return list(layout.fields), [

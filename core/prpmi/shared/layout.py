@@ -70,7 +70,10 @@ class Layout:
 
 def is_blank(cells: Sequence[str], width: int = 0) -> bool:
     """Whether a row holds nothing. In a table of one column, a quoted empty cell is a row."""
-    return not any(map(str.strip, cells)) and not (width == len(cells) == 1 and not cells[0])
+    for cell in cells:
+        if cell.strip():
+            return False
+    return not (width == len(cells) == 1 and not cells[0])
 
 
 def unique_names(labels: Iterable[str]) -> list[str]:

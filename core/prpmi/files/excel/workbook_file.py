@@ -32,7 +32,7 @@ class WorkbookFile(TableFile):
         self._part, self._epoch = workbook.parts[title], workbook.epoch
         self._has_macros = bool(package.related(package.workbook, "vbaProject"))
         sheet = workbook.read(title)
-        self._locked, self._rows = sheet.locked, [tuple(map(text_of, row)) for row in sheet.rows]
+        self._locked, self._rows = sheet.locked, [list(map(text_of, row)) for row in sheet.rows]
         self._layout = find_layout(self._rows, f"{name} ({title})", settings.header, sheet=True)
         self._positions = self._data_positions()
         self._habits = {}
@@ -69,7 +69,7 @@ class WorkbookFile(TableFile):
 
     def chunks(self) -> Iterator[Chunk]:
         for start, positions in self._batches():
-            cells = columns_of([self._rows[position] for position in positions], self._layout)
+            cells = columns_of((self._rows[position] for position in positions), self._layout)
             locked = {}
             for column, field in self._layout.fields.items():
                 check_cells(cells[column], f"{self.name}, column {column!r}")
