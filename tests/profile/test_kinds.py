@@ -34,6 +34,14 @@ from prpmi import Kind, PrpmiError
         ("x", [str(n) for n in range(1990, 2020)], "integer"),
         ("number of rooms", ["3", "4", "12"], "integer"),
         ("version", ["1.2.10", "1.3.11", "1.2.10"], "category"),
+        ("app_version", ["1.2", "1.4", "1.2", "1.2"], "category"),
+        ("diagnosis code", ["250.01", "401.9", "401.9"], "category"),
+        ("python", ["3.8", "3.9", "3.10", "3.11"] * 2, "category"),
+        ("price", ["3.9", "3.10", "4.25", "1.5", "2.99"], "number"),
+        ("price", ["3.09", "3.10", "3.11", "3.12"], "number"),
+        ("period", ["202311", "202312", "202401"], "date"),
+        ("income", ["202311", "202347", "202401"], "integer"),
+        ("pin code", ["201301", "201301", "201305"], "category"),
         ("kids", ["0", "1", "2", "3+"] * 5, "category"),
         ("length", ["90 min", "2 Seasons"] * 3 + ["1 Season", "95 min"], "category"),
         ("when", ["2024-01-31", "3 Feb 2024"], "date"),
@@ -43,6 +51,14 @@ from prpmi import Kind, PrpmiError
 )
 def test_kind(profiled, name, cells, kind):
     assert profiled({name: cells}).columns[name].kind == kind
+
+
+@pytest.mark.parametrize("hints", [{}, {"period": Kind.NUMBER}])
+@pytest.mark.parametrize("ending", ["", ".0"])
+def test_an_estimate_between_packed_months_is_a_month(profiled, ending, hints):
+    table = profiled({"period": [f"{month}{ending}" for month in (202311, 202403)]}, hints)
+    middle = table.rows.numbers["period"].mean()
+    assert table.columns["period"].form.format([middle]).tolist() == [f"202401{ending}"]
 
 
 def test_mostly_unique_is_for_labels_that_occur_once(profiled):

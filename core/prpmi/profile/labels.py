@@ -10,7 +10,7 @@ from prpmi.profile.distinct import sample, tally
 from prpmi.profile.kinds import Kind
 from prpmi.profile.moments import YEARS
 from prpmi.shared.arrays import Floats
-from prpmi.shared.text import words
+from prpmi.shared.text import heading_words
 
 SHARE = 0.9
 PADDED_SHARE = 0.01
@@ -44,7 +44,8 @@ _ORDER_NAME = re.compile(
     r"|(second|minute|hour|day|week|month|year)s?)\b"
 )
 _WHOLE = re.compile(r"(\+?[0-9][0-9 ]*)(?:\.0+)?")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DOTTED = re.compile(r"[0-9]+\.([0-9]{1,4})")
+_DOTTED_NAME = re.compile(r"\b(version|ver|firmware|code|id)( (no|nr|num|number))?$")
 _TOKEN = re.compile(r"\S*[\d@_/]\S*|[A-Z]+|[-+()/.\d ]+")
 
 
@@ -70,11 +71,26 @@ def label_kind(counts: Mapping[str, int], mostly_unique: bool) -> Kind:
     return Kind.IDENTIFIER if 2 * tokens > len(texts) else Kind.TEXT
 
 
-def are_codes(name: str, counts: Mapping[str, int]) -> bool:
-    """Whether a column of digits names things, as postcodes and phone numbers do."""
-    texts = sample(counts)
+def are_codes(name: str, texts: Collection[str]) -> bool:
+    """Whether distinct numbers name things, as postcodes, phone numbers and versions do."""
+    return _are_whole_codes(_title(name), texts) or _are_dotted_codes(_title(name), texts)
+
+
+def _are_dotted_codes(title: str, texts: Collection[str]) -> bool:
+    """Without a telling name, what follows the dot must count on from 1.9 to 1.10."""
+    parts = [match[1] for text in texts if (match := _DOTTED.fullmatch(text))]
+    if 2 * len(parts) <= len(texts):
+        return False
+    if _DOTTED_NAME.search(title):
+        return True
+    if "10" not in parts or any(len(part) > 1 and part[0] == "0" for part in parts):
+        return False
+    counted = set(map(int, parts))
+    return {9, 10} < counted and len(counted) >= SERIAL_DENSITY * (max(counted) - min(counted) + 1)
+
+
+def _are_whole_codes(title: str, texts: Collection[str]) -> bool:
     digits = [match[1] for text in texts if (match := _WHOLE.fullmatch(text))]
-    title = _title(name)
     ordered = _ORDER_NAME.search(title)
     if 2 * len(digits) <= len(texts):
         return False
@@ -118,4 +134,4 @@ def _follows(run: Floats, other: Floats) -> bool:
 
 
 def _title(name: str) -> str:
-    return " ".join(words(_CAMEL_HUMP.sub(" ", name)))
+    return " ".join(heading_words(name))

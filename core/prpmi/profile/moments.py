@@ -42,6 +42,7 @@ _TIME = (
     r"(?::(?P<second>[0-5][0-9])(?:[.,](?P<fraction>[0-9]{1,9}))?)?"
     r"(?:\s?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>Z|UTC|GMT|[+-][0-9]{2}:?[0-9]{2}))?"
 )
+_PACKED = r"(?P<year>(?:19|20)[0-9]{2})(?P<month>0[1-9]|1[0-2])"
 _DAYS = (
     rf"{_YEAR}(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}",
     # With dots and a short year, only padding tells a date from a version such as 1.2.10.
@@ -51,7 +52,7 @@ _DAYS = (
     rf"{_NAME}[-/ ]{_DAY}{_NTH}(?:,? |[-/,]){_ANY_YEAR}",
     rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
     rf"{_YEAR}年{_MONTH}月{_DAY}日",
-    r"(?P<year>(?:19|20)[0-9]{2})(?P<month>[01][0-9])(?P<day>[0-3][0-9])",
+    rf"{_PACKED}(?P<day>[0-3][0-9])",
 )
 _LAYOUTS = [
     re.compile(layout, re.IGNORECASE)
@@ -60,11 +61,12 @@ _LAYOUTS = [
         _TIME,
         rf"{_YEAR}[-/](?P<month>[01][0-9])",
         rf"{_MONTH}/{_YEAR}",
+        rf"{_PACKED}(?P<day>[0-3][0-9])?(?:\.0)?",  # pandas adds ".0" in a column with gaps
         rf"{_YEAR}(?:,? |-){_NAME}",
         rf"{_NAME}(?:,? |[-/]| de ){_YEAR}",
     )
 ]
-_NO_MOMENT = re.compile(r"-?[0-9]{0,7}(?:[.,][0-9]*)?|[^0-9]*")
+_NO_MOMENT = re.compile(r"-?[0-9]{0,5}(?:[.,][0-9]*)?|[^0-9]*")
 """Plain numbers and words, which most cells are. They are spared the layouts."""
 
 

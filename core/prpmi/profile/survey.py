@@ -98,19 +98,15 @@ class Survey:
             return (kind if kind is Kind.DATE else Kind.NUMBER) if kind and kind.numeric else None
         if self.declared in (Kind.CATEGORY, Kind.BOOLEAN) or is_boolean(self._quantities):
             return None
-        cells = self._sample.total()
-        numbers = self._numerals.total()
+        cells, numbers = self._sample.total(), self._numerals.total()
+        moments = sum(self._moments.values())
+        if numbers and are_codes(self.name, self._sample):
+            return None
         # A date such as 20240131 is a number too, so it takes all of the numbers to be one.
-        if 2 * sum(self._moments.values()) > cells and sum(self._moments.values()) >= numbers:
-            return None if self.declared is Kind.NUMBER else Kind.DATE
+        if 2 * moments > cells and moments >= numbers:
+            return Kind.DATE
         bounds = sum(n for text, n in self._sample.items() if _BOUND.fullmatch(text))
-        if (
-            numbers
-            and 2 * (numbers + bounds) > cells
-            and not are_codes(self.name, self._quantities)
-        ):
-            return Kind.NUMBER
-        return None
+        return Kind.NUMBER if numbers and 2 * (numbers + bounds) > cells else None
 
     def _numeric(self, form: Form) -> Column | None:
         """The column on the scale of `form`, unless too many of its cells are not on it."""
