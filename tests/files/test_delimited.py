@@ -47,6 +47,10 @@ FORMS = {
     "no units": lambda text: text.replace("kg\n", "kg\n,,-\n"),
     "empty rows": lambda text: text.replace("Cy", "\n,,\n  \nCy") + ",,\n\n",
     "totals and a remark": lambda text: text + "Total,,39\n\nSource: the vet\n",
+    "averages": lambda text: text + "Average,,13\nTotal (all pets),,39\n",
+    "subtotals": lambda text: text.replace("Cy", "Bo Total,,30\nCy") + "Grand Total,,39\n",
+    "comments": lambda text: f"# Pets, by weight, final\n{text}# end of file\n",
+    "a rule under the header": lambda text: text.replace("kg\n", "kg\n----,:---,---:\n"),
     "code fence": lambda text: f"```csv\n{text}```\n",
     "utf-16": lambda text: ("\ufeff" + text).encode("utf-16-le"),
     "big-endian utf-16": lambda text: ("\ufeff" + text).encode("utf-16-be"),
@@ -78,6 +82,24 @@ def test_mess_reads_as_the_clean_file_and_comes_back(files, form):
 def test_older_encodings_are_read(files, encoding, rows):
     header, cells = read_delimited(files.save(("a;b\n" + rows).encode(encoding)))
     assert (header, cells) == (["a", "b"], [line.split(";") for line in rows.splitlines()])
+
+
+@pytest.mark.parametrize("rows", ["Price (£);Temp °C\n1;2\n", "Tea;12 µg\n" * 30])
+def test_signs_alone_are_read_as_western(files, rows):
+    path = files.save(("a;b\n" + rows).encode("cp1252"))
+    assert read_delimited(path)[1][0] == rows.splitlines()[0].split(";")
+
+
+def test_a_guessed_encoding_is_shown_at_work(files):
+    path = files.save(CLEAN.encode("cp1252"))
+    with files.open(path) as guessed, files.open(path, encoding="cp1252") as named:
+        assert "'Zoë'" in guessed.notes[0]
+        assert not named.notes
+
+
+def test_a_single_column_hints_at_the_separator(files):
+    with files.open(files.save("city kg\nOslo NA\n")) as table:
+        assert "file.separator" in table.notes[0]
 
 
 def test_the_only_accent_may_come_late(files):
@@ -116,6 +138,10 @@ def test_codes_and_markers_stay_text(files):
         ("sex,n\nTotal,3\nMen,1\nWomen,2\nTotal,4\n", ["sex", "n"], 4),
         ("name,city\nAnn,Oslo\nBo Li,\n", ["name", "city"], 2),
         ('city\nOslo\n""\n\nRome\n', ["city"], 3),
+        ("# of pets,city\n1,Oslo\n2,Rome\n", ["# of pets", "city"], 2),
+        ("# name,city\nAnn,Oslo\nBo,Rome\n", ["# name", "city"], 2),
+        ("day,sum,to\n1.2.24,5,Bo\n2.2.24,6,\n\nBalance,11,\n", ["day", "sum", "to"], 2),
+        ("film,year\nUp,2009\nTotal Recall,1990\n", ["film", "year"], 2),
         ("a,b\n", ["a", "b"], 0),
     ],
 )

@@ -66,3 +66,11 @@ def test_half_an_emoji_reads_as_text_and_comes_back(files):
 def test_a_broken_line_is_named(files, line):
     with pytest.raises(PrpmiError, match="line 2"):
         files.read(files.save(f'{{"a": 1}}\n{line}\n{{"a": 3}}\n', "pets.jsonl"))
+
+
+@pytest.mark.parametrize(
+    "text", ['{"data": [{"a": 1}, {"a": null}], "next": null}', '{"a": {"0": 1, "1": null}}']
+)
+def test_a_table_inside_one_object_is_refused(files, text):
+    with pytest.raises(PrpmiError, match="array of objects"):
+        files.read(files.save(text, "table.json"))

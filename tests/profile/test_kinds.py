@@ -42,6 +42,7 @@ from prpmi import Kind, PrpmiError
         ("period", ["202311", "202312", "202401"], "date"),
         ("income", ["202311", "202347", "202401"], "integer"),
         ("pin code", ["201301", "201301", "201305"], "category"),
+        ("open", ["09:00-17:00", "08:30-17:00", "09:00-17:00"], "category"),
         ("kids", ["0", "1", "2", "3+"] * 5, "category"),
         ("length", ["90 min", "2 Seasons"] * 3 + ["1 Season", "95 min"], "category"),
         ("when", ["2024-01-31", "3 Feb 2024"], "date"),
@@ -59,6 +60,18 @@ def test_an_estimate_between_packed_months_is_a_month(profiled, ending, hints):
     table = profiled({"period": [f"{month}{ending}" for month in (202311, 202403)]}, hints)
     middle = table.rows.numbers["period"].mean()
     assert table.columns["period"].form.format([middle]).tolist() == [f"202401{ending}"]
+
+
+def test_accounting_formats_are_numbers(profiled):
+    table = profiled({"net": [" $1,200.50 ", " $(7.25)", " $-   ", "$ -", "$-"]})
+    assert table.rows.numbers["net"].tolist() == [1200.5, -7.25, 0, 0, 0]
+    assert table.columns["net"].form.format([-3, 4]).tolist() == ["$(3.00)", "$4.00"]
+
+
+def test_times_as_databases_export_them(profiled):
+    table = profiled({"at": ["2024-01-31 10:00:00+00", "2024-01-31 12:00:00+02", "0000-00-00"]})
+    assert table.rows.numbers["at"][0] == table.rows.numbers["at"][1]
+    assert table.gaps["at"].tolist() == [False, False, True]
 
 
 def test_mostly_unique_is_for_labels_that_occur_once(profiled):

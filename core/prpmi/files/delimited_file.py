@@ -34,6 +34,8 @@ class DelimitedFile(TableFile):
         self.columns = list(self._layout.fields)
         self.hints = {}
         self.notes = [*self._file.notes, *self._layout.notes]
+        if len(self.columns) == 1 and not settings.separator:
+            self.notes.append("The table has one column. If it has more, set file.separator.")
 
     def suits(self, suffix: str) -> bool:
         return super().suits(suffix) and (suffix != ".csv") == (self._dialect.separator == "\t")

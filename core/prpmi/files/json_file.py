@@ -29,15 +29,21 @@ class JsonFile(TableFile):
         self.name = name
         self._file = TextFile.open(path, name, settings.encoding)
         self._habits = defaultdict[str, Habit](Habit)
-        has_escapes, is_ascii = False, True
+        has_escapes, is_ascii, count, last = False, True, 0, dict[str, Any]()
         for text, row in records(self._file):
             if row:
+                count, last = count + 1, row
                 has_escapes, is_ascii = has_escapes or "\\u" in text, is_ascii and text.isascii()
                 for key, value in row.items():
                     self._habits[key].see(value)
                 check_columns(len(self._habits))
         if not self._habits:
             raise PrpmiError(f"{name} is empty.")
+        if count == 1 and _wraps_a_table(last):
+            raise PrpmiError(
+                f"{name} holds its table inside one object. Save it as an array of objects, one "
+                'for each row, as pandas does with to_json(orient="records").'
+            )
         self._escapes_letters = has_escapes and is_ascii
         self._keys = dict(zip(unique_names(self._habits), self._habits, strict=True))
         self.columns = list(self._keys)
@@ -82,3 +88,11 @@ class JsonFile(TableFile):
         members = {key: self._habits[key].value_of(fill) for key, fill in by_key.items()} | extra
         patched = with_members(text, members, self._escapes_letters)
         return patched if self._file.can_spell(patched) else with_members(text, members, True)
+
+
+def _wraps_a_table(members: dict[str, Any]) -> bool:
+    """Whether an object holds nothing but columns, or a list of rows."""
+    lists = (value for value in members.values() if isinstance(value, list) and len(value) > 1)
+    return all(isinstance(value, list | dict) for value in members.values()) or any(
+        isinstance(rows[0], list | dict) for rows in lists
+    )

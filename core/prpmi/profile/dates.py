@@ -160,7 +160,9 @@ def _seconds(fields: dict[str, str]) -> float:
 def _offset(zone: str) -> int:
     if zone.isalpha():
         return 0
-    return (int(zone[1:3]) * 3600 + int(zone[-2:]) * 60) * (-1 if zone[0] == "-" else 1)
+    return (int(zone[1:3]) * 3600 + int(zone[3:].lstrip(":") or 0) * 60) * (
+        -1 if zone[0] == "-" else 1
+    )
 
 
 def _layout(moment: re.Match[str], day_first: bool) -> str:

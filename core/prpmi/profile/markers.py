@@ -16,20 +16,8 @@ ANYWHERE = _SYMBOLS | {
 
 AMONG_NUMBERS = (
     ANYWHERE
-    | {
-        "None",
-        "*",
-        "**",
-        "_",
-        ":",
-        "#VALUE!",
-        "#DIV/0!",
-        "#NUM!",
-        "#REF!",
-        "#NULL!",
-        "k.A.",
-        "k. A.",
-    }
+    | {"None", "*", "**", "_", ":", "k.A.", "k. A.", "0000-00-00", "0000-00-00 00:00:00"}
+    | {"#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NULL!"}
     | {
         spell(word)
         for word in (

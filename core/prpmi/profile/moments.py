@@ -40,7 +40,8 @@ _WEEKDAY = r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?),?
 _TIME = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9])(?:[.,](?P<fraction>[0-9]{1,9}))?)?"
-    r"(?:\s?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>Z|UTC|GMT|[+-][0-9]{2}:?[0-9]{2}))?"
+    r"(?:\s?(?P<half>[ap])\.?m\.?)?"
+    r"(?: ?(?P<zone>Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?))?"
 )
 _PACKED = r"(?P<year>(?:19|20)[0-9]{2})(?P<month>0[1-9]|1[0-2])"
 _DAYS = (
@@ -58,7 +59,7 @@ _LAYOUTS = [
     re.compile(layout, re.IGNORECASE)
     for layout in (
         *(rf"{_WEEKDAY}{day}(?:(?:T|,? | at ){_TIME})?" for day in _DAYS),
-        _TIME,
+        rf"(?![0-9]+:[0-9]+ ?-){_TIME}",  # 09:00-17:00 is a span of time, and has no zone
         rf"{_YEAR}[-/](?P<month>[01][0-9])",
         rf"{_MONTH}/{_YEAR}",
         rf"{_PACKED}(?P<day>[0-3][0-9])?(?:\.0)?",  # pandas adds ".0" in a column with gaps

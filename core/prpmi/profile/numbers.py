@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from prpmi.profile.distinct import commonest
-from prpmi.profile.numerals import Digits, Numeral, split_numeral
+from prpmi.profile.numerals import NIL, Digits, Numeral, split_numeral
 from prpmi.profile.units import conversion
 
 SIGNIFICANT_DIGITS = 12
@@ -53,6 +53,8 @@ class NumberNotation:
 
     def read(self, text: str) -> float:
         """The value of `text` in the column's unit, or NaN."""
+        if self.currency and NIL.fullmatch(text):
+            return 0.0
         numeral = split_numeral(text)
         if not numeral or (self.currency and numeral.currency not in ("", self.currency)):
             return math.nan

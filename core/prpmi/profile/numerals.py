@@ -14,12 +14,14 @@ LONGEST = 80
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _NUMERAL = re.compile(
-    rf"(?P<before>(?P<bracket>\()?[-+−–]?(?:(?P<currency>{CURRENCY})\s?)?[-+−–]?)"
+    rf"(?P<before>(?P<bracket>\()?[-+−–]?(?:(?P<currency>{CURRENCY})\s?(?P<inner>\()?)?[-+−–]?)"
     r"(?P<digits>[0-9]+(?:[.,'’\s][0-9]+)*|[.,][0-9]+)(?:[eE](?P<exponent>[-+]?[0-9]{1,3}))?"
     rf"(?P<after>(?P<minus>-)?\.?\s?(?:(?P<trailing>{CURRENCY})"
     r"|(?P<unit>(?:[^\W\d]{1,3}\.? )?(?:[^\W\d]|[%‰°\"])(?:[^\W\d]|[/°]){0,11}(?:(?<=m)[23])?\.?))?"
-    r"(?(bracket)\)))"
+    r"(?(bracket)\))(?(inner)\)))"
 )
+NIL = re.compile(rf"(?:{CURRENCY}) ?-|- ?(?:{CURRENCY})")
+"""Zero, as a spreadsheet's accounting format writes it."""
 _DIGITS = {
     mark: re.compile(
         rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{other}'’\s])"

@@ -19,7 +19,7 @@ from prpmi.profile.labels import are_codes, is_boolean, is_mostly_unique, label_
 from prpmi.profile.markers import AMONG_NUMBERS, ANYWHERE, lookalikes
 from prpmi.profile.moments import split_moment
 from prpmi.profile.numbers import learn_numbers
-from prpmi.profile.numerals import Numeral, split_numeral
+from prpmi.profile.numerals import NIL, Numeral, split_numeral
 from prpmi.shared.errors import PrpmiError
 
 STRAY_SHARE = 0.2
@@ -105,8 +105,8 @@ class Survey:
         # A date such as 20240131 is a number too, so it takes all of the numbers to be one.
         if 2 * moments > cells and moments >= numbers:
             return Kind.DATE
-        bounds = sum(n for text, n in self._sample.items() if _BOUND.fullmatch(text))
-        return Kind.NUMBER if numbers and 2 * (numbers + bounds) > cells else None
+        akin = sum(n for t, n in self._sample.items() if _BOUND.fullmatch(t) or NIL.fullmatch(t))
+        return Kind.NUMBER if numbers and 2 * (numbers + akin) > cells else None
 
     def _numeric(self, form: Form) -> Column | None:
         """The column on the scale of `form`, unless too many of its cells are not on it."""

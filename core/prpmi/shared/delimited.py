@@ -76,8 +76,8 @@ class TextFile:
         words = (word for line in self.lines() for word in re.split(r"[ \t\r\n,;|]", line))
         example = next((word for word in words if not word.isascii()), "")
         return [
-            f"The text was read as {self.encoding}, as in {example[:30]!r}. If that looks wrong, "
-            "use --set file.encoding=NAME, such as cp1252 for Western Windows."
+            f"The text was read as {self.encoding}, as in {example[:30]!r}. "
+            "If that looks wrong, use --set file.encoding=NAME."
         ]
 
     def lines(self) -> Iterator[str]:

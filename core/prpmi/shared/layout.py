@@ -24,9 +24,15 @@ NUMBER = re.compile(r"[-+(]?[$€£]?\s*[.,]?\d[\d\s.,']*(?:[eE][-+]?\d+)?[%)$�
 FRACTION = re.compile(r"-?\d*[.,]\d+")
 NO_NAME = re.compile(r"\W*(?:n\.?/?a|nan|null|none|unknown|missing)?\W*|#.*", re.IGNORECASE)
 TOTAL = re.compile(
-    r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|suma|gesamt|итого|合計|合计):?",
+    r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|suma|gesamt|итого|合計|合计"
+    r"|average|mean|median)(?: \(.*\))?:?",
     re.IGNORECASE,
 )
+SUBTOTAL = " Total"
+"""What a spreadsheet adds to a group's name in the row that sums the group up."""
+COMMENT = re.compile(r"#[# ]")
+RULE = re.compile(r":?-{3,}:?")
+"""The line under a header, in Markdown and in what database consoles print."""
 
 
 class Row(NamedTuple):
@@ -55,6 +61,8 @@ class Layout:
     """Each column's name and its place in a row."""
     heading: Sequence[str] | None
     """The header's cells. Files that were joined end to end repeat them among the data."""
+    subtotals: set[int]
+    """The positions of the rows in the body that sum others up."""
     notes: list[str]
     """What was passed over, for the user."""
 
@@ -65,7 +73,8 @@ class Layout:
 
     def is_data(self, position: int, cells: Sequence[str]) -> bool:
         repeats_header = cells == self.heading and self.width > 1
-        return position in self.body and not (repeats_header or is_blank(cells, self.width))
+        inside = position in self.body and position not in self.subtotals
+        return inside and not (repeats_header or is_blank(cells, self.width))
 
 
 def is_blank(cells: Sequence[str], width: int = 0) -> bool:
@@ -123,8 +132,11 @@ def find_layout(
     if not sheet and below > top and _has_row_names(sample[top], sample[below:]):
         labels = ["", *labels[:-1]]
     unnamed = {field for field, label in enumerate(labels) if not label}
-    last_rows = deque[Row](maxlen=MAX_MARGIN_ROWS)
+    last_rows, subtotals = deque[Row](maxlen=MAX_MARGIN_ROWS), set[int]()
     for row in chain(sample[below:], rest):
+        first = next(filter(None, row.cells), "")
+        if first.endswith(SUBTOTAL) and last_rows and _sums_up(row, first, last_rows[-1]):
+            subtotals.add(row.position)
         last_rows.append(row)
         if unnamed:
             unnamed = {field for field in unnamed if not row.at(field)}
@@ -136,14 +148,15 @@ def find_layout(
         body=range(sample[below].position, kept[-1].position + 1) if kept else range(0),
         fields=fields,
         heading=sample[top].cells if below > top else None,
-        notes=_notes(sample, top, below, footer),
+        subtotals=subtotals,
+        notes=_notes(sample, top, below, subtotals, footer),
     )
 
 
 def _find_top(rows: list[Row]) -> tuple[int, int]:
     """Which of `rows` opens the table, and which is its first data row."""
-    top, widest = 0, max(len(row.values) for row in rows)
-    for candidate, row in enumerate(rows[:MAX_MARGIN_ROWS]):
+    top, widest = _past_comments(rows), max(len(row.values) for row in rows)
+    for candidate, row in enumerate(rows[top:MAX_MARGIN_ROWS], top):
         if len(set(row.values)) > len(set(rows[top].values)):
             if _outranks(rows, candidate, top):
                 top = candidate
@@ -152,6 +165,14 @@ def _find_top(rows: list[Row]) -> tuple[int, int]:
     if _is_data(rows[top], rows[top + 1 :]):
         return top, top
     return top, top + 1 + _holds_units(rows[top + 1 :])
+
+
+def _past_comments(rows: list[Row]) -> int:
+    """Which row follows the opening comments, if it reads as a header, and else 0."""
+    start = next((at for at, row in enumerate(rows) if not COMMENT.match(row.cells[0])), 0)
+    row, below = rows[start], rows[start + 1 :]
+    names = start and all(map(_is_label, row.values)) and not _recurs(row, below)
+    return start if names and (start > 1 or _number_fields(below)) else 0
 
 
 def _is_data(first: Row, rest: list[Row]) -> bool:
@@ -204,7 +225,9 @@ def _is_label(text: str) -> bool:
 
 
 def _holds_units(rows: list[Row]) -> bool:
-    """Whether the first of `rows` has words above the columns of numbers, and nothing else."""
+    """Whether the first of `rows` is a rule, or has only words above the columns of numbers."""
+    if rows and len(rows[0].values) > 1 and all(map(RULE.fullmatch, rows[0].values)):
+        return True
     if len(rows) < 3:
         return False
     units = [rows[0].at(field) for field in _number_fields(rows[1:])]
@@ -231,6 +254,12 @@ def _has_row_names(header: Row, data: list[Row]) -> bool:
     )
 
 
+def _sums_up(row: Row, label: str, previous: Row) -> bool:
+    """Whether `label` names the group that ends with the `previous` row."""
+    named = previous.at(row.cells.index(label)) + SUBTOTAL == label
+    return named and all(map(NUMBER.fullmatch, row.values[1:]))
+
+
 def _footer(rows: list[Row], columns: int) -> list[Row]:
     """The totals, remarks and code fence that end `rows`."""
     start = len(rows)
@@ -238,24 +267,36 @@ def _footer(rows: list[Row], columns: int) -> list[Row]:
         first, *others = rows[at].values or [""]
         is_total = TOTAL.fullmatch(first) and columns > 1 and all(map(NUMBER.fullmatch, others))
         is_lone = not others and columns > 1
-        is_remark = is_lone and " " in first and rows[at].position > rows[at - 1].position + 1
+        set_apart = rows[at].position > rows[at - 1].position + 1
+        is_remark = set_apart and ((is_lone and " " in first) or _is_caption(rows[at], rows[:at]))
         if is_total and any(first in row.values for row in rows[:at]):
             break  # a value of the column, such as one of "Men", "Women" and "Total"
-        if is_total or is_remark or first.startswith("```"):
+        if is_total or is_remark or first.startswith("```") or (is_lone and COMMENT.match(first)):
             start = at
         elif not is_lone:
             break
     return rows[start:]
 
 
-def _notes(sample: list[Row], top: int, below: int, footer: list[Row]) -> list[str]:
+def _is_caption(row: Row, above: list[Row]) -> bool:
+    """Whether a row opens with words, such as "Balance", under nothing but dates or numbers."""
+    return _is_label(row.at(0)) and all(other.at(0)[:1].isdigit() for other in above)
+
+
+def _notes(
+    sample: list[Row], top: int, below: int, subtotals: set[int], footer: list[Row]
+) -> list[str]:
     notes, row = [], sample[top].position + 1
     if below == top:
         notes.append("The table has no header, so columns are named by place (file.header).")
     elif top:
         notes.append(f"The header is row {row}; the rows above stay as they are (file.header).")
     if below > top + 1:
-        notes.append(f"Row {sample[top + 1].position + 1} holds units and stays as it is.")
+        notes.append(
+            f"Row {sample[top + 1].position + 1} belongs to the header and stays as it is."
+        )
+    if subtotals:
+        notes.append(f"Subtotals stay as they are. The first is row {min(subtotals) + 1}.")
     if footer:
         start, text = footer[0].position + 1, footer[0].values[0][:40]
         notes.append(f"The table ends before row {start} ({text!r}); the rest stays as it is.")
