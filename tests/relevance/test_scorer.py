@@ -158,3 +158,41 @@ def test_the_cross_encoder_keeps_the_best_page_and_only_its_tuned_weights(exampl
     assert not any("embeddings" in name for name in scorer.cross_encoder.weights)
     with pytest.raises(PrpmiError, match="Fit again"):
         replace(scorer.cross_encoder, weights={"other": np.zeros(1)}).chances([])
+
+
+def test_a_year_that_all_passages_share_is_not_taken_for_the_name(films):
+    table, pages = films
+    years = [str(1980 + row // 2) for row in range(len(pages))]
+    dated = [
+        replace(p, text=f"{p.text} It dates from {y}.") for p, y in zip(pages, years, strict=True)
+    ]
+    others = [
+        [Passage(f"Other {n} dates from {y}.", "", f"Other {n}") for n in "abcdefg"] for y in years
+    ]
+    evidence = [[*strangers, page] for strangers, page in zip(others, dated, strict=True)]
+    examples = pose(table | {"year": years}, "director", evidence)[0].examples
+    ranked = learn_scorer(examples, Settings()).rank(examples["director"].questions)
+    assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
+
+
+@pytest.mark.parametrize(("pages_give_the_year", "remake_is_kept"), [(True, False), (False, True)])
+def test_a_namesake_of_another_year_is_irrelevant_where_years_date_the_pages(
+    films, pages_give_the_year, remake_is_kept
+):
+    table, pages = films
+    years = [1950 + row for row in range(len(pages))]
+    evidence = [
+        [replace(page, text=f"{page.text} It dates from {year if pages_give_the_year else 1900}.")]
+        for page, year in zip(pages, years, strict=True)
+    ]
+    examples = pose(table | {"year": list(map(str, years))}, "director", evidence)[0].examples
+    row = {"title": "Heat", "year": "1995"}
+    pairs = [
+        Pair(
+            "director", row, Passage(f"Heat is a {year} film directed by X.", "", f"Heat ({note})")
+        )
+        for year, note in ((1986, "old film"), (1994, "film"))
+    ]
+    remake, own = learn_scorer(examples, Settings()).scores("director", pairs)
+    assert own > 4
+    assert (remake > 4) == remake_is_kept

@@ -11,6 +11,7 @@ from prpmi.profile.column import Column
 from prpmi.profile.kinds import Kind
 from prpmi.profile.rows import Rows
 from prpmi.retrieve.personal import is_personal
+from prpmi.retrieve.relevance.pages import YEAR
 from prpmi.settings import Settings
 from prpmi.shared.errors import unknown_name
 
@@ -29,7 +30,6 @@ LONGEST_NAME = 120
 
 _NAMING = re.compile(r"name|title", re.IGNORECASE)
 _PUBLIC_NUMBER = re.compile(r"(?<![a-z])(is[bs]n|ean|upc|gtin|barcode|zip|post)", re.IGNORECASE)
-_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d_])\S{4,24}")
 _MACHINE_MADE = re.compile(r"[0-9a-f-]{20,}|\w+://\S+|\d{4}-\d\d-\d\d.*", re.IGNORECASE)
@@ -93,9 +93,7 @@ class _Sample:
     def is_year(self) -> bool:
         # Prices and areas can lie in the same range, but they repeat less and spread wider.
         named = "year" in self.column.name.lower() or self.column.kind is Kind.DATE
-        return self.share(_YEAR) >= (WELL_FILLED if named else 1) and (
-            named or self.distinct < MOST
-        )
+        return self.share(YEAR) >= (WELL_FILLED if named else 1) and (named or self.distinct < MOST)
 
     @property
     def naming(self) -> float:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from prpmi.plugins.records import Passage
 from prpmi.propose.records import Examples
 from prpmi.retrieve.chat import score_passages
-from prpmi.retrieve.relevance.pages import page_of, terms
+from prpmi.retrieve.relevance.pages import terms
 from prpmi.retrieve.relevance.pairs import Pair, pairs_of
 from prpmi.retrieve.relevance.settings import Relevance, as_share
 from prpmi.settings import Settings
@@ -46,7 +46,7 @@ class _Line(Options):
 def held_answers(examples: Examples) -> tuple[list[Pair], Bools, Floats]:
     """Known cells' passages, whether each holds the answer, and the chance that any would."""
     found = list(islice(pairs_of(examples.questions), MAX_PAIRS))
-    lines = [page_of(pair.passage.title, pair.passage.text).line for _, pair in found]
+    lines = [pair.page.line for _, pair in found]
     keys = [as_line(terms(str(examples.answers[cell]))) for cell, _ in found]
     strangers = lines[:: len(lines) // STRANGERS + 1]
     # One sighting is no sign of a common answer, as it may be in the row's own passage.

@@ -11,9 +11,12 @@ from prpmi.retrieve.relevance.cheap import WordJudge
 from prpmi.retrieve.relevance.cross_encoder import CrossEncoder
 from prpmi.retrieve.relevance.labels import Labels, chat_labels, file_labels, held_answers
 from prpmi.retrieve.relevance.pairs import Pair, pairs_of
-from prpmi.retrieve.relevance.settings import as_relevance
+from prpmi.retrieve.relevance.settings import as_relevance, as_share
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
+
+RIVAL_SHARE = 1 / 3
+"""A passage that is less likely than this share of the best one would only dilute it."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Scorer:
         evidence: list[tuple[Evidence, ...]] = [
             (
                 *(item for item in items if isinstance(item, Field)),
-                *sorted(passages, key=lambda passage: -passage.relevance)[: self.keep],
+                *self._best(passages),
             )
             for items, passages in zip(questions.evidence, kept, strict=True)
         ]
@@ -49,6 +52,11 @@ class Scorer:
         """The relevance of each of a column's pairs."""
         judge = self.cross_encoder or self.judges.get(column) or WordJudge.untaught()
         return [round(as_relevance(chance), 3) for chance in judge.chances(pairs).tolist()]
+
+    def _best(self, passages: list[Passage]) -> list[Passage]:
+        best = sorted(passages, key=lambda passage: -passage.relevance)[: self.keep]
+        least = RIVAL_SHARE * as_share(best[0].relevance) if best else 0
+        return [passage for passage in best if as_share(passage.relevance) >= least]
 
 
 def learn_scorer(examples: Mapping[str, Examples], settings: Settings) -> Scorer | None:

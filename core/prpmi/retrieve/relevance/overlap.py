@@ -4,13 +4,13 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, repeat
 
 import numpy as np
 
-from prpmi.retrieve.relevance.pages import STEM, Page, Terms, page_of, terms
+from prpmi.retrieve.relevance.pages import STEM, YEAR, Page, Terms, misdated, terms
 from prpmi.retrieve.relevance.pairs import Pair
 from prpmi.shared.arrays import Floats
 from prpmi.shared.text import as_line
@@ -21,6 +21,8 @@ TELLING_WORDS = 3
 """So many shared rare words tell a row apart, however long the rest of its name is."""
 USUAL_WORDS = 30
 SELDOM = 0.05
+FEWEST_DATED = 10
+MOST_MISDATED = 0.2
 NAMELESS = 8.0
 """Where passages seldom name their rows, the retriever goes by something else, such as a key.
 Lacking the name then starts at this weight, which takes the retriever at its word."""
@@ -43,7 +45,7 @@ ABOUT = {
     "titled_otherwise": -4.0,
     "title_names_another": -6.0,
     "own_page_elsewhere": -2.0,
-    "another_in_series": -12.0,
+    "sequel_or_namesake": -12.0,
 }
 """Signs that a passage is about the row, with the weights that hold until labels say otherwise."""
 TELLS = {"tells": 0.0, "column_in_passage": 0.5, "length": 0.0}
@@ -65,31 +67,40 @@ class Overlap:
     """The share of rows with a passage that holds most of their name."""
     titled: float = 0.0
     """The share of rows with a passage titled by their name. If high, other titles are suspect."""
+    dating: str = ""
+    """A column of years that a row's own page nearly always bears out, if there is one."""
 
     @classmethod
     def learn(cls, pairs: Sequence[Pair]) -> "Overlap":
         """Learn from passages and rows alone, without labels."""
-        pages = [page_of(pair.passage.title, pair.passage.text) for pair in pairs]
+        pages = [pair.page for pair in pairs]
         distinct = {page.line: page for page in pages}.values()
         counts = Counter(word for page in distinct for word in page.words)
         rarity = cls(len(distinct), {word: n for word, n in sorted(counts.items()) if n > 1})
-        shared: dict[str, float] = defaultdict(float)
+        columns = rarity._naming_columns(pairs, pages)
+        if not columns:
+            return rarity
+        names = [terms(pair.row.get(columns[0], "")) for pair in pairs]
+        both, rows = list(zip(names, pages, strict=True)), len(set(names))
+        named = {name for name, page in both if rarity._share(name, page.words) > 0.5}
+        titled = {name for name, page in both if page.is_titled(name)}
+        dating = next((column for column in columns[1:] if _dates(pairs, columns[0], column)), "")
+        shares = len(named) / rows, len(titled) / rows
+        return cls(rarity.passages, rarity.frequencies, columns, *shares, dating)
+
+    def _naming_columns(self, pairs: Sequence[Pair], pages: Sequence[Page]) -> tuple[str, ...]:
+        """The columns that share most with the passages.
+
+        Each distinct cell counts once, by its best passage. A year or a town that stands in all
+        of a row's passages, and in many other rows, would otherwise pass for the name.
+        """
+        best: dict[str, dict[Terms, float]] = defaultdict(dict)
         for pair, page in zip(pairs, pages, strict=True):
             for column, cell in pair.row.items():
                 own = terms(cell)
-                shared[column] += rarity._mass(own) * rarity._share(own, page.words) ** 3
-        if not shared:
-            return rarity
-        columns = sorted(shared, key=lambda column: -shared[column])[:CELLS]
-        names = [terms(pair.row.get(columns[0], "")) for pair in pairs]
-        both, rows = list(zip(names, pages, strict=True)), len(set(names))
-        return replace(
-            rarity,
-            columns=tuple(columns),
-            named=len({name for name, page in both if rarity._share(name, page.words) > 0.5})
-            / rows,
-            titled=len({name for name, page in both if page.is_titled(name)}) / rows,
-        )
+                shared = self._mass(own) * self._share(own, page.words) ** 3
+                best[column][own] = max(shared, best[column].get(own, 0.0))
+        return tuple(sorted(best, key=lambda column: -sum(best[column].values()))[:CELLS])
 
     @property
     def start(self) -> Floats:
@@ -99,10 +110,10 @@ class Overlap:
         return np.array([*ABOUT.values(), nameless, *further, *TELLS.values()])
 
     def features(self, pairs: Sequence[Pair]) -> Floats:
-        """(pairs, features), in the order of `start`. A cell's pairs share their row object."""
+        """(pairs, features), in the order of `start`."""
         features: list[list[float]] = []
-        for _, group in groupby(pairs, lambda pair: id(pair.row)):
-            features += self._compare(list(group))
+        for group in _by_cell(pairs):
+            features += self._compare(group)
         return np.array(features).reshape(-1, len(self.start))
 
     def _compare(self, pairs: Sequence[Pair]) -> Iterator[list[float]]:
@@ -111,13 +122,15 @@ class Overlap:
         name = self._name(cells or [terms(cell) for cell in record.values()])
         row = dict.fromkeys(word for cell in (name, *cells) for word in cell)
         asked = {word[:STEM] for word in terms(column) if len(word) > 2}
-        pages = [page_of(pair.passage.title, pair.passage.text) for pair in pairs]
+        pages = [pair.page for pair in pairs]
         has_own_page = any(page.is_titled(name) for page in pages)
-        for page in pages:
+        off_year = misdated(pages, name, record.get(self.dating, ""))
+        for page, namesake in zip(pages, off_year, strict=True):
             signs = self._text_signs(name, row, page) | self._title_signs(name, row, page)
             signs |= {
                 "bias": 1,
                 "own_page_elsewhere": has_own_page and not page.is_titled(name),
+                "sequel_or_namesake": namesake or page.is_another_in_series(name, row),
                 "tells": 1,
                 "column_in_passage": not asked.isdisjoint(page.stems),
                 "length": math.log((len(page.words) + 1) / USUAL_WORDS),
@@ -160,7 +173,6 @@ class Overlap:
             "title_goes_on": titled and name not in page.subjects[:2],
             "titled_otherwise": misnamed,
             "title_names_another": misnamed * (1 - in_title),
-            "another_in_series": not titled and page.is_another_in_series(name, row),
         }
 
     def _share(self, some: Collection[str], among: Collection[str]) -> float:
@@ -178,3 +190,19 @@ class Overlap:
     @cached_property
     def _commonness(self) -> dict[str, float]:
         return {word: math.log(count) for word, count in self.frequencies.items()}
+
+
+def _by_cell(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
+    """A cell's pairs are adjacent, and share their row object."""
+    return (list(group) for _, group in groupby(pairs, lambda pair: id(pair.row)))
+
+
+def _dates(pairs: Sequence[Pair], naming: str, column: str) -> bool:
+    """Whether the pages that are titled for a row give the year in its `column`, if any year."""
+    wrong: list[bool] = []
+    for group in _by_cell(pairs):
+        name, year = terms(group[0].row.get(naming, "")), group[0].row.get(column, "")
+        if YEAR.fullmatch(year):
+            own = [pair.page for pair in group if pair.page.is_titled(name) and pair.page.years]
+            wrong += misdated(own, name, year)
+    return len(wrong) >= FEWEST_DATED and sum(wrong) <= MOST_MISDATED * len(wrong)

@@ -1,6 +1,7 @@
 """The words of passages and cells, in the forms that are compared."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +13,10 @@ MAX_WORDS = 60
 """The words of a cell or title that are compared."""
 OPENING_WORDS = 30
 STEM = 5
+YEAR_SLACK = 2
+"""Sources often differ by a year or two, as between a premiere and a release."""
+
+YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
@@ -35,6 +40,8 @@ class Page:
     """What the title may name: all of it but a closing note, all of it, and its first part."""
     opening: Terms
     """The title's words, or the text's first ones."""
+    years: frozenset[int]
+    """The year in the title's closing note, or else all that the passage gives."""
 
     def is_titled(self, name: Terms) -> bool:
         """Whether the title is `name`, with or without a note or a second part."""
@@ -45,7 +52,7 @@ class Page:
 
         A number from elsewhere in the `row`, such as a house number, may follow the name.
         """
-        if any(word not in self.opening for word in name if word.isalpha()):
+        if self.is_titled(name) or any(w not in self.opening for w in name if w.isalpha()):
             return False
         other = _numbered(self.opening)
         return any(
@@ -54,18 +61,34 @@ class Page:
         )
 
 
+def misdated(pages: Sequence[Page], name: Terms, year: str) -> list[bool]:
+    """Which pages give years, but none near `year`. Passages under one title count together."""
+    if not YEAR.fullmatch(year):
+        return [False] * len(pages)
+    given: dict[object, set[int]] = defaultdict(set)
+    for page in pages:
+        given[page.title or page.line] |= page.years
+    is_found = any(page.subjects[0] == name and year in page.title for page in pages)
+    slack = 0 if is_found else YEAR_SLACK
+    near = range(int(year) - slack, int(year) + slack + 1)
+    pooled = (given[page.title or page.line] for page in pages)
+    return [bool(years) and years.isdisjoint(near) for years in pooled]
+
+
 @lru_cache(maxsize=1 << 12)
 def page_of(title: str, text: str) -> Page:
     """Read a passage."""
     every = _all_terms(f"{title} {text}")
     distinct = frozenset(every)
+    subject = _TITLE_NOTE.sub("", title)
     return Page(
         distinct,
         frozenset(word[:STEM] for word in distinct),
         as_line(every),
         frozenset(terms(title)),
-        (terms(_TITLE_NOTE.sub("", title)), terms(title), terms(_TITLE_PARTS.split(title)[0])),
+        (terms(subject), terms(title), terms(_TITLE_PARTS.split(title)[0])),
         terms(title) or tuple(every[:OPENING_WORDS]),
+        _years(terms(title[len(subject) :])) or _years(distinct),
     )
 
 
@@ -73,6 +96,10 @@ def page_of(title: str, text: str) -> Page:
 def terms(text: str) -> Terms:
     """The first words of a text, with Roman numerals as digits."""
     return tuple(_all_terms(text)[:MAX_WORDS])
+
+
+def _years(some: Collection[str]) -> frozenset[int]:
+    return frozenset(map(int, filter(YEAR.fullmatch, some)))
 
 
 def _all_terms(text: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from prpmi.plugins.records import Passage
 from prpmi.propose.records import Questions
+from prpmi.retrieve.relevance.pages import Page, page_of
 
 
 class Pair(NamedTuple):
@@ -13,6 +14,11 @@ class Pair(NamedTuple):
     column: str
     row: Mapping[str, str]
     passage: Passage
+
+    @property
+    def page(self) -> Page:
+        """The passage's words."""
+        return page_of(self.passage.title, self.passage.text)
 
 
 def pairs_of(questions: Questions) -> Iterator[tuple[int, Pair]]:
