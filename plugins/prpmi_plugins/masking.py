@@ -34,8 +34,6 @@ class DomainSettings(RandomSettings):
     @field_validator("groups", mode="before")
     @classmethod
     def _split_groups(cls, groups: object) -> object:
-        if isinstance(groups, str):
-            groups = groups.split(",")
         if isinstance(groups, list | tuple):
             return [group.split("+") if isinstance(group, str) else group for group in groups]
         return groups

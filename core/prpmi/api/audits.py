@@ -14,12 +14,13 @@ from prpmi.audit.corrections import decided_patches
 from prpmi.audit.evaluation import evaluate_table
 from prpmi.audit.scores import Evaluation
 from prpmi.audit.suspects.records import Findings, Suspect
-from prpmi.audit.suspects.search import check_table, repair_patches
+from prpmi.audit.suspects.search import UNREAD, check_table, repair_patches
 from prpmi.audit.suspects.wording import FINDINGS_HEADER, findings_lines, findings_rows
 from prpmi.files.frames import FrameTable, open_frame
 from prpmi.pipeline.session import Session
 from prpmi.report.decisions import read_decisions
 from prpmi.settings import Settings
+from prpmi.unread import Unread
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,13 +52,14 @@ def evaluate(table: Any, imputer: BaseImputer | None = None) -> Evaluation:
     Only the imputer's settings are used: whatever it has learned may hold the hidden values.
     """
     imputer = imputer or Imputer()
-    return evaluate_table(open_frame(table), _session(imputer), methods=imputer._methods())
+    session = _session(imputer)
+    return evaluate_table(open_frame(table), session, methods=imputer._methods(session.settings))
 
 
 def check(table: Any, imputer: BaseImputer | None = None) -> Check:
     """Find the known cells of `table` that look wrong, with the imputer's settings and sources."""
     opened = open_frame(table)
-    return Check(check_table(opened, _session(imputer or Imputer())), opened)
+    return Check(check_table(opened, _session(imputer or Imputer(), UNREAD)), opened)
 
 
 def apply(table: Any, decisions: str | PathLike[str]) -> Any:
@@ -66,5 +68,7 @@ def apply(table: Any, decisions: str | PathLike[str]) -> Any:
     return opened.patched(decided_patches(opened, read_decisions(Path(decisions)), Settings()))
 
 
-def _session(imputer: BaseImputer) -> Session:
-    return imputer._session(imputer.model_.settings if hasattr(imputer, "model_") else None)
+def _session(imputer: BaseImputer, *unread: Unread) -> Session:
+    if hasattr(imputer, "model_"):
+        return imputer._after_fit(imputer.model_.settings)
+    return imputer._fresh(*unread)

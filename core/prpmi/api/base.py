@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prpmi.api.result import Result
+from prpmi.config import WHICH_GAPS
 from prpmi.files.frames import FrameTable, open_frame
 from prpmi.pipeline.complete import Completer, Suggestions
 from prpmi.pipeline.draws import check_draws
@@ -25,6 +26,7 @@ from prpmi.plugins.protocols import Retriever
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.folder import load_model, save_model, saved_settings
+from prpmi.unread import Unread, warn_unread
 
 Names = str | Sequence[str]
 
@@ -40,8 +42,9 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn every column, so that later tables may have gaps anywhere. `y` is never read."""
-        table, session = self._open(X, reset=True), self._session(None)
-        self.model_ = train(table, session, every_column=True, methods=self._methods()).model
+        table, session = self._open(X, reset=True), self._fresh()
+        methods = self._methods(session.settings)
+        self.model_ = train(table, session, every_column=True, methods=methods).model
         self._opened = (self._stamp(), session)
         return self
 
@@ -84,8 +87,13 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     @classmethod
     def load(cls, folder: str | PathLike[str], **parameters: Any) -> Self:
         """Read a saved model. `parameters` are the constructor's, such as its retrievers."""
-        imputer = cls(**parameters)
-        session = imputer._session(saved_settings(Path(folder)))
+        saved, imputer = saved_settings(Path(folder)), cls(**parameters)
+        given = {*parameters, *(parameters.get("settings") or ())}
+        stored = saved.model_dump(mode="json", exclude_defaults=True, exclude=given)
+        imputer.set_params(
+            **{name: stored[name] for name in imputer.get_params() if name in stored}
+        )
+        session = imputer._after_fit(saved)
         imputer.model_ = load_model(Path(folder), session.runtime)
         imputer._opened = (imputer._stamp(), session)
         header = imputer.model_.header
@@ -124,8 +132,24 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     def _session(self, saved: Settings | None) -> Session:
         """The session that the parameters describe, on top of a fitted model's settings."""
 
-    def _methods(self) -> Methods | None:
+    def _methods(self, settings: Settings) -> Methods | None:
+        """What to fit in place of the preset's methods."""
         return None
+
+    def _unread(self) -> list[Unread]:
+        """The settings that this class does not read."""
+        return []
+
+    def _fresh(self, *unread: Unread) -> Session:
+        """The session of a new fit."""
+        session = self._session(None)
+        warn_unread(session, *unread, *self._unread())
+        return session
+
+    def _after_fit(self, saved: Settings) -> Session:
+        """The session of a fitted model. The parameters alone say which gaps are filled."""
+        defaults = {name: Settings.model_fields[name].default for name in WHICH_GAPS}
+        return self._session(saved.model_copy(update=defaults))
 
     def _changed(self, *apart: str) -> dict[str, Any]:
         """The settings among the parameters that differ from their defaults, `apart` aside."""
@@ -142,7 +166,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         """The last session, unless a parameter has changed since."""
         stamp = self._stamp()
         if not self._opened or self._opened[0] != stamp:
-            self._opened = (stamp, self._session(self.model_.settings))
+            self._opened = (stamp, self._after_fit(self.model_.settings))
         return self._opened[1]
 
     def _completing(self) -> Completer:
@@ -154,17 +178,18 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         return self._completer[1]
 
     def _stamp(self) -> str:
-        parameters = (name for name in vars(self) if name.strip("_") == name != "estimator")
-        return repr([getattr(self, name) for name in parameters])
+        """The parameters as text, but for `estimator`, whose repr takes milliseconds."""
+        public = (name for name in vars(self) if name.strip("_") == name)
+        return repr([getattr(self, name) for name in public if name != "estimator"])
 
     def _filler(self, table: FrameTable, draws: int | None = None) -> Filler:
         fitted = self.__sklearn_is_fitted__()
-        session = self._resumed() if fitted else self._session(None)
+        session = self._resumed() if fitted else self._fresh()
         if draws is not None:
             check_draws(draws, session.settings)
         if fitted:
             return resume(table, self.model_, session)
-        methods = self._methods()
+        methods = self._methods(session.settings)
         return train(table, session, every_column=False, methods=methods, draws=bool(draws))
 
     def _run(self, table: FrameTable, filler: Filler) -> Result:

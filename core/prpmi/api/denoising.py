@@ -13,6 +13,7 @@ from prpmi.propose.denoiser.wrapped import learn_wrapped
 from prpmi.propose.lookup import learn_lookups
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.unread import LANGUAGE_MODEL, Unread
 
 _SETTINGS = {"masking": "model.masking", "copies": "denoiser.copies"}
 
@@ -86,7 +87,13 @@ class DenoisingImputer(BaseImputer):
             raise PrpmiError("DenoisingImputer looks nothing up. Use Imputer for retrievers.")
         return session
 
-    def _methods(self) -> Methods:
+    def _unread(self) -> list[Unread]:
+        unread = [((*LANGUAGE_MODEL, "model.encoder"), "DenoisingImputer has no language model")]
         if self.estimator is None:
-            return DENOISERS[self._session(None).settings.preset]
+            return unread
+        return [*unread, (("denoiser.effort",), "your estimator has its own parameters")]
+
+    def _methods(self, settings: Settings) -> Methods:
+        if self.estimator is None:
+            return DENOISERS[settings.preset]
         return Methods((learn_lookups, partial(learn_wrapped, estimator=self.estimator)))

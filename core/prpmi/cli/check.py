@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from prpmi.cli.options import FILE, open_job, table_options
+from prpmi.cli.options import FILE, table_options
 from prpmi.cli.terminal import say, show_table
-from prpmi.shared.errors import PrpmiError
 
 
-@click.command()
+@click.command(short_help="List the known cells that look wrong.")
 @click.option("-o", "--output", type=FILE, help="The list.  [default: NAME.suspects.csv]")
 @table_options
 @click.option(
@@ -23,20 +22,17 @@ from prpmi.shared.errors import PrpmiError
 def check(output: Path | None, repair: Path | None, **options: Any) -> None:
     """List the known cells of TABLE that look wrong, each with a suggestion and its evidence."""
     from prpmi.audit.suspects.records import Suspect
-    from prpmi.audit.suspects.search import check_table, repair_patches
+    from prpmi.audit.suspects.search import UNREAD, check_table, repair_patches
     from prpmi.audit.suspects.wording import FINDINGS_HEADER, findings_lines, findings_rows
-    from prpmi.cli.filling import check_output
+    from prpmi.cli.job import open_job
+    from prpmi.cli.outputs import beside, check_outputs, say_written
     from prpmi.files.listing import listing
     from prpmi.files.opening import open_table
-    from prpmi.files.streams import is_stream
 
-    job = open_job(options)
-    output = output or _suspects_name(job.table)
-    if repair and repair.resolve() == output.resolve():
-        raise PrpmiError(f"The list and the repaired copy cannot both be {repair}. Rename one.")
+    job = open_job(options, UNREAD)
+    output = output or beside(job.table, "suspects", ".csv")
     with open_table(job.table, job.session.settings.file) as table:
-        for path in (output, repair):
-            check_output(path, job.table)
+        check_outputs([output, repair], job.table)
         if repair:
             table.check_target(repair)
         findings = check_table(table, job.session, job.table)
@@ -47,15 +43,6 @@ def check(output: Path | None, repair: Path | None, **options: Any) -> None:
                 patches = list(repair_patches(table, findings))
                 table.write(repair, patches)
                 lines.append(f"Repaired: {sum(len(patch.fills) for patch in patches):,}.")
-    if rows := findings_rows(findings):
-        show_table(FINDINGS_HEADER, rows)
+    show_table(FINDINGS_HEADER, findings_rows(findings))
     say(*lines)
-    if written := [str(path) for path in (output, repair) if path and not is_stream(path)]:
-        say(f"Wrote {', '.join(written)}.")
-
-
-def _suspects_name(table: Path) -> Path:
-    from prpmi.files.streams import STANDARD, is_stream
-    from prpmi.files.table_file import split_name
-
-    return STANDARD if is_stream(table) else table.with_name(f"{split_name(table)[0]}.suspects.csv")
+    say_written(output, repair)

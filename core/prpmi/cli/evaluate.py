@@ -5,18 +5,19 @@ from typing import Any
 
 import click
 
-from prpmi.cli.options import open_job, table_options
+from prpmi.cli.options import min_confidence_option, precision_option, table_options
 from prpmi.cli.terminal import say, show_table
 
 
 @click.command()
 @table_options
-@click.option("--min-confidence", type=float, metavar="P", help="Leave less confident cells open.")
-@click.option("--precision", type=float, metavar="P", help="Fill only what is this reliable.")
+@min_confidence_option
+@precision_option
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def evaluate(as_json: bool, **options: Any) -> None:
     """Hide known cells of TABLE, fill them, and score the fills. No file is written."""
     from prpmi.audit.evaluation import evaluate_table
+    from prpmi.cli.job import open_job
     from prpmi.files.opening import open_table
 
     job = open_job(options)

@@ -5,24 +5,24 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from prpmi.cli.drawing import draw_paths, spooling
-from prpmi.cli.options import Job
+from prpmi.cli.job import Job
+from prpmi.cli.outputs import beside, check_outputs, say_written
+from prpmi.cli.spool import spooling
 from prpmi.cli.terminal import say, show_table
 from prpmi.engines.cluster import check_ray
 from prpmi.engines.folders import fill_partitions, output_folder
-from prpmi.engines.partitions import open_file_or_folder, open_partitions
+from prpmi.engines.partitions import open_partitions
 from prpmi.engines.workers import ray_workers
 from prpmi.files.listing import listing
 from prpmi.files.opening import cells_path, default_output, open_table
 from prpmi.files.records import Patch, Table
 from prpmi.files.streams import is_stream
+from prpmi.pipeline.draws import check_draws
 from prpmi.pipeline.fill import Filler
-from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome, Summary
 from prpmi.pipeline.run import fill_table, resume, train
 from prpmi.pipeline.wording import SUMMARY_HEADER, summary_lines, summary_rows
 from prpmi.report.review import Review
-from prpmi.shared.atomic import require_writable
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.outputs import CELLS_FOLDER
 from prpmi.store.folder import load_model
@@ -43,12 +43,10 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> N
     _check_engine(job, outputs, on_ray)
     target = outputs.table or default_output(job.table)
     cells = None if is_stream(target) else cells_path(target)
-    drawn = [] if outputs.draws is None else draw_paths(target, outputs.draws, job.session.settings)
+    drawn = [] if outputs.draws is None else _draw_paths(job, target, outputs.draws)
     with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:
         table.check_target(target)
-        _check_report(outputs.report, [target, cells, *drawn])
-        for path in (target, cells, outputs.report, *drawn):
-            check_output(path, job.table)
+        check_outputs([target, cells, *drawn, outputs.report], job.table)
         filler = _filler(table, job, model, bool(drawn))
         remote = stack.enter_context(ray_workers(filler)).fill_chunks(job.table) if on_ray else None
         summary = filler.summary(table)
@@ -73,9 +71,8 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> N
         from prpmi.report.page import write_report
 
         write_report(outputs.report, job.table.name, summary, review)
-    show_summary(summary)
-    if written := [str(path) for path in (cells and target, cells, outputs.report) if path]:
-        say(f"Wrote {', '.join(written)}.")
+    _show_summary(summary)
+    say_written(target, cells, outputs.report)
     if drawn:
         say(f"Drew {' to '.join(dict.fromkeys(map(str, (drawn[0], drawn[-1]))))}.")
 
@@ -88,7 +85,7 @@ def fill_folder(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) ->
     table = open_partitions(job.table, job.session.settings)
     target = output_folder(table, outputs.table)
     filler = _filler(table, job, model, draws=False)
-    show_summary(fill_partitions(table, target, filler, outputs.indicators, on_ray))
+    _show_summary(fill_partitions(table, target, filler, outputs.indicators, on_ray))
     say(f"Wrote {target}, with the cells files in {target / CELLS_FOLDER}.")
 
 
@@ -99,9 +96,11 @@ def _check_engine(job: Job, outputs: Outputs, on_ray: bool) -> None:
             raise PrpmiError("--draws does not run on Ray. Leave out --engine ray.")
 
 
-def _check_report(report: Path | None, others: list[Path | None]) -> None:
-    if report and report.resolve() in [path.resolve() for path in others if path]:
-        raise PrpmiError(f"The report would replace the output {report}. Give it another name.")
+def _draw_paths(job: Job, target: Path, count: int) -> list[Path]:
+    check_draws(count, job.session.settings)
+    if is_stream(target):
+        raise PrpmiError("--draws writes several files, so it needs an output name. Add -o FILE.")
+    return [beside(target, str(number)) for number in range(1, count + 1)]
 
 
 def _filler(table: Table, job: Job, model: Path | None, draws: bool) -> Filler:
@@ -110,42 +109,6 @@ def _filler(table: Table, job: Job, model: Path | None, draws: bool) -> Filler:
     return train(table, job.session, every_column=False, origin=job.table, draws=draws)
 
 
-def check_output(path: Path | None, table: Path) -> None:
-    """Refuse a path that cannot be written, or that would replace the input."""
-    if path is None or is_stream(path):
-        return
-    if path.exists() and table.exists() and path.samefile(table):
-        raise PrpmiError(f"Writing {path} would replace the input. Choose another output name.")
-    require_writable(path)
-
-
-def preview(job: Job, model: Path | None) -> None:
-    """Show what a run would do."""
-    session = job.session
-    with open_file_or_folder(job.table, session.settings) as table:
-        if model:
-            filler = resume(table, load_model(model, session.runtime), session)
-            say(*filler.summary(table).notes, *filler.model.guards.findings(session.settings))
-        else:
-            plan = make_plan(table, session, every_column=False, origin=job.table)
-            profile = plan.profile
-            rows = [
-                (
-                    name,
-                    column.kind.value,
-                    f"{profile.gaps[name].sum():,}",
-                    f"{plan.wanted[name].sum() if name in plan.wanted else 0:,}",
-                )
-                for name, column in profile.schema.columns.items()
-            ]
-            show_table(("Column", "Kind", "Gaps", "To fill"), rows)
-            say(*table.notes, *plan.notes, *profile.guards.findings(session.settings))
-            say(*plan.disclosure(table))
-    say("Dry run: nothing was sent or written.")
-
-
-def show_summary(summary: Summary) -> None:
-    """Print the closing summary."""
-    if rows := summary_rows(summary):
-        show_table(SUMMARY_HEADER, rows)
+def _show_summary(summary: Summary) -> None:
+    show_table(SUMMARY_HEADER, summary_rows(summary))
     say(*summary_lines(summary))

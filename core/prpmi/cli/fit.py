@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prpmi.cli.options import FOLDER, open_job, table_options
+from prpmi.cli.options import FOLDER, table_options
 from prpmi.cli.terminal import say, show_table
 
 
@@ -15,6 +15,7 @@ from prpmi.cli.terminal import say, show_table
 @click.option("--overwrite", is_flag=True, help="Replace a model in that folder.")
 def fit(output: Path, overwrite: bool, **options: Any) -> None:
     """Learn from TABLE once, for `run --model` to reuse."""
+    from prpmi.cli.job import open_job
     from prpmi.engines.partitions import open_file_or_folder
     from prpmi.pipeline.run import train
     from prpmi.pipeline.wording import describe_accuracy, describe_reliance

@@ -1,19 +1,10 @@
-"""The options that the commands share, and the session that they describe."""
+"""The options that the commands share."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
-
-from prpmi.shared.errors import PrpmiError
-
-if TYPE_CHECKING:
-    from prpmi.pipeline.session import Session
-    from prpmi.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,6 +17,30 @@ def _many(name: str, *names: str, metavar: str, text: str) -> Callable[[F], F]:
     return click.option(name, *names, multiple=True, metavar=metavar, help=text)
 
 
+def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    if len(values) > 1:
+        raise click.BadParameter("it takes one source. Put them all under one folder.")
+    return values[0] if values else None
+
+
+def _source(name: str, metavar: str, text: str) -> Callable[[F], F]:
+    """An option that is refused when repeated, where click would keep only the last."""
+    return click.option(name, multiple=True, callback=_only_one, metavar=metavar, help=text)
+
+
+set_option = _many(
+    "--set", "assignments", metavar="KEY=VALUE", text="Any setting, also a plugin's."
+)
+config_option = click.option(
+    "--config", type=FILE, help="Settings to trust, in place of ./prpmi.toml."
+)
+min_confidence_option = click.option(
+    "--min-confidence", type=float, metavar="P", help="Leave less confident gaps open."
+)
+precision_option = click.option(
+    "--precision", type=float, metavar="P", help="Fill only what is this reliable."
+)
+
 _SHARED: tuple[Callable[[Any], Any], ...] = (
     click.argument("table", type=PATH, required=False),
     _many("--fill", metavar="COL", text="Fill only this column. Repeat it for more."),
@@ -33,10 +48,10 @@ _SHARED: tuple[Callable[[Any], Any], ...] = (
     _many("--ignore", metavar="COL", text="Neither read nor fill this column."),
     _many("--kind", "kinds", metavar="COL=KIND", text="Override a column's inferred kind."),
     _many("--missing", metavar="[COL=]TEXT", text="Treat this text as a gap."),
-    click.option("--lake", metavar="DIR", help="Look values up in this folder of tables."),
-    click.option("--docs", metavar="PATH_OR_URL", help="Look values up in these documents."),
+    _source("--lake", "DIR", "Look values up in this folder of tables."),
+    _source("--docs", "PATH_OR_URL", "Look values up in these documents."),
     _many("--plugin", "plugins", metavar="NAME", text="Use this retriever, or this .py file."),
-    _many("--set", "assignments", metavar="KEY=VALUE", text="Any setting, also a plugin's."),
+    set_option,
     click.option(
         "--preset",
         type=click.Choice(["fast", "default", "paper"]),
@@ -44,7 +59,7 @@ _SHARED: tuple[Callable[[Any], Any], ...] = (
     ),
     click.option("--device", metavar="NAME", help="cpu, cuda or mps.  [default: the best present]"),
     click.option("--seed", type=int, metavar="N", help="Seed of all random choices."),
-    click.option("--config", type=FILE, help="Settings to trust, in place of ./prpmi.toml."),
+    config_option,
 )
 
 
@@ -53,48 +68,3 @@ def table_options(command: F) -> F:
     for option in reversed(_SHARED):
         command = option(command)
     return command
-
-
-@dataclass(frozen=True)
-class Job:
-    """A table, and what the user asked for."""
-
-    table: Path
-    session: Session
-
-
-def open_job(options: dict[str, Any], saved: Settings | None = None) -> Job:
-    """Merge the settings file with the command line. Other `options` are settings by name."""
-    from prpmi.config import CONFIG_FILE, build_settings, read_config, refuse_untrusted, untrusted
-    from prpmi.pipeline.session import Session
-
-    given = {key: value for key, value in options.items() if value not in (None, ())}
-    named, table = given.pop("config", None), given.pop("table", None)
-    config = named or (CONFIG_FILE if CONFIG_FILE.is_file() else None)
-    tree = read_config(config) if config else {}
-    in_file = tree.pop("table", None)
-    if not table and not isinstance(in_file, str):
-        raise PrpmiError(f'Name a table, here or as table = "FILE" in {CONFIG_FILE}.')
-    if not named:
-        refuse_untrusted(tree)
-    assignments = _pairs(given.pop("assignments", ()), "--set KEY=VALUE", str.partition)
-    if "kinds" in given:
-        given["kinds"] = _pairs(given["kinds"], "--kind COL=KIND", str.rpartition)
-    session = Session.open(build_settings(tree, assignments, given, saved=saved))
-    if not named:
-        for name in set(session.retrievers) & set(build_settings(tree).plugins):
-            if session.retrievers[name].remote and name not in (*given, *given.get("plugins", ())):
-                raise untrusted(f"the remote source {name!r}")
-    return Job(Path(table or in_file), session)
-
-
-def _pairs(
-    texts: Iterable[str], usage: str, split: Callable[[str, str], tuple[str, str, str]]
-) -> dict[str, str]:
-    pairs = {}
-    for text in texts:
-        key, equals, value = split(text, "=")
-        if not (key and equals):
-            raise PrpmiError(f"Expected {usage}, but got {text!r}.")
-        pairs[key] = value
-    return pairs

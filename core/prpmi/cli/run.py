@@ -5,14 +5,21 @@ from typing import Any
 
 import click
 
-from prpmi.cli.options import FILE, FOLDER, PATH, open_job, table_options
+from prpmi.cli.options import (
+    FILE,
+    FOLDER,
+    PATH,
+    min_confidence_option,
+    precision_option,
+    table_options,
+)
 
 
-@click.command()
+@click.command(short_help="Fill the gaps of TABLE, each with a confidence and a source.")
 @click.option("-o", "--output", type=PATH, help="Where to write.  [default: NAME.filled.EXT]")
 @table_options
-@click.option("--min-confidence", type=float, metavar="P", help="Leave less confident gaps open.")
-@click.option("--precision", type=float, metavar="P", help="Fill only what is this reliable.")
+@min_confidence_option
+@precision_option
 @click.option("--every-gap", is_flag=True, default=None, help="Also fill gaps that look meant.")
 @click.option("--model", type=FOLDER, help="Use this saved model instead of fitting.")
 @click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
@@ -34,10 +41,12 @@ def run(
 
     TABLE is a file, or a folder of files with the same columns.
     """
-    from prpmi.cli.filling import Outputs, fill_file, fill_folder, preview
+    from prpmi.cli.filling import Outputs, fill_file, fill_folder
+    from prpmi.cli.job import open_job
+    from prpmi.cli.preview import preview
     from prpmi.store.folder import saved_settings
 
-    job = open_job(options, saved_settings(model) if model else None)
+    job = open_job(options, saved=saved_settings(model) if model else None)
     if dry_run:
         preview(job, model)
     else:

@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -41,8 +41,10 @@ def say(*lines: str, end: str = "\n") -> None:
         )
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], err: bool = True) -> None:
-    """Print a table whose cells stay plain text."""
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]], err: bool = True) -> None:
+    """Print a table whose cells stay plain text, unless it has no row."""
+    if not rows:
+        return
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -64,6 +64,8 @@ class Registry:
 
     def add_file(self, path: Path) -> list[str]:
         """Register a Python file's plugins and return the names of its retrievers."""
+        if not path.is_file():
+            raise PrpmiError(f"There is no plugin file {path}.")
         before = len(self.problems)
         added = self.add(str(path), partial(_import_file, path))
         if problems := self.problems[before:]:

@@ -1,7 +1,7 @@
 """The base of every settings class."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -29,7 +29,7 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 def validated(options: type[OptionsT], values: Mapping[str, Any], prefix: str = "") -> OptionsT:
     """Build `options` from `values`, naming a wrong setting as users write it."""
     try:
-        return options.model_validate(values)
+        return options.model_validate(_with_lists(values, options))
     except ValidationError as error:
         fault = error.errors()[0]
         path = [str(part) for part in fault["loc"]]
@@ -38,6 +38,25 @@ def validated(options: type[OptionsT], values: Mapping[str, Any], prefix: str = 
             raise unknown_name("setting", name, _names(options, prefix)) from None
         cause = fault["msg"].removeprefix("Value error, ")
         raise PrpmiError(f"Setting {name}: {cause}.") from None
+
+
+def _with_lists(tree: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:
+    """Read "a,b" as a list wherever `options` expects one."""
+    result = dict(tree)
+    for name, field in options.model_fields.items():
+        value = tree.get(name)
+        if isinstance(field.default, Options) and isinstance(value, Mapping):
+            result[name] = _with_lists(value, type(field.default))
+        elif get_origin(field.annotation) in (tuple, list) and name in tree:
+            result[name] = listed(value)
+    return result
+
+
+def listed(value: Any) -> list[Any]:
+    """A setting that takes several values, as a list."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _names(options: type[Options], prefix: str) -> list[str]:

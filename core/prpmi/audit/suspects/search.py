@@ -22,6 +22,12 @@ from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.records import CellOutcome
 from prpmi.pipeline.session import Session
 from prpmi.profile.column import Column
+from prpmi.unread import LANGUAGE_MODEL, Unread
+
+UNREAD: Unread = (
+    (*LANGUAGE_MODEL, "model.encoder", "precision", "every_gap"),
+    "check fills no gap and has no language model",
+)
 
 
 def check_table(table: Table, session: Session, origin: Path | None = None) -> Findings:

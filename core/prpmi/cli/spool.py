@@ -1,4 +1,4 @@
-"""Name the drawn tables, and keep their patches on disk until the filled table is written."""
+"""Keep the patches of the drawn tables on disk until the filled table is written."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,20 +10,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from prpmi.files.records import Fill, Patch
-from prpmi.files.streams import is_stream
-from prpmi.files.table_file import split_name
-from prpmi.pipeline.draws import check_draws
-from prpmi.settings import Settings
-from prpmi.shared.errors import PrpmiError
-
-
-def draw_paths(output: Path, count: int, settings: Settings) -> list[Path]:
-    """NAME.1.EXT and so on, beside the output."""
-    check_draws(count, settings)
-    if is_stream(output):
-        raise PrpmiError("--draws writes several files, so it needs an output name. Add -o FILE.")
-    stem, suffix, packing = split_name(output)
-    return [output.with_name(f"{stem}.{n}{suffix}{packing}") for n in range(1, count + 1)]
 
 
 @dataclass(frozen=True)
