@@ -105,6 +105,8 @@ def timestamp(text: str, unit: str, zone: Any) -> Any:
 
 
 def can_store(fill: Fill, type_: pa.DataType) -> bool:
+    if _is_text(type_):
+        return True
     try:
         stored(fill, type_)
     except CANNOT_HOLD:

@@ -16,8 +16,10 @@ from prpmi.files.settings import FileSettings
 from prpmi.files.streams import text_output
 from prpmi.files.table_file import TableFile
 from prpmi.files.values import unfit
-from prpmi.shared.delimited import BOM, TextFile, find_dialect, records
-from prpmi.shared.layout import NO_NAME, SAMPLE_ROWS, find_layout, is_blank
+from prpmi.shared.delimited import find_dialect, records
+from prpmi.shared.layout import SAMPLE_ROWS, find_layout, is_blank
+from prpmi.shared.margins import NO_NAME
+from prpmi.shared.text_file import BOM, TextFile
 
 ASTRAY = "Rows with more cells than the header stay as they are."
 

@@ -14,9 +14,9 @@ from prpmi.files.streams import text_output
 from prpmi.files.table_file import TableFile
 from prpmi.files.values import Habit, literal, texts, texts_of_values
 from prpmi.shared.arrays import Texts
-from prpmi.shared.delimited import TextFile
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.layout import check_cells, check_columns, unique_names
+from prpmi.shared.text_file import TextFile
 
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 """JSON can spell half of an emoji, which no encoding can."""

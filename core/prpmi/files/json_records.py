@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from prpmi.files.grid import Stretch
-from prpmi.shared.delimited import MAX_LINE_CHARACTERS, TextFile
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.text_file import MAX_LINE_CHARACTERS, TextFile
 
 BLOCK_CHARACTERS = 1 << 20
 BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff]++|(?://|#|```)[^\r\n]*+)*+")

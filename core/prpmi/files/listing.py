@@ -8,9 +8,10 @@ from pathlib import Path
 from prpmi.files.formulas import guarded, unguarded
 from prpmi.files.streams import is_stream, name_of, rereadable, text_output
 from prpmi.files.values import text_of
-from prpmi.shared.delimited import BOM, TextFile, find_dialect, records
+from prpmi.shared.delimited import find_dialect, records
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.layout import is_blank
+from prpmi.shared.text_file import BOM, TextFile
 
 WriteRows = Callable[[Iterable[Sequence[object]]], None]
 

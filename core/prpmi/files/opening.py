@@ -9,8 +9,8 @@ from prpmi.files.json_file import JsonFile
 from prpmi.files.settings import FileSettings, Format
 from prpmi.files.streams import STANDARD, is_stream, name_of, rereadable
 from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, TableFile, split_name
-from prpmi.shared.delimited import BOM, TextFile
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.text_file import BOM, TextFile
 
 __all__ = ["TableFile", "cells_path", "default_output", "open_table"]
 

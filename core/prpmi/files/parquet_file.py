@@ -14,9 +14,9 @@ from prpmi.files.settings import FileSettings
 from prpmi.files.streams import output
 from prpmi.files.table_file import TableFile
 from prpmi.files.values import unfit
-from prpmi.shared.delimited import check_expansion
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.layout import check_cells, unique_names
+from prpmi.shared.text_file import check_expansion
 
 CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4"}
 """The writer's names for codecs, where they differ from the reader's."""
@@ -58,7 +58,8 @@ class ParquetFile(TableFile):
         with output(target) as sink, ExitStack() as stack:
             writer = None
             for (start, table), patch in zip(self._tables(), patches, strict=True):
-                if refused := next((f for f in patch.fills if not self.accepts(f)), None):
+                distinct = {(fill.column, fill.text): fill for fill in patch.fills}.values()
+                if refused := next((fill for fill in distinct if not self.accepts(fill)), None):
                     raise unfit(refused, self._types[refused.column])
                 patched = arrow_columns.patched_table(self._names, table, patch, start)
                 writer = writer or stack.enter_context(self._writer(sink, patched.schema))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from prpmi.gaps.cells import listed, name_words
-from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
+from prpmi.gaps.chance import CONTRAST, FEWEST_ROWS, beyond_chance
 from prpmi.gaps.rules import AllEmpty, Gaps, Ground, Rule
 from prpmi.shared.arrays import Bools, Ints
 
@@ -17,8 +17,6 @@ TOGETHER = 0.95
 """The share of a block's rows in which each of its columns is empty."""
 MAIN_CAUSE = 0.5
 """The share of a defining column's gaps that must lie in its block."""
-CONTRAST = 0.5
-"""At most this share of the other rows may have a gap."""
 STAYS_EMPTY = 0.8
 """The share of a series' gaps that must run on to its last column."""
 COUNTER = re.compile(

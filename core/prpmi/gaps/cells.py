@@ -8,9 +8,9 @@ import pandas as pd
 
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Floats, Ints
-from prpmi.shared.text import words
+from prpmi.shared.text import heading_words
 
-WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)")
+BEFORE_DIGITS = re.compile(r"(?<=[A-Za-z])(?=\d)")
 NAMES_SHOWN = 4
 ID_WORDS = frozenset(
     {"id", "no", "nr", "number", "code", "key", "index", "row", "unnamed", "subject", "patient"}
@@ -21,7 +21,7 @@ DENSE = 1.5
 
 def name_words(name: str) -> list[str]:
     """The words of a column's name, however it joins them: "birthYear2" has three."""
-    return words(WORD_BREAK.sub(" ", name))
+    return heading_words(BEFORE_DIGITS.sub(" ", name))
 
 
 def listed(names: Sequence[str], joiner: str = "and") -> str:

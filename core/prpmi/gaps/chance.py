@@ -7,6 +7,10 @@ from prpmi.shared.arrays import Floats, Ints
 
 FEWEST_ROWS = 5
 """No pattern rests on fewer rows."""
+EXCEPTIONS = 0.02
+"""The share of known cells allowed where a pattern holds: 1%, with room for sampling."""
+CONTRAST = 0.5
+"""At most this share of the rows outside a pattern may have a gap."""
 FALSE_ALARM = 0.01
 """The accepted chance that a search of a table with random gaps finds a pattern."""
 

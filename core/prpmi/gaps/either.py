@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
+from prpmi.gaps.chance import EXCEPTIONS, FEWEST_ROWS, beyond_chance
 from prpmi.gaps.rules import Gaps, Ground, NoneOf, Rule
 from prpmi.profile.rows import Rows
 
-EXCEPTIONS = 0.02
-"""The share of the rows with the one column that may have the other too."""
 COVERED = 0.75
 """The share of a column's gaps in which its partner must have a value."""
 

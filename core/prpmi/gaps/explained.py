@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prpmi.gaps.cells import group_numbers, name_words
-from prpmi.gaps.chance import FEWEST_ROWS, beyond_chance
+from prpmi.gaps.chance import CONTRAST, FEWEST_ROWS, beyond_chance
 from prpmi.gaps.explainer import EXCEPTION_COST, LEAST_SHARE, Explainer, can_explain
 from prpmi.gaps.levels import Pattern
 from prpmi.gaps.rules import Between, Gaps, Ground, Rule
@@ -16,8 +16,6 @@ from prpmi.profile.kinds import Kind
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Bools, Ints
 
-CONTRAST = 0.5
-"""At most this share of the other rows may have a gap."""
 ENOUGH_GAPS = 100
 """A rule must explain this many gaps, or else as large a share of them as a threshold must."""
 LONG_AGO = 0.2

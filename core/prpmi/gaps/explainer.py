@@ -7,14 +7,12 @@ from math import comb
 import numpy as np
 
 from prpmi.gaps.cells import group_numbers, is_serial, listed
-from prpmi.gaps.chance import FEWEST_ROWS
+from prpmi.gaps.chance import EXCEPTIONS, FEWEST_ROWS
 from prpmi.gaps.levels import Levels, Pattern
 from prpmi.gaps.rules import Between, NoneOf, OneOf
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Bools, Ints
 
-EXCEPTIONS = 0.02
-"""The share of known cells allowed where a rule holds: 1%, with room for sampling."""
 MOST_CATEGORIES, MOST_NUMBERS = 20, 8
 """With more values a column names groups, and a group without data is merely unobserved."""
 MOST_GROUPS, FEW_SERVED = 300, 1 / 3

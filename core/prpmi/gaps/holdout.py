@@ -123,7 +123,8 @@ class Holdout:
         models = np.random.default_rng(self.seed).choice(real, size=count)
         hidden = {}
         for name, gap in self.gaps.items():
-            with_gaps, with_known = np.count_nonzero(gap & wanted), np.count_nonzero(gap & known)
+            with_gaps = int(np.count_nonzero(gap & wanted))
+            with_known = int(np.count_nonzero(gap & known))
             often = name != column and with_gaps / len(real) - with_known / count >= FAR_MORE_OFTEN
             if often and beyond_chance(
                 with_gaps, len(real), with_gaps + with_known, len(real) + count, len(self.gaps)

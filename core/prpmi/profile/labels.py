@@ -73,7 +73,8 @@ def label_kind(counts: Mapping[str, int], mostly_unique: bool) -> Kind:
 
 def are_codes(name: str, texts: Collection[str]) -> bool:
     """Whether distinct numbers name things, as postcodes, phone numbers and versions do."""
-    return _are_whole_codes(_title(name), texts) or _are_dotted_codes(_title(name), texts)
+    title = _title(name)
+    return _are_whole_codes(title, texts) or _are_dotted_codes(title, texts)
 
 
 def _are_dotted_codes(title: str, texts: Collection[str]) -> bool:

@@ -14,8 +14,8 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from prpmi.shared.delimited import check_expansion
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.text_file import check_expansion
 
 Element: TypeAlias = Any
 
