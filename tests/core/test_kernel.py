@@ -5,13 +5,14 @@ import pytest
 from scipy import sparse
 
 from prpmi.propose.kernel import ridge
-from prpmi.propose.kernel.grams import character_grams
+from prpmi.propose.kernel.grams import character_grams, stems, whole_values, word_grams
 from prpmi.propose.kernel.tuning import loss_and_slope
 
 
 @pytest.fixture(params=range(3))
 def rng(request, monkeypatch):
     monkeypatch.setattr(ridge, "_BLOCK", 7)
+    monkeypatch.setattr(ridge, "_TILE", 4)
     return np.random.default_rng(request.param)
 
 
@@ -24,19 +25,25 @@ def test_similarities_are_dot_products(rng):
     terms = sparse.random(90, 200, 0.03, "csr", np.float32, random_state=rng)
     vectors = rng.normal(size=(90, 4)).astype(np.float32)
     plain = (terms @ terms.T).toarray() + vectors @ vectors.T
-    np.testing.assert_allclose(ridge.Anchors(terms, vectors).own_similarities(), plain, atol=1e-5)
+    anchors = ridge.Anchors(terms, vectors)
+    np.testing.assert_allclose(anchors.similarities(anchors), plain, atol=1e-5)
+    np.testing.assert_allclose(ridge.mirror(anchors.upper_kernel()), plain, atol=1e-5)
+    last = ridge.last_rows(anchors.upper_kernel(curve=0.5), 17)
+    np.testing.assert_allclose(last, (1 + plain + plain**2 / 2)[-17:], rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("held", [1, 12, 30])
 @pytest.mark.parametrize("grouped", [False, True])
-def test_held_out_predictions_equal_refits(rng, grouped):
+def test_held_out_predictions_equal_refits(rng, grouped, held):
     kernel, targets = gram(rng), rng.normal(size=(30, 2)).astype(np.float32)
-    groups = np.arange(30) % (4 if grouped else 30)
-    inverse = ridge.ridge_inverse(kernel.copy())
-    found = ridge.held_out(inverse, inverse @ targets, targets, groups if grouped else None)
+    groups = np.arange(held) % (4 if grouped else held)
+    solution = ridge.Solution.of(np.triu(kernel), targets, held)
+    found = solution.held_out(targets, groups if grouped else None)
     for group in np.unique(groups):
-        rest = groups != group
+        rest = np.append(np.ones(30 - held, bool), groups != group)
         duals = np.linalg.solve(kernel[rest][:, rest] + np.eye(rest.sum()), targets[rest])
-        np.testing.assert_allclose(found[~rest], kernel[~rest][:, rest] @ duals, atol=1e-4)
+        expected = kernel[~rest][:, rest] @ duals
+        np.testing.assert_allclose(found[groups == group], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("classes", [False, True])
@@ -50,6 +57,13 @@ def test_the_slope_matches_finite_differences(rng, classes):
             loss_and_slope(stack, targets, point * n, classes)[0] for n in (nudge, 1 / nudge)
         )
         assert (up - down) / 0.04 == pytest.approx(expected, abs=0.02, rel=0.02)
+
+
+def test_words_pair_within_each_text_and_share_their_stems():
+    expected = whole_values(["red", "wine", "red wine"]).sum(axis=0)
+    assert (word_grams(["Red wine", "", "x"])[0] == expected).all()
+    counts = stems(["haunted", "", "Haunting house", "!"])
+    assert (counts @ counts.T).toarray()[0].tolist() == [3, 0, 2, 0]
 
 
 def test_grams_are_counted_within_each_text():

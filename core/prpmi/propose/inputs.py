@@ -1,16 +1,19 @@
 """The things that a text model reads for a cell: other columns, fields and passages."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from prpmi.plugins.records import Evidence, Field, Passage
-from prpmi.profile.column import Column
-from prpmi.propose.records import Questions
 from prpmi.shared.arrays import Texts
+
+if TYPE_CHECKING:
+    from prpmi.propose.records import Questions
 
 PASSAGES = "passages"
 _MOST_FIELDS = 12
@@ -43,11 +46,11 @@ class Input:
         return " ".join(f"{p.title}: {p.text}" if p.title else p.text for p in passages)
 
 
-def find_inputs(questions: Questions, columns: Mapping[str, Column]) -> list[Input]:
+def find_inputs(questions: Questions) -> list[Input]:
     """Everything that there is to read for these questions, in the table's order."""
     inputs = [
-        Input(name, "column", column.kind.numeric)
-        for name, column in columns.items()
+        Input(name, "column", name in questions.rows.numbers)
+        for name in questions.rows.text
         if name != questions.column.name
     ]
     evidence = [item for found in questions.evidence for item in found]

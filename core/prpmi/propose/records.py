@@ -6,8 +6,9 @@ matrices, settings and other such dataclasses), which is how it is saved. Anythi
 needs is rebuilt in a `cached_property`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -18,10 +19,14 @@ from prpmi.plugins.registry import Registry
 from prpmi.plugins.runtime import Runtime
 from prpmi.profile.column import Column
 from prpmi.profile.rows import Rows
+from prpmi.propose.inputs import Input, find_inputs
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.shared.progress import track
+from prpmi.shared.threads import spread
 
 FOLDS = 5
+_ENOUGH_SCORED = 2_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,24 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """Everything that there is to read for these cells."""
+        return find_inputs(self.questions)
+
+    def among_first(self, marks: Bools) -> Bools:
+        """Marks for all examples, given those for the first ones."""
+        return np.pad(marks, (0, len(self) - len(marks)))
+
+    def to_score(self, count: int) -> Bools:
+        """Which of the first `count` examples to score: whole folds, until there are enough.
+
+        Methods that all follow this give the chooser the same cells to learn from.
+        """
+        folds = self.folds[:count]
+        asked = np.cumsum(np.bincount(folds, self.asked[:count]))
+        return folds <= (FOLDS if self.grouped else np.searchsorted(asked, _ENOUGH_SCORED))
 
 
 @dataclass(frozen=True)
@@ -169,6 +192,19 @@ class Learned:
 
 
 Method = Callable[[Lesson], Iterable[Learned]]
+
+
+def each_column(
+    learn: Callable[[str], Sequence[Learned]], names: Sequence[str], work: str
+) -> Iterator[Learned]:
+    """What `learn` makes of each column, with several at work at once."""
+    for _, learned in zip(track(names, work), spread(learn, names), strict=True):
+        yield from learned
+
+
+def batches(count: int, size: int = 512) -> list[Ints]:
+    """The positions below `count`, in runs that bound the memory of a proposal."""
+    return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def top_candidates(probabilities: Floats, count: int = 8) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """Sentence embeddings that the kernels of all columns share."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from prpmi.shared.encoder import SentenceEncoder
 
 _MOST_CHARACTERS = 400
 _MOST_KEPT = 60_000
+_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,13 @@ class Embedder:
     def embed(self, texts: Texts, quick: bool) -> Floats:
         """A unit vector for each text. `quick` is for training texts."""
         cut = [text[:_MOST_CHARACTERS] for text in texts]
-        seen = self._seen[quick]
-        if len(seen) > _MOST_KEPT:
-            seen.clear()
-        vectors = {text: seen.get(text) for text in cut}
-        if new := [text for text, vector in vectors.items() if vector is None]:
-            fresh = dict(zip(new, self._encoder.encode(new, quick=quick), strict=True))
-            seen |= fresh
-            vectors |= fresh
-        return np.array([vectors[text] for text in cut])
+        with _LOCK:
+            seen = self._seen[quick]
+            if len(seen) > _MOST_KEPT:
+                seen.clear()
+            if new := [text for text in dict.fromkeys(cut) if text not in seen]:
+                seen.update(zip(new, self._encoder.encode(new, quick=quick), strict=True))
+            return np.array([seen[text] for text in cut])
 
     @cached_property
     def _encoder(self) -> SentenceEncoder:

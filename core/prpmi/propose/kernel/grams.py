@@ -1,10 +1,11 @@
 """Count hashed n-grams of many texts at once."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from prpmi.shared.arrays import Ints
@@ -13,6 +14,8 @@ from prpmi.shared.text import fold, words
 BUCKETS = 1 << 22
 _GRAM_SIZES = (2, 3, 4)
 _PREFIX = 12
+_STEM_SIZES = (3, 5, 7)
+_OPENING = 150
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -35,7 +38,34 @@ def character_grams(texts: Sequence[str]) -> sparse.csr_matrix:
 def word_grams(texts: Sequence[str]) -> sparse.csr_matrix:
     """The words of each text, and its pairs of neighbouring words."""
     split = [words(text) for text in texts]
-    return _hashed([[*row, *map(" ".join, pairwise(row))] for row in split])
+    rows, terms = _owners(split), _encoded(chain.from_iterable(split))
+    singles = list(map(crc32, terms))
+    pairs = list(map(crc32, terms[1:], map(crc32, repeat(b" "), singles)))
+    within = rows[:-1] == rows[1:]
+    hashes = np.concatenate([np.array(singles, np.uint32), np.array(pairs, np.uint32)[within]])
+    return _counts(np.concatenate([rows, rows[1:][within]]), hashes % BUCKETS, len(texts))
+
+
+def stems(texts: Sequence[str]) -> sparse.csr_matrix:
+    """The beginnings of each word, which its inflections share."""
+    split = [words(text) for text in texts]
+    codes, distinct = pd.factorize(np.fromiter(chain.from_iterable(split), object))
+    uses = sparse.csr_matrix(
+        (np.ones(len(codes), np.float32), (_owners(split), codes)), (len(texts), len(distinct))
+    )
+    parts = _hashed([[w[:size] for size in _STEM_SIZES if size < len(w) + 2] for w in distinct])
+    buckets, places = np.unique(parts.indices, return_inverse=True)
+    counts = uses @ sparse.csr_matrix(
+        (parts.data, places, parts.indptr), (len(distinct), len(buckets))
+    )
+    return sparse.csr_matrix(
+        (counts.data, buckets[counts.indices], counts.indptr), (len(texts), BUCKETS)
+    )
+
+
+def opening_stems(texts: Sequence[str]) -> sparse.csr_matrix:
+    """The stems of about the first sentence, which mostly says what a text is about."""
+    return stems([text[:_OPENING] for text in texts])
 
 
 def prefixes(texts: Sequence[str]) -> sparse.csr_matrix:
@@ -50,9 +80,16 @@ def whole_values(texts: Sequence[str]) -> sparse.csr_matrix:
 
 
 def _hashed(terms: Sequence[Sequence[str]]) -> sparse.csr_matrix:
-    rows = np.repeat(np.arange(len(terms)), [len(row) for row in terms])
-    buckets = [crc32(term.encode(errors="replace")) % BUCKETS for row in terms for term in row]
-    return _counts(rows, np.array(buckets, dtype=np.int32), len(terms))
+    hashes = np.fromiter(map(crc32, _encoded(chain.from_iterable(terms))), np.uint32)
+    return _counts(_owners(terms), hashes % BUCKETS, len(terms))
+
+
+def _owners(terms: Sequence[Sequence[str]]) -> Ints:
+    return np.repeat(np.arange(len(terms), dtype=np.int32), list(map(len, terms)))
+
+
+def _encoded(terms: Iterable[str]) -> list[bytes]:
+    return list(map(str.encode, terms, repeat("utf-8"), repeat("replace")))
 
 
 def _counts(rows: Ints, buckets: Ints, count: int) -> sparse.csr_matrix:

@@ -13,20 +13,19 @@ from scipy.special import log_softmax, softmax
 
 from prpmi.propose.kernel.views import MeaningView
 from prpmi.propose.records import (
-    FOLDS,
     Candidates,
     Examples,
     Learned,
     Questions,
+    batches,
     joined,
     top_candidates,
     uncited,
 )
-from prpmi.shared.arrays import Floats, Ints, Texts
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 
 _MOST_VALUES = 2000
 _TUNING_CELLS = 600
-_BATCH = 1024
 _SCALE = 10.0
 _LEAST_GAIN = 0.1
 """In nats a cell, over guessing by frequency."""
@@ -48,8 +47,7 @@ class Naming:
     def propose(self, questions: Questions, quick: bool = False) -> Candidates:
         """The nearest values for each question."""
         parts = []
-        for start in range(0, len(questions), _BATCH):
-            cells = np.arange(start, min(start + _BATCH, len(questions)))
+        for cells in batches(len(questions)):
             signs = self.signs(questions.take(cells), quick)
             chances = softmax(np.where(self.counts > 0, signs @ self.weights, -np.inf), axis=1)
             rows, values = top_candidates(chances)
@@ -66,24 +64,21 @@ class Naming:
         return np.stack([*nearness, np.broadcast_to(frequency, nearness[0].shape)], axis=-1)
 
 
-def learn_naming(examples: Examples, views: tuple[MeaningView, ...], count: int) -> Learned | None:
-    """Fit to the first `count` examples, unless the values' meanings tell nothing."""
+def learn_naming(
+    examples: Examples, views: tuple[MeaningView, ...], scored: Bools
+) -> Learned | None:
+    """Fit to the first examples and score the marked, unless the values' meanings tell nothing."""
+    count = len(scored)
     values, labels = np.unique(examples.answers[:count], return_inverse=True)
     if not views or not 1 < len(values) <= _MOST_VALUES:
         return None
     vectors = views[0].embedder.embed(values, quick=True)
     naming = Naming(views, values, vectors - vectors.mean(axis=0), np.bincount(labels), np.zeros(0))
-    folds = [np.flatnonzero(examples.folds[:count] == fold) for fold in range(FOLDS)]
-    unseen = [
-        (
-            cells,
-            replace(
-                naming, counts=naming.counts - np.bincount(labels[cells], minlength=len(values))
-            ),
-        )
-        for cells in folds
-        if 0 < len(cells) < count
-    ]
+    unseen = []
+    for fold in np.unique(examples.folds[:count][scored]):
+        if len(cells := np.flatnonzero(examples.folds[:count] == fold)) < count:
+            counts = naming.counts - np.bincount(labels[cells], minlength=len(values))
+            unseen.append((cells, replace(naming, counts=counts)))
     if not unseen or (weights := _weigh(examples, labels, *unseen[0])) is None:
         return None
     held_back = joined(
@@ -94,7 +89,7 @@ def learn_naming(examples: Examples, views: tuple[MeaningView, ...], count: int)
     )
     shares = np.abs(weights[:-1]) / np.abs(weights[:-1]).sum()
     reliance = {view.source.name: float(share) for view, share in zip(views, shares, strict=True)}
-    scored = np.arange(len(examples)) < count
+    scored = examples.among_first(scored)
     name = examples.questions.column.name
     return Learned(name, replace(naming, weights=weights), held_back, scored, reliance)
 

@@ -1,40 +1,29 @@
 """Propose what similar known rows hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
 
 from prpmi.propose.kernel.ridge import Anchors, bend
 from prpmi.propose.kernel.tuning import Tuning
-from prpmi.propose.kernel.views import Features, View
+from prpmi.propose.kernel.views import View
 from prpmi.propose.records import (
     Candidates,
     Citation,
     Estimates,
     Proposal,
     Questions,
+    batches,
     joined,
     top_candidates,
 )
 from prpmi.shared.arrays import Floats, Ints, Texts
 
-_BATCH = 1024
 _LEAST_PRESENCE = 0.6
 _TINY = 1e-9
-
-
-def stack(features: Sequence[Features], weights: Floats) -> tuple[sparse.csr_matrix, Floats]:
-    """Join the views' features, scaled so that dot products add up by `weights`."""
-    rows = features[0].shape[0]
-    terms = [sparse.csr_matrix((rows, 0), dtype=np.float32)]
-    vectors = [np.zeros((rows, 0), dtype=np.float32)]
-    for part, weight in zip(features, np.sqrt(weights, dtype=np.float32), strict=True):
-        (terms if sparse.issparse(part) else vectors).append(part * weight)
-    return sparse.hstack(terms, format="csr"), np.hstack(vectors)
 
 
 def presence(views: Sequence[View], weights: Floats, questions: Questions) -> Floats:
@@ -64,11 +53,13 @@ class KernelProposer:
 
     def propose(self, questions: Questions) -> Proposal:
         """Predict from the kernel between each question and the anchors."""
-        batches = self._predict(questions)
+        parts = batches(len(questions))
+        predicted = (self._predict(questions.take(cells)) for cells in parts)
         if self.scale is None:
-            return joined([(cells, self.candidates(*found)) for cells, *found in batches])
-        parts = [(scores, kernel.argmax(axis=1)) for _, scores, kernel in batches]
-        return self.estimates(*map(np.concatenate, zip(*parts, strict=True)))
+            offers = (self.candidates(*found) for found in predicted)
+            return joined(list(zip(parts, offers, strict=True)))
+        nearest = [(scores, kernel.argmax(axis=1)) for scores, kernel in predicted]
+        return self.estimates(*map(np.concatenate, zip(*nearest, strict=True)))
 
     def candidates(self, scores: Floats, kernel: Floats) -> Candidates:
         """The likeliest classes, given their scores and the kernel with the anchors."""
@@ -100,13 +91,11 @@ class KernelProposer:
         """The first anchor of each class."""
         return np.flatnonzero(np.append(True, self.answers[1:] != self.answers[:-1]))
 
-    def _predict(self, questions: Questions) -> Iterator[tuple[Ints, Floats, Floats]]:
-        for start in range(0, len(questions), _BATCH):
-            cells = np.arange(start, min(start + _BATCH, len(questions)))
-            batch = questions.take(cells)
-            features = stack([view.features(batch) for view in self.views], self.tuning.weights)
-            kernel = bend(self.anchors.similarities(*features), self.tuning.curve)
-            yield cells, kernel @ self.duals * self._trust(batch)[:, None], kernel
+    def _predict(self, questions: Questions) -> tuple[Floats, Floats]:
+        """The scores, and the kernel with the anchors."""
+        rows = Anchors.of([view.features(questions) for view in self.views], self.tuning.weights)
+        kernel = bend(self.anchors.similarities(rows), self.tuning.curve)
+        return kernel @ self.duals * self._trust(questions)[:, None], kernel
 
     def _trust(self, questions: Questions) -> Floats:
         """What to scale the scores by in rows that lack much, which training has hardly seen."""

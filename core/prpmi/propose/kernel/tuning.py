@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
-from prpmi.propose.kernel.ridge import bend, held_out, ridge_inverse
+from prpmi.propose.kernel.ridge import Anchors, Solution, bend, mirror
+from prpmi.propose.kernel.views import Features
 from prpmi.shared.arrays import Floats
+from prpmi.shared.threads import one_blas_thread
 
 _STEPS = 14
 _STEP_SIZE = 0.5
@@ -15,6 +18,7 @@ _PRIOR = 0.15
 _LARGEST_SUM = 60.0
 """Beyond this the kernel is too ill-conditioned for single precision."""
 _SHARPNESS = 8.0
+_LEAST_ALIGNMENT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,26 @@ class Tuning:
     sharpness: float
 
 
-def tune(grams: Sequence[Floats], targets: Floats, classes: bool) -> Tuning:
-    """Descend the leave-one-out loss, given each view's dot products among the same rows."""
-    stack = np.stack(grams)
-    start = np.log([*np.full(len(grams), 3 / len(grams)), 0.1, _SHARPNESS])
+def tune(
+    features: Sequence[Features], targets: sparse.csr_matrix, classes: bool
+) -> tuple[Tuning, Floats]:
+    """The tuning, and how much each weighted view draws rows with like answers together."""
+    answers = (targets[:, np.unique(targets.indices)] if classes else targets).toarray()
+    stack = np.empty((len(features), len(answers), len(answers)), dtype=np.float32)
+    with one_blas_thread():
+        for products, view in zip(stack, features, strict=True):
+            products[:] = mirror(Anchors.of([view], np.ones(1)).upper_kernel())
+        tuning = _descend(stack, answers, classes)
+        centred = answers - answers.mean(axis=0)
+        likeness = centred @ centred.T
+        np.fill_diagonal(likeness, 0)
+        alignments = np.tensordot(stack, likeness, 2)
+    return tuning, tuning.weights * np.maximum(alignments, _LEAST_ALIGNMENT)
+
+
+def _descend(stack: Floats, targets: Floats, classes: bool) -> Tuning:
+    """Descend the leave-one-out loss, given each view's dot products (views, rows, rows)."""
+    start = np.log([*np.full(len(stack), 3 / len(stack)), 0.1, _SHARPNESS])
     point, steps, before = start.copy(), np.full(len(start), _STEP_SIZE), np.zeros(len(start))
     best = (np.inf, start)
     for _ in range(_STEPS):
@@ -52,9 +72,9 @@ def loss_and_slope(
     """The loss, and its slope along the logarithm of each parameter."""
     weights, curve, sharpness = point[:-2].astype(np.float32), float(point[-2]), float(point[-1])
     linear = np.tensordot(weights, stack, 1)
-    inverse = ridge_inverse(bend(linear.copy(), curve))
-    duals, diagonal = inverse @ targets, inverse.diagonal()[:, None]
-    predictions = held_out(inverse, duals, targets, None)
+    solution = Solution.of(bend(linear.copy(), curve), targets, len(targets))
+    inverse, duals, predictions = solution.inverse, solution.duals, solution.held_out(targets)
+    diagonal = inverse.diagonal()[:, None]
     if classes:
         loss, pull = _class_loss(sharpness * predictions, targets)
         along_sharpness, pull = sharpness * (pull * predictions).sum(), sharpness * pull

@@ -19,12 +19,14 @@ Features: TypeAlias = sparse.csr_matrix | Floats
 _COUNTERS = {
     "characters": grams.character_grams,
     "words": grams.word_grams,
+    "stems": grams.stems,
+    "opening": grams.opening_stems,
     "prefixes": grams.prefixes,
     "values": grams.whole_values,
 }
 _MOST_CHARACTERS = 1000
 _FEW_VALUES = 30
-_MOST_PREFIXED_WORDS = 20
+_PROSE_WORDS = 20
 _WAVES = np.linspace(0, 4 * np.pi, 7)
 
 
@@ -54,7 +56,8 @@ class TermView:
     def fit(cls, source: Input, terms: str, texts: Texts) -> tuple["TermView", Features]:
         """Learn the terms' weights, and return the features of `texts` too."""
         counts = _count(terms, texts)
-        buckets, rows = np.unique(counts.indices, return_counts=True)
+        rows = pd.Series(counts.indices).value_counts(sort=False).sort_index()
+        buckets = rows.index.to_numpy()
         rarity = np.log((1 + len(texts)) / (1 + np.append(rows, 1))) + 1
         view = cls(source, terms, buckets, rarity.astype(np.float32))
         return view, view._weigh(counts)
@@ -64,8 +67,9 @@ class TermView:
 
     def _weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         unseen = len(self.buckets)
-        places = np.searchsorted(self.buckets, counts.indices)
-        places[np.append(self.buckets, -1)[places] != counts.indices] = unseen
+        codes, distinct = pd.factorize(counts.indices)
+        places = np.searchsorted(self.buckets, distinct).astype(np.int32)
+        places = np.where(np.append(self.buckets, -1)[places] == distinct, places, unseen)[codes]
         weights = (1 + np.log(counts.data)) * self.rarity[places]
         rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
         weights /= np.sqrt(np.bincount(rows, weights**2))[rows].astype(np.float32)
@@ -137,8 +141,9 @@ def _suitable_terms(source: Input, distinct: Texts, rows: int) -> list[str]:
     if source.numeric or (terms and len(distinct) <= _FEW_VALUES):
         return terms
     length = np.mean([text.count(" ") + 1 for text in distinct[:1000]])
-    terms += ["characters", "words"] if length > 1.5 else ["characters"]
-    return [*terms, "prefixes"] if length <= _MOST_PREFIXED_WORDS else terms
+    if length > _PROSE_WORDS:
+        return [*terms, "words", "stems", "opening"]
+    return [*terms, "characters", *(["words"] if length > 1.5 else []), "prefixes"]
 
 
 def _count(terms: str, texts: Texts) -> sparse.csr_matrix:

@@ -4,12 +4,10 @@ The budget counts tokens, not seconds, so that a seed repeats a fit on the same 
 """
 
 import logging
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from prpmi.propose.inputs import Input
 from prpmi.propose.records import Examples, Lesson
 from prpmi.shared.arrays import Ints
 from prpmi.shared.devices import has_fast_bfloat16, torch_device
@@ -34,18 +32,16 @@ class Split:
     held: Ints
 
 
-def share_budget(
-    lesson: Lesson, inputs: Mapping[str, Sequence[Input]]
-) -> tuple[dict[str, Split], float]:
+def share_budget(lesson: Lesson) -> tuple[dict[str, Split], float]:
     """The columns to train, those with the most wrong fills to mend first, and the epochs."""
     settings = lesson.settings.model
-    helped = [name for name in inputs if _can_help(lesson, name, inputs[name])]
+    helped = [name for name in lesson.examples if _can_help(lesson, name)]
     helped.sort(key=lambda name: (lesson.accuracy[name] - 1) * (lesson.wanted[name].sum() + 1))
     budget = settings.effort * _budget(lesson.runtime.device) if helped else 0
     splits, epoch = {}, 0.0
     for name in helped:
         split = _split(lesson.examples[name])
-        row = _row_tokens(lesson.examples[name], inputs[name])
+        row = _row_tokens(lesson.examples[name])
         cost = len(split.trained) * min(row, settings.max_tokens)
         if epoch + cost <= budget:
             splits[name], epoch = split, epoch + cost
@@ -58,10 +54,10 @@ def share_budget(
     return splits, min(settings.epochs, budget / max(epoch, 1))
 
 
-def _can_help(lesson: Lesson, name: str, inputs: Sequence[Input]) -> bool:
+def _can_help(lesson: Lesson, name: str) -> bool:
     in_reach = _HOPELESS < lesson.accuracy.get(name, 0.0) < _SETTLED
     enough = len(lesson.examples[name]) >= _FEWEST_CELLS
-    return in_reach and enough and any(source.wordy for source in inputs)
+    return in_reach and enough and any(source.wordy for source in lesson.examples[name].inputs)
 
 
 def _budget(device_name: str) -> int:
@@ -77,9 +73,9 @@ def _split(examples: Examples) -> Split:
     return Split(np.setdiff1d(np.arange(len(examples)), first if examples.grouped else held), held)
 
 
-def _row_tokens(examples: Examples, inputs: Sequence[Input]) -> float:
+def _row_tokens(examples: Examples) -> float:
     """An estimate that needs no tokenizer, since no model may be loaded in vain."""
     sample = examples.questions.take(np.arange(min(len(examples), _SAMPLE)))
-    texts = [text for source in inputs for text in source.texts(sample) if text]
+    texts = [text for source in examples.inputs for text in source.texts(sample) if text]
     tokens = sum(_TOKENS_PER_NAME + len(text) / _CHARACTERS_PER_TOKEN for text in texts)
     return 2 * _TOKENS_PER_NAME + tokens / len(sample)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from prpmi.profile.vocabulary import Vocabulary
-from prpmi.propose.inputs import Input, find_inputs
 from prpmi.propose.language.budget import Split, share_budget
 from prpmi.propose.language.model import Design, LanguageModel, LanguageProposer
 from prpmi.propose.language.task import Task
@@ -24,17 +23,16 @@ _COPY_SAMPLE = 300
 
 def learn_language_model(lesson: Lesson) -> Iterator[Learned]:
     """Fit one model for all the columns that it can help."""
-    inputs = {n: find_inputs(e.questions, lesson.columns) for n, e in lesson.examples.items()}
     if lesson.settings.preset == "paper":
         splits = {
             n: Split(_complete_rows(e, lesson), np.arange(0)) for n, e in lesson.examples.items()
         }
         epochs = float(lesson.settings.model.epochs)
     else:
-        splits, epochs = share_budget(lesson, inputs)
+        splits, epochs = share_budget(lesson)
     if not splits:
         return
-    tasks = tuple(_task(lesson, lesson.examples[n], inputs[n], splits[n].trained) for n in splits)
+    tasks = tuple(_task(lesson, lesson.examples[n], splits[n].trained) for n in splits)
     evidence = {(s.origin, s.name) for task in tasks for s in task.inputs if s.origin != "column"}
     slots = tuple(dict.fromkeys([*lesson.columns, *(name for _, name in sorted(evidence))]))
     kept = storable(lesson.settings).plugin_settings
@@ -52,7 +50,7 @@ def _complete_rows(examples: Examples, lesson: Lesson) -> Ints:
     return np.flatnonzero(complete[examples.positions])
 
 
-def _task(lesson: Lesson, examples: Examples, inputs: Sequence[Input], trained: Ints) -> Task:
+def _task(lesson: Lesson, examples: Examples, trained: Ints) -> Task:
     column = examples.questions.column
     reliance = lesson.reliance.get(column.name, {})
     counts = Counter(examples.answers[trained])
@@ -60,18 +58,20 @@ def _task(lesson: Lesson, examples: Examples, inputs: Sequence[Input], trained: 
     classes = [value for value, _ in counts.most_common(_MOST_CLASSES if pointer else None)]
     return Task(
         column=column.name,
-        inputs=tuple(sorted(inputs, key=lambda source: -reliance.get(source.name, 0.0))),
+        inputs=tuple(sorted(examples.inputs, key=lambda source: -reliance.get(source.name, 0.0))),
         classes=np.array(classes, dtype=object),
         counts=np.array([counts[value] for value in classes]),
-        copies=pointer and _copied_share(examples, inputs) >= _LEAST_COPIED,
+        copies=pointer and _copied_share(examples) >= _LEAST_COPIED,
         vocabulary=Vocabulary.of(column, examples.answers),
     )
 
 
-def _copied_share(examples: Examples, inputs: Sequence[Input]) -> float:
+def _copied_share(examples: Examples) -> float:
     """How often the answer stands somewhere in what the model reads."""
     sample = examples.questions.take(np.arange(min(len(examples), _COPY_SAMPLE)))
-    rows = zip(examples.answers, *(source.texts(sample) for source in inputs), strict=False)
+    rows = zip(
+        examples.answers, *(source.texts(sample) for source in examples.inputs), strict=False
+    )
     found = [f" {match_key(answer)} " in f" {match_key(' '.join(row))} " for answer, *row in rows]
     return float(np.mean(found))
 

@@ -20,6 +20,7 @@ from prpmi.shared.progress import track
 MAX_EXAMPLES = 10_000
 MAX_TEXT = 6_000_000
 """The most examples, and characters of their texts, that one column learns from."""
+MANY = 500
 MAX_WORDS = 8
 """The longest value that is found whole."""
 
@@ -37,11 +38,12 @@ def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Le
     folds, wanted = examples.folds[chosen], hashed(examples.answers[chosen], phrase_key)
     reading = read(examples.questions.take(chosen), origins, _longest(examples))
 
+    scored = np.isin(np.arange(len(examples)), chosen) & examples.to_score(len(examples))
     shortlists = [
         Finder.learn(
             reading.of_cells(folds != fold), examples.answers[examples.folds != fold], wanted
         ).shortlist(reading.of_cells(folds == fold))
-        for fold in np.unique(folds)
+        for fold in np.unique(folds[scored[chosen]])
     ]
     places, features = (
         pd.concat(part, ignore_index=True) for part in zip(*shortlists, strict=True)
@@ -58,7 +60,6 @@ def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Le
         vocabulary,
         Ranker.learn(features, cells, right, seed),
     )
-    scored = np.isin(np.arange(len(examples)), chosen)
     return Learned(
         column.name,
         proposer,
@@ -85,6 +86,8 @@ def _longest(examples: Examples) -> int:
 
 def _held_back(features: pd.DataFrame, cells: Ints, right: Bools, folds: Ints, seed: int) -> Floats:
     chances = np.zeros(len(cells))
+    if len(np.unique(cells)) >= MANY:
+        folds = np.arange(len(folds)) % 2
     for fold in np.unique(folds):
         held = folds[cells] == fold
         ranker = Ranker.learn(features[~held], cells[~held], right[~held], seed)
