@@ -91,6 +91,43 @@ def test_texts_among_numbers_are_listed_unless_they_look_meant(people):
     assert (20, "height") in flagged(people, fill="height", min_confidence=0.1)
 
 
+@pytest.mark.parametrize(
+    ("usual", "odd", "suggestion"),
+    [
+        ("{} oz", "12 OZ.", "12 oz"),
+        ("{} kg", "12", "12 kg"),
+        ("{} kg", "12000 g", "12 kg"),
+        ("${}.50", "12.50 USD", "$12.50"),
+        ("{}.5", "12,5", "12.5"),
+        ("2021-03-{}", "25/03/2021", "2021-03-25"),
+        ("Gate A{}", "GATE A12", "Gate A12"),
+    ],
+)
+def test_a_cell_in_another_form_is_listed(usual, odd, suggestion):
+    cells = [usual.format(10 + number % 17) for number in range(200)]
+    assert flagged(pd.DataFrame({"a": [*cells, odd]})) == {(200, "a"): suggestion}
+
+
+def test_a_unit_is_not_stripped_from_a_value_on_another_scale():
+    shares = [f"0.{number % 40 + 10}" for number in range(100)] + [f"{n}%" for n in range(20, 40)]
+    assert set(flagged(pd.DataFrame({"share": shares})).values()) == {""}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1 year", "2 years", "3 years", "0"],
+        ["$950", "$1,200", "-$35", "$12.50"],
+        ["400 g", "650 g", "2 kg", "800 g"],
+        ["2021-03-04 10:30", "2021-03-05 09:00", "2021-03-06"],
+        ["1.5", "2", " 2.25", "+3", "1e-1"],
+        ["New York", "New  York", "Oslo "],
+    ],
+)
+def test_forms_that_belong_together_are_not_listed(cells):
+    assert flagged(pd.DataFrame({"a": cells * 30})) == {}
+
+
 def test_an_outside_source_can_contradict_a_cell(people):
     pets = dict(zip(people["id"], people["pet"], strict=True))
 

@@ -8,7 +8,7 @@ from prpmi.files.records import Table
 from prpmi.pipeline.profiling import check_names
 from prpmi.pipeline.sample import sample_rows
 from prpmi.profile.rows import Rows
-from prpmi.profile.schema import Schema, infer_schema
+from prpmi.profile.schema import Cells, Schema, infer_schema
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 
@@ -22,6 +22,8 @@ class Contents:
 
     rows: Rows
     strays: dict[str, Strays]
+    written: Cells
+    """The cells' own text."""
 
 
 def read_schema(table: Table, settings: Settings) -> tuple[Schema, int]:
@@ -36,17 +38,14 @@ def read_schema(table: Table, settings: Settings) -> tuple[Schema, int]:
 
 def read_contents(table: Table, schema: Schema) -> Contents:
     """Parse the whole table."""
-    parts = []
+    chunks = [chunk.cells for chunk in table.chunks()]
+    written = {name: np.concatenate([cells[name] for cells in chunks]) for name in schema.columns}
+    rows, gaps = schema.parse(written)
     strays: dict[str, Strays] = {name: {} for name in schema.columns}
-    for chunk in table.chunks():
-        rows, gaps = schema.parse(chunk.cells)
-        parts.append(rows)
-        for name, column in schema.columns.items():
-            unread = np.flatnonzero(~rows.known(name) & ~gaps[name])
-            if column.form and len(unread):
-                cells = unread[np.isnan(column.form.parse(chunk.cells[name][unread]))]
-                texts = map(str.strip, chunk.cells[name][cells])
-                strays[name].update(zip((chunk.start + cells).tolist(), texts, strict=True))
-    text = {name: np.concatenate([part.text[name] for part in parts]) for name in parts[0].text}
-    numbers = {n: np.concatenate([part.numbers[n] for part in parts]) for n in parts[0].numbers}
-    return Contents(Rows(text, numbers), strays)
+    for name, column in schema.columns.items():
+        unread = np.flatnonzero(~rows.known(name) & ~gaps[name])
+        if column.form and len(unread):
+            cells = unread[np.isnan(column.form.parse(written[name][unread]))]
+            texts = map(str.strip, written[name][cells])
+            strays[name] = dict(zip(cells.tolist(), texts, strict=True))
+    return Contents(rows, strays, written)

@@ -10,6 +10,7 @@ LEAST_CHANCE = 0.05
 LIKELY = 0.5
 MOST_SURE = 0.99
 """The table alone never proves a cell wrong."""
+_HABIT_CELLS, _HABIT_SHARE = 3, 0.03
 
 
 class Suspect(NamedTuple):
@@ -37,3 +38,8 @@ class Findings:
     """The number of known cells in each column that was checked."""
     schema: Schema
     notes: tuple[str, ...]
+
+
+def is_habit(count: int, cells: int) -> bool:
+    """Whether a way of writing is common enough, among so many `cells`, to be meant."""
+    return count >= max(_HABIT_CELLS, _HABIT_SHARE * cells)

@@ -8,6 +8,7 @@ from prpmi.audit.reading import read_contents
 from prpmi.audit.suspects.dissent import doubt_dissenters
 from prpmi.audit.suspects.entities import find_entities
 from prpmi.audit.suspects.forecasts import Forecaster
+from prpmi.audit.suspects.forms import doubt_forms
 from prpmi.audit.suspects.labels import Labels, doubt_swaps
 from prpmi.audit.suspects.numbers import Numbers, doubt_numbers
 from prpmi.audit.suspects.records import LIKELY, MOST_SURE, Findings, Suspect
@@ -15,7 +16,7 @@ from prpmi.audit.suspects.sources import doubt_sources
 from prpmi.audit.suspects.strays import doubt_strays
 from prpmi.audit.suspects.sums import doubt_sums
 from prpmi.audit.suspects.typos import Speller, Variant, doubt_typos
-from prpmi.audit.suspects.verdicts import settle
+from prpmi.audit.suspects.verdicts import in_order, settle
 from prpmi.choose.equations.rulebook import Rulebook
 from prpmi.files.records import Patch, Table
 from prpmi.pipeline.plan import make_plan
@@ -60,8 +61,11 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     for rule in book.equations:
         for name in grounds.keys() & rule.columns:
             grounds[name].update(rule.columns)
-    merged = settle([one for one in doubts if one.column in checked], grounds, table.columns)
-    suspects = list(_as_written([one for one in merged if one.confidence >= least], table))
+    settled = settle([one for one in doubts if one.column in checked], grounds, table.columns)
+    # An odd form says nothing about the value, so it yields to every doubt of that.
+    forms = (one for name in checked for one in doubt_forms(schema.columns[name], contents))
+    listed = {(one.row, one.column): one for one in (*forms, *settled) if one.confidence >= least}
+    suspects = list(_as_written(in_order(listed.values(), table.columns), table))
     return Findings(suspects, checked, schema, tuple(notes))
 
 

@@ -15,22 +15,28 @@ Grounds = Mapping[str, Collection[str]]
 """For each column, the columns that it is judged by."""
 
 
-def settle(doubts: Iterable[Suspect], grounds: Grounds, columns: Sequence[str]) -> list[Suspect]:
+def in_order(suspects: Iterable[Suspect], columns: Sequence[str]) -> list[Suspect]:
     """The suspects by row, and then in the order of `columns`."""
-    rows = (list(row) for _, row in groupby(_merged(doubts, columns), attrgetter("row")))
+    places = {name: place for place, name in enumerate(columns)}
+    return sorted(suspects, key=lambda one: (one.row, places[one.column]))
+
+
+def settle(doubts: Iterable[Suspect], grounds: Grounds, columns: Sequence[str]) -> list[Suspect]:
+    """The doubts that stand, one for each cell."""
+    merged = in_order(_merged(doubts), columns)
+    rows = (list(row) for _, row in groupby(merged, attrgetter("row")))
     return [kept for row in rows for one in row if (kept := _among(one, row, grounds))]
 
 
-def _merged(doubts: Iterable[Suspect], columns: Sequence[str]) -> list[Suspect]:
+def _merged(doubts: Iterable[Suspect]) -> Iterable[Suspect]:
     """Each cell's gravest doubt, with the suggestion of the gravest that has one."""
-    places = {name: place for place, name in enumerate(columns)}
-    cells: dict[tuple[int, int], Suspect] = {}
+    cells: dict[tuple[int, str], Suspect] = {}
     for doubt in sorted(doubts, key=attrgetter("confidence"), reverse=True):
-        cell = (doubt.row, places[doubt.column])
+        cell = (doubt.row, doubt.column)
         gravest = cells.setdefault(cell, doubt)
         if doubt.suggestion and doubt.confidence >= LIKELY and not gravest.suggestion:
             cells[cell] = doubt._replace(confidence=gravest.confidence)
-    return [cells[cell] for cell in sorted(cells)]
+    return cells.values()
 
 
 def _among(suspect: Suspect, row: Sequence[Suspect], grounds: Grounds) -> Suspect | None:
