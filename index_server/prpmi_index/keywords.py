@@ -7,7 +7,9 @@ import threading
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import cast
 
+import numpy as np
 import tantivy
 from tantivy import Occur, Query
 
@@ -141,4 +143,5 @@ def _top(searcher: tantivy.Searcher, query: Query, limit: int) -> list[tuple[int
     hits = searcher.search(query, limit, count=False).hits
     keys = searcher.fast_field_values("key", [address for _, address in hits])
     # The last bits of a score depend on the order in which its terms were summed.
-    return [(int(key or 0), round(score, 3)) for key, (score, _) in zip(keys, hits, strict=True)]
+    scores = np.round([score for score, _ in hits], 3).tolist()
+    return list(zip(cast(list[int], keys), scores, strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import repeat
+from operator import itemgetter
 
 import numpy as np
 
@@ -84,38 +85,39 @@ class Searcher:
         return self.vectors.search(queries, k, effort)
 
     def _hits(self, positions: Ints, cosines: Floats) -> list[list[Hit]]:
-        """Builds hits with no Python call for each, which would cost as much as FAISS does."""
         results = []
         rows = zip(self._passage_at[positions].tolist(), cosines.tolist(), strict=True)
         for (passages, scores), found in zip(rows, positions.tolist(), strict=True):
             if found and found[-1] == DEAD:
                 del passages[found.index(DEAD) :]
-            pairs = zip(passages, scores, strict=False)
-            results.append(list(map(tuple.__new__, repeat(Hit), pairs)))
+            results.append(_as_hits(zip(passages, scores, strict=False)))
         return results
 
     def _scores(self, batch: Batch) -> Iterable[Scores]:
-        depth = MAX_K if batch.without else max(batch.k, FUSION_DEPTH)
-        bm25 = (
-            self._allowed(self.keywords.search(text, depth).items(), batch)
-            for text in batch.texts or ()
-        )
+        is_hybrid = batch.texts is not None and batch.vectors is not None
+        depth = MAX_K if batch.without else max(batch.k, FUSION_DEPTH if is_hybrid else 0)
+        bm25 = (self._allowed(self.keywords.search(t, depth), batch) for t in batch.texts or ())
         if batch.vectors is None:
             return bm25
         rows = zip(*self._nearest(batch.vectors, depth, batch.effort), strict=True)
         cosines = (self._allowed(self._by_key(*row), batch) for row in rows)
-        return cosines if batch.texts is None else map(fuse, bm25, cosines)
+        return map(fuse, bm25, cosines) if is_hybrid else cosines
 
-    def _by_key(self, positions: Ints, cosines: Floats) -> Iterable[tuple[int, float]]:
+    def _by_key(self, positions: Ints, cosines: Floats) -> Scores:
         pairs = zip(positions.tolist(), cosines.tolist(), strict=True)
-        return ((self._key_at[position], cosine) for position, cosine in pairs if position != DEAD)
+        return {self._key_at[position]: cosine for position, cosine in pairs if position != DEAD}
 
-    def _allowed(self, found: Iterable[tuple[int, float]], batch: Batch) -> Scores:
+    def _allowed(self, found: Scores, batch: Batch) -> Scores:
         if not batch.without:
-            return dict(found)
-        return {key: score for key, score in found if self.passages[key].file not in batch.without}
+            return found
+        return {k: s for k, s in found.items() if self.passages[k].file not in batch.without}
 
     def _best(self, scores: Scores, k: int) -> list[Hit]:
         """Ties go by content, so that the order of writing does not matter."""
-        ranked = sorted((-score, self.passages[key]) for key, score in scores.items())
-        return [Hit(passage, -negated) for negated, passage in ranked[:k]]
+        found = zip(map(self.passages.__getitem__, scores), scores.values(), strict=True)
+        return _as_hits(sorted(sorted(found), key=itemgetter(1), reverse=True)[:k])
+
+
+def _as_hits(pairs: Iterable[tuple[Passage, float]]) -> list[Hit]:
+    """Builds hits with no Python call for each, which would cost as much as FAISS does."""
+    return list(map(tuple.__new__, repeat(Hit), pairs))

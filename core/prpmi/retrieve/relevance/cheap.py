@@ -11,8 +11,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prpmi.retrieve.relevance.overlap import ABOUT, TELLS, Overlap
+from prpmi.retrieve.relevance.overlap import Overlap
 from prpmi.retrieve.relevance.pairs import Pair
+from prpmi.retrieve.relevance.signs import ABOUT, TELLS
 from prpmi.shared.arrays import Bools, Floats
 
 PULL = 1.0

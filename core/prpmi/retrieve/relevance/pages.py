@@ -1,18 +1,18 @@
 """The words of passages and cells, in the forms that are compared."""
 
 import re
-from collections import defaultdict
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
 from prpmi.shared.text import UNSPACED, as_line, words
+from prpmi.shared.titles import title_parts, without_note
 
 MAX_WORDS = 60
 """The words of a cell or title that are compared."""
 OPENING_WORDS = 30
-STEM = 5
 YEAR_SLACK = 2
 """Sources often differ by a year or two, as between a premiere and a release."""
 
@@ -21,8 +21,6 @@ YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
 _UNSPACED = re.compile(f"[{UNSPACED}]")  # each sign counts as a word
-_TITLE_NOTE = re.compile(r" \([^()]*\)$")
-_TITLE_PARTS = re.compile(r":\s|\s[-–—|]\s")
 
 Terms = tuple[str, ...]
 
@@ -32,7 +30,6 @@ class Page:
     """A passage's words."""
 
     words: frozenset[str]
-    stems: frozenset[str]
     line: str
     """All of them in order, as `as_line` joins them."""
     title: frozenset[str]
@@ -46,6 +43,10 @@ class Page:
     def is_titled(self, name: Terms) -> bool:
         """Whether the title is `name`, with or without a note or a second part."""
         return bool(name) and name in self.subjects
+
+    def adds_number(self, row: Collection[str]) -> bool:
+        """Whether the title holds a number that is not among the words of the `row`."""
+        return any(word.isdigit() and word not in row for word in self.title)
 
     def is_another_in_series(self, name: Terms, row: Collection[str]) -> bool:
         """Whether the page opens with `name` under another number, as a sequel does.
@@ -65,28 +66,25 @@ def misdated(pages: Sequence[Page], name: Terms, year: str) -> list[bool]:
     """Which pages give years, but none near `year`. Passages under one title count together."""
     if not YEAR.fullmatch(year):
         return [False] * len(pages)
-    given: dict[object, set[int]] = defaultdict(set)
-    for page in pages:
-        given[page.title or page.line] |= page.years
     is_found = any(page.subjects[0] == name and year in page.title for page in pages)
     slack = 0 if is_found else YEAR_SLACK
     near = range(int(year) - slack, int(year) + slack + 1)
-    pooled = (given[page.title or page.line] for page in pages)
-    return [bool(years) and years.isdisjoint(near) for years in pooled]
+    dated = {page.title or page.line for page in pages if page.years}
+    dated -= {page.title or page.line for page in pages if not page.years.isdisjoint(near)}
+    return [(page.title or page.line) in dated for page in pages]
 
 
-@lru_cache(maxsize=1 << 12)
+@lru_cache(maxsize=1 << 14)
 def page_of(title: str, text: str) -> Page:
     """Read a passage."""
-    every = _all_terms(f"{title} {text}")
+    every = list(map(sys.intern, _all_terms(f"{title} {text}")))  # cached pages share their words
     distinct = frozenset(every)
-    subject = _TITLE_NOTE.sub("", title)
+    subject = without_note(title)
     return Page(
         distinct,
-        frozenset(word[:STEM] for word in distinct),
         as_line(every),
         frozenset(terms(title)),
-        (terms(subject), terms(title), terms(_TITLE_PARTS.split(title)[0])),
+        (terms(subject), terms(title), terms(title_parts(title)[0])),
         terms(title) or tuple(every[:OPENING_WORDS]),
         _years(terms(title[len(subject) :])) or _years(distinct),
     )
@@ -103,7 +101,8 @@ def _years(some: Collection[str]) -> frozenset[int]:
 
 
 def _all_terms(text: str) -> list[str]:
-    return [_ROMAN.get(word, word) for word in words(_UNSPACED.sub(r" \g<0> ", text))]
+    spaced = text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+    return [_ROMAN.get(word, word) for word in words(spaced)]
 
 
 def _numbered(terms: Sequence[str]) -> dict[str, str]:
