@@ -37,8 +37,9 @@ def test_finds_each_kind_of_error(people):
     assert flagged(people) == mended
 
 
-def test_rows_beyond_the_sample_and_the_first_chunk_are_checked(people, monkeypatch):
-    monkeypatch.setattr(records, "CHUNK_ROWS", 64)
+@pytest.mark.parametrize("chunk_rows", [64, 16], ids=["held", "streamed"])
+def test_rows_beyond_the_sample_and_the_first_chunk_are_checked(people, monkeypatch, chunk_rows):
+    monkeypatch.setattr(records, "CHUNK_ROWS", chunk_rows)
     mended = spoil(people)
     assert flagged(people, settings={"max_training_rows": 150}) == mended
 

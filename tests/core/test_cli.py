@@ -5,6 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import prpmi
+
 FAST = ("airports.csv", "--preset", "fast")
 LAKE = Path(__file__).parents[2] / "examples" / "lake"
 
@@ -16,7 +18,7 @@ def cells(name="airports.filled.cells.csv"):
 def test_help_imports_neither_torch_nor_pandas():
     script = (
         "import sys; from prpmi.cli import main; main(['--help'], standalone_mode=False); "
-        "assert not {'torch', 'pandas', 'sklearn', 'faiss'} & set(sys.modules)"
+        "assert not {'torch', 'pandas', 'sklearn', 'faiss', 'pydantic'} & set(sys.modules)"
     )
     shown = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     assert b"run" in shown.stdout
@@ -124,3 +126,12 @@ def test_the_example_fills_alike_in_each_format(cli, suffix):
     other = LAKE.with_name(f"airports.{suffix}")
     cli("run", other, "--preset", "fast", "--fill", "country", "-o", f"out.{suffix}")
     assert cells("out.cells.csv")["value"].equals(cells()["value"])
+
+
+def test_every_public_name_can_be_imported():
+    assert all(hasattr(prpmi, name) for name in prpmi.__all__)
+
+
+def test_the_report_may_go_down_a_pipe(cli):
+    assert cli("run", *FAST, "--fill", "country", "--report", "-").stdout.endswith("</html>")
+    assert not Path("-").exists()

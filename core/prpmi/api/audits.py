@@ -19,6 +19,7 @@ from prpmi.audit.suspects.wording import FINDINGS_HEADER, findings_lines, findin
 from prpmi.files.frames import FrameTable, open_frame
 from prpmi.pipeline.session import Session
 from prpmi.report.decisions import read_decisions
+from prpmi.report.text import as_text
 from prpmi.settings import Settings
 from prpmi.unread import Unread
 
@@ -41,9 +42,7 @@ class Check:
         return self._table.patched(repair_patches(self._table, self.findings))
 
     def __repr__(self) -> str:
-        rows = findings_rows(self.findings)
-        table = [pd.DataFrame(rows, columns=FINDINGS_HEADER).to_string(index=False)] if rows else []
-        return "\n".join([*table, *findings_lines(self.findings)])
+        return as_text(FINDINGS_HEADER, findings_rows(self.findings), findings_lines(self.findings))
 
 
 def evaluate(table: Any, imputer: BaseImputer | None = None) -> Evaluation:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from prpmi.pipeline.records import CellOutcome, Summary
 from prpmi.pipeline.wording import SUMMARY_HEADER, summary_lines, summary_rows
+from prpmi.report.text import as_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,9 +27,7 @@ class Result:
         return cells.astype({"row": int, "confidence": float})
 
     def __repr__(self) -> str:
-        rows = summary_rows(self.summary)
-        table = [pd.DataFrame(rows, columns=SUMMARY_HEADER).to_string(index=False)] if rows else []
-        return "\n".join([*table, *summary_lines(self.summary)])
+        return as_text(SUMMARY_HEADER, summary_rows(self.summary), summary_lines(self.summary))
 
     def _repr_html_(self) -> str:
         from prpmi.report.notebook import result_html

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import TypeVar
 
-from prpmi.audit.reading import read_schema
+from prpmi.audit.reading import HeldTable, read_schema
 from prpmi.files.records import Chunk, Patch, Table
 from prpmi.pipeline.patches import make_patch
 from prpmi.pipeline.records import CellOutcome
@@ -19,6 +19,7 @@ Cell = TypeVar("Cell", bound=tuple[object, ...])
 
 def decided_patches(table: Table, decisions: Decisions, settings: Settings) -> list[Patch]:
     """A patch for each chunk, with what the reviewer accepted or corrected."""
+    table = HeldTable(table)
     outcomes = decisions.outcomes(chunk.cells for chunk in table.chunks())
     unread = tuple(name for name in table.columns if name not in decisions.table.columns)
     schema, _ = read_schema(table, settings.model_copy(update={"ignore": unread}))

@@ -9,6 +9,7 @@ import numpy as np
 
 from prpmi.audit.hiding import Hidden, MaskedTable, choose_hidden
 from prpmi.audit.memory import Remembered, Source
+from prpmi.audit.reading import HeldTable
 from prpmi.audit.scores import ColumnScore, Evaluation, Measure
 from prpmi.choose.scale import Scale
 from prpmi.files.records import Table
@@ -42,6 +43,7 @@ def evaluate_table(
     table: Table, session: Session, origin: Path | None = None, methods: Methods | None = None
 ) -> Evaluation:
     """Score the pipeline on cells that the masking strategy hides."""
+    table = HeldTable(table)
     hidden = choose_hidden(table, session)
     trial = run_trial(table, hidden, session, origin, methods)
     scores, rows_right = {}, np.ones(len(hidden.rows), dtype=bool)

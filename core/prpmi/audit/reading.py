@@ -1,10 +1,12 @@
 """Read a table's columns and cells without learning from them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from prpmi.files.records import Table
+from prpmi.files.records import Chunk, Fill, Table
 from prpmi.pipeline.profiling import check_names
 from prpmi.pipeline.sample import sample_rows
 from prpmi.profile.rows import Rows
@@ -14,6 +16,24 @@ from prpmi.shared.errors import PrpmiError
 
 Strays = dict[int, str]
 """The texts in a numeric column that are neither numbers nor gaps, by row."""
+MOST_HELD_CHUNKS = 8
+
+
+class HeldTable:
+    """A table that is read only once, if it is small enough to stay in memory."""
+
+    def __init__(self, table: Table) -> None:
+        self.columns, self.hints, self.notes = table.columns, table.hints, table.notes
+        self._table = table
+        self._chunks = list(islice(table.chunks(), MOST_HELD_CHUNKS + 1))
+        if len(self._chunks) > MOST_HELD_CHUNKS:
+            self._chunks.clear()
+
+    def chunks(self) -> Iterator[Chunk]:
+        return iter(self._chunks or self._table.chunks())
+
+    def accepts(self, fill: Fill) -> bool:
+        return self._table.accepts(fill)
 
 
 @dataclass(frozen=True)

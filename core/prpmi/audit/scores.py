@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from prpmi.choose.records import Grades
 from prpmi.profile.kinds import Kind
+from prpmi.report.text import as_text
 from prpmi.shared.arrays import Bools, Floats
 
 _Z = 1.96
@@ -30,10 +30,8 @@ class Measure:
     @classmethod
     def mean(cls, values: Floats, least: float = -np.inf) -> "Measure":
         """The mean of `values`, which cannot lie below `least`."""
-        mean, margin = (
-            float(values.mean()),
-            float(_Z * values.std() / max(len(values) - 1, 1) ** 0.5),
-        )
+        mean = float(values.mean())
+        margin = float(_Z * values.std() / max(len(values) - 1, 1) ** 0.5)
         return cls(mean, max(mean - margin, least), mean + margin)
 
 
@@ -92,8 +90,7 @@ class Evaluation:
         ]
 
     def __repr__(self) -> str:
-        header, rows = self.table()
-        return "\n".join([pd.DataFrame(rows, columns=header).to_string(index=False), *self.lines()])
+        return as_text(*self.table(), self.lines())
 
 
 def _row(score: ColumnScore) -> list[str]:

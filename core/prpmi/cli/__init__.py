@@ -1,5 +1,7 @@
 """`prpmi-cli`. Commands import the pipeline only when they run, so that `--help` is instant."""
 
+import gc
+
 import click
 
 from prpmi.cli.apply import apply
@@ -10,11 +12,15 @@ from prpmi.cli.plugins import plugins
 from prpmi.cli.run import run
 from prpmi.cli.terminal import FriendlyGroup
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""A run makes millions of small records, and no cycles of them for the collector to find."""
+
 
 @click.group(cls=FriendlyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="prpmi")
 def main() -> None:
     """Fill the missing cells of a table, and see why."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 for _command in (run, fit, evaluate, check, apply, plugins):

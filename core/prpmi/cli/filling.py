@@ -14,7 +14,7 @@ from prpmi.engines.folders import fill_partitions, output_folder
 from prpmi.engines.partitions import open_partitions
 from prpmi.engines.workers import ray_workers
 from prpmi.files.listing import listing
-from prpmi.files.opening import cells_path, default_output, open_table
+from prpmi.files.opening import cells_path, open_table
 from prpmi.files.records import Patch, Table
 from prpmi.files.streams import is_stream
 from prpmi.pipeline.draws import check_draws
@@ -41,7 +41,7 @@ class Outputs:
 def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> None:
     """Write the filled table and its cells file."""
     _check_engine(job, outputs, on_ray)
-    target = outputs.table or default_output(job.table)
+    target = outputs.table or beside(job.table, "filled")
     cells = None if is_stream(target) else cells_path(target)
     drawn = [] if outputs.draws is None else _draw_paths(job, target, outputs.draws)
     with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:

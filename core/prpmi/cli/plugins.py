@@ -1,18 +1,21 @@
 """`prpmi-cli plugins`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from prpmi.cli.terminal import say
-from prpmi.plugins.hooks import Plugin
-from prpmi.plugins.runtime import Runtime
+
+if TYPE_CHECKING:
+    from prpmi.plugins.hooks import Plugin
 
 
 @click.command()
 @click.option("--plugin", "files", multiple=True, metavar="FILE", help="Also load this .py file.")
 def plugins(files: tuple[str, ...]) -> None:
     """List the installed plugins, with their settings."""
+    from prpmi.plugins.runtime import Runtime
+
     registry = Runtime(plugins=files).registry
     for kind, found in registry.plugins.items():
         click.secho(kind.capitalize(), bold=True)
@@ -22,11 +25,12 @@ def plugins(files: tuple[str, ...]) -> None:
     say(*registry.problems)
 
 
-def _describe(plugin: Plugin[Any]) -> list[str]:
+def _describe(plugin: "Plugin[Any]") -> list[str]:
     lines = [f"  {plugin.name:<12} {plugin.summary}".rstrip()]
     for key, field in plugin.settings.model_fields.items():
         default = field.get_default(call_default_factory=True)
         shown = "" if field.is_required() or default in (None, (), "") else default
         text = " ".join((field.description or "").split())
-        lines.append(f"    {f'{plugin.name}.{key}={shown}':<28} {text}".rstrip())
+        setting = f"{plugin.name}.{key}={shown}"
+        lines.append(f"    {setting:<30} {text}".rstrip())
     return lines

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from prpmi.files.streams import output
 from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
 from prpmi.report.curves import curves
 from prpmi.report.decisions import FORMAT, VERSION
 from prpmi.report.review import Review
 from prpmi.report.templates import asset, render
-from prpmi.shared.atomic import atomic_path
 
 SCRIPTS = ("dom.js", "charts.js", "decisions.js", "list.js", "detail.js", "app.js")
 MAP_BANDS = 48
@@ -48,9 +48,9 @@ def write_report(path: Path, table_name: str, summary: Summary, review: Review) 
         script_hash=_policy_hash(script),
         style_hash=_policy_hash(style),
     )
-    with atomic_path(path) as draft:
+    with output(path) as sink:
         # Bytes, since a translated line end would no longer match the hashes.
-        draft.write_bytes(page.encode(errors="xmlcharrefreplace"))
+        sink.write(page.encode(errors="xmlcharrefreplace"))
 
 
 def _gap(outcome: CellOutcome, column: int) -> list[object]:

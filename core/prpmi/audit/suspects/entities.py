@@ -100,9 +100,9 @@ def _agreements(
 
 
 def _settling(name: str, under: Mapping[str, Mapping[str, Agreement]]) -> list[str]:
+    """The best keys of a column. Agreement counts for more than reach."""
     gains = {
-        key: found[name].beyond_luck ** 4
-        * found[name].pairs  # agreement counts for more than reach
+        key: found[name].beyond_luck ** 4 * found[name].pairs
         for key, found in under.items()
         if name in found and found[name].beyond_luck >= _SETTLED
     }

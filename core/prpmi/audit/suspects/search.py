@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prpmi.audit.corrections import patch_chunks, within
-from prpmi.audit.reading import read_contents
+from prpmi.audit.reading import HeldTable, read_contents
 from prpmi.audit.suspects.dissent import doubt_dissenters
 from prpmi.audit.suspects.entities import find_entities
 from prpmi.audit.suspects.forecasts import Forecaster
@@ -34,7 +34,7 @@ UNREAD: Unread = (
 def check_table(table: Table, session: Session, origin: Path | None = None) -> Findings:
     """List the cells that are more likely wrong than right, or reach `min_confidence`."""
     least = session.settings.min_confidence or LIKELY
-    session = session.with_settings(preset="fast")
+    table, session = HeldTable(table), session.with_settings(preset="fast")
     plan = make_plan(table, session, every_column=True, origin=origin)
     schema, names = plan.profile.schema, list(plan.held)
     contents = read_contents(table, schema)
