@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from prpmi.choose.logit import Options
 from prpmi.propose.records import Candidates
@@ -30,11 +31,13 @@ class Ballot:
     @classmethod
     def of(cls, proposals: Sequence[Candidates], count: int) -> "Ballot":
         """Merge proposals for the same `count` cells."""
-        ids = {NONE_OF_THESE: 0}
-        codes = [[ids.setdefault(value, len(ids)) for value in p.values] for p in proposals]
+        named = [np.array([NONE_OF_THESE], dtype=object), *(p.values for p in proposals)]
+        codes, ids = pd.factorize(np.concatenate(named))
         keys = [
-            proposal.cells.astype(np.int64) * len(ids) + np.array(code, dtype=np.int64)
-            for proposal, code in zip(proposals, codes, strict=True)
+            proposal.cells.astype(np.int64) * len(ids) + code
+            for proposal, code in zip(
+                proposals, np.split(codes, np.cumsum(list(map(len, named))))[1:], strict=False
+            )
         ]
         options = np.unique(np.concatenate([np.arange(count) * len(ids), *keys]))
         cells, value_ids = np.divmod(options, len(ids))
@@ -50,8 +53,7 @@ class Ballot:
             if proposal.features is not None:
                 signs.append(np.zeros((len(options), proposal.features.shape[1])))
                 signs[-1][places] = proposal.features
-        values = np.array(list(ids), dtype=object)[value_ids]
-        return cls(cells, values, votes, entries, np.nan_to_num(np.hstack(signs)))
+        return cls(cells, ids[value_ids], votes, entries, np.nan_to_num(np.hstack(signs)))
 
     def right(self, answers: Texts) -> Bools:
         """Which option of each cell is right."""

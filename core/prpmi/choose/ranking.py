@@ -1,6 +1,7 @@
 """Rank each cell's candidates."""
 
 import numpy as np
+import pandas as pd
 
 from prpmi.choose.records import RANKS
 from prpmi.propose.records import Candidates
@@ -10,7 +11,7 @@ from prpmi.shared.arrays import Floats, Ints, Texts
 def ranked(offer: Candidates, count: int) -> tuple[Texts, Floats]:
     """The best values of each of `count` cells, and their chances, as (cells, RANKS)."""
     # Equal chances go by spelling, so that the batch cannot decide a tie.
-    spelling = np.unique(offer.values, return_inverse=True)[1]
+    spelling = pd.factorize(offer.values, sort=True)[0]
     order = np.lexsort((spelling, -offer.probabilities.round(6), offer.cells))
     cells = offer.cells[order]
     ranks = np.arange(len(cells)) - np.searchsorted(cells, cells)

@@ -5,7 +5,7 @@ conditional logit corrects it as far as their number allows. A costly proposer m
 only some cells. It then joins in a later round, beside the result of the round before.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -32,6 +32,8 @@ _ENOUGH_CELLS = 2000
 """With this many scored cells, a proposer needs no round of its own."""
 _MOST_CELLS = 12_000
 _MIXING_STEPS = 25
+_WEIGHTY = 0.02
+"""A proposer with less of the strongest one's support for a value is not cited for it."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +62,18 @@ class ValueChooser:
             ballot = Ballot.of([*result, *(offers[i] for i in step.proposers)], len(questions))
             result = [_result(ballot, ballot.options(step.mixture).chances(step.weights))]
         values, chances = ranked(result[0], len(questions))
-        backers = [backing(offer, values[:, 0]) for offer in offers]
+        entries = np.column_stack([backing(offer, values[:, 0]) for offer in offers])
+        votes = [np.append(o.probabilities, 0)[at] for o, at in zip(offers, entries.T, strict=True)]
+        support = np.where(entries >= 0, np.column_stack(votes) * self.shares, -1)
+        weighty = (entries >= 0) & (support >= support.max(axis=1, keepdims=True) * _WEIGHTY)
+        order, counts = np.argsort(-support, axis=1, kind="stable"), weighty.sum(axis=1)
 
         def explain(cell: int) -> tuple[str, Citation]:
-            support = [
-                (share * offer.probabilities[entry], method, offer.cite(entry))
-                for (method, _), offer, share, entries in zip(
-                    proposals, offers, self.shares, backers, strict=True
-                )
-                if (entry := entries[cell]) >= 0
-            ]
-            return _best_explanation(support)
+            backers = (
+                (proposals[index][0], offers[index].cite(entries[cell, index]))
+                for index in order[cell, : counts[cell]].tolist()
+            )
+            return _best_explanation(backers, bool(questions.evidence[cell]))
 
         return Choices(values, chances * self.trust, explain)
 
@@ -140,11 +143,16 @@ def _result(ballot: Ballot, chances: Floats) -> Candidates:
     return Candidates(ballot.cells[real], ballot.values[real], chances[real], uncited)
 
 
-def _best_explanation(support: Sequence[tuple[float, str, Citation]]) -> tuple[str, Citation]:
-    """The strongest backer that a reader can check, outside evidence first."""
-    if not support:
-        return "", Citation()
-    strongest = max(support, key=lambda backer: backer[0])
-    weighty = [backer for backer in support if backer[0] >= strongest[0] / 50]
-    best = max(weighty, key=lambda backer: (backer[2].outside, bool(backer[2].source), backer[0]))
-    return (best if best[2].outside else strongest)[1], best[2]
+def _best_explanation(
+    backers: Iterable[tuple[str, Citation]], has_evidence: bool
+) -> tuple[str, Citation]:
+    """Of the backers, strongest first: one that cites outside evidence, else one that cites."""
+    method, best = "", Citation()
+    for name, citation in backers:
+        if citation.outside:
+            return name, citation
+        if not method or (citation.source and not best.source):
+            method, best = method or name, citation
+        if best.source and not has_evidence:
+            break
+    return method, best

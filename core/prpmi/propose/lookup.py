@@ -17,7 +17,7 @@ from prpmi.propose.records import (
     Questions,
     joined,
 )
-from prpmi.shared.arrays import Floats, Ints, Texts
+from prpmi.shared.arrays import Ints, Texts
 
 _MOST_KEYS = 2
 _MOST_VALUES = 4
@@ -43,13 +43,15 @@ class Lookup:
     @classmethod
     def count(cls, key: str, keys: Texts, answers: Texts) -> "Lookup":
         """Count the answers under each key that is not a gap."""
-        pairs = pd.DataFrame({"key": keys, "answer": answers}, dtype=object)[keys != ""]
-        table = pairs.groupby(["key", "answer"]).size().reset_index(name="rows")
-        table["total"] = table.groupby("key")["rows"].transform("sum")
-        table = table.sort_values("rows", ascending=False, kind="stable")
-        table = table.groupby("key").head(_MOST_VALUES)
-        keys, answers = (table[name].to_numpy(dtype=object) for name in ("key", "answer"))
-        return cls(key, keys, answers, table["rows"].to_numpy(), table["total"].to_numpy())
+        (key_codes, names), (codes, values) = (
+            pd.factorize(texts[keys != ""], sort=True) for texts in (keys, answers)
+        )
+        pairs, counts = np.unique(key_codes * len(values) + codes, return_counts=True)
+        owners, codes = np.divmod(pairs, max(len(values), 1))
+        order = np.lexsort((-counts, owners))
+        kept = order[np.arange(len(order)) - np.searchsorted(owners, owners) < _MOST_VALUES]
+        totals = np.bincount(key_codes)[owners[kept]]
+        return cls(key, names[owners[kept]], values[codes[kept]], counts[kept], totals)
 
     @staticmethod
     def keys_of(key: str, questions: Questions) -> Texts:
@@ -104,13 +106,14 @@ class Commonest(Lookup):
 def learn_lookups(lesson: Lesson) -> Iterator[Learned]:
     """Fit the commonest values, and a lookup by each column that nearly settles the answer."""
     codes = {name: _codes(cells[:_SCREENED_ROWS]) for name, cells in lesson.rows.text.items()}
+    repeats = {name: _repeats(keys) for name, keys in codes.items()}
     for name, examples in lesson.examples.items():
         numeric = examples.numbers is not None
         if not numeric:
             yield _learn(Commonest, "", examples)
-        chance = _purity(np.zeros_like(codes[name]), codes[name])[0]
+        chance = _purity(*_repeats(np.zeros_like(codes[name])), codes[name])[0]
         least = max(_LEAST_NUMBER_PURITY if numeric else _LEAST_PURITY, (1 + chance) / 2)
-        scores = {key: _purity(codes[key], codes[name]) for key in codes if key != name}
+        scores = {key: _purity(*repeats[key], codes[name]) for key in codes if key != name}
         gains = {
             key: pure * reach
             for key, (pure, reach) in scores.items()
@@ -135,12 +138,21 @@ def _learn(kind: type[Lookup], key: str, examples: Examples) -> Learned:
 
 
 def _codes(cells: Texts) -> Ints:
-    return np.where(cells == "", -1, pd.factorize(cells)[0])
+    return np.where(cells == "", -1, pd.factorize(cells)[0]).astype(np.int32)
 
 
-def _purity(keys: Ints, answers: Ints) -> Floats:
+def _repeats(keys: Ints) -> tuple[Ints, Ints]:
+    """The rows whose key another row has too, sorted by key, and those keys."""
+    rows = np.flatnonzero((keys >= 0) & (np.bincount(keys + 1)[keys + 1] > 1))
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    return rows, keys[rows]
+
+
+def _purity(rows: Ints, keys: Ints, answers: Ints) -> tuple[float, float]:
     """How often a row agrees with the previous one of its key, and the share that has one."""
-    both = np.flatnonzero((keys >= 0) & (answers >= 0))
-    order = both[np.argsort(keys[both], kind="stable")]
-    agree = (np.diff(answers[order]) == 0)[np.diff(keys[order]) == 0]
-    return np.array([agree.mean(), len(agree) / len(keys)] if len(agree) else [0.0, 0.0])
+    found = answers[rows]
+    keys, found = keys[found >= 0], found[found >= 0]
+    follows = keys[1:] == keys[:-1]
+    pairs = np.count_nonzero(follows)
+    agree = np.count_nonzero(follows & (found[1:] == found[:-1]))
+    return agree / max(pairs, 1), pairs / len(answers)

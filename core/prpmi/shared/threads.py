@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -40,7 +40,9 @@ def spread(job: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         if threads == 1:
             yield from map(job, items)
             return
-        with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
+        # OpenMP's limit holds for the thread that sets it, or on Windows for the process.
+        limit = partial(threadpool_limits, 1, "openmp")
+        with limit(), ThreadPoolExecutor(min(threads, _MOST_THREADS), initializer=limit) as pool:
             yield from pool.map(job, items)
 
 

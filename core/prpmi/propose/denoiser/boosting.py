@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.arrays import Bools, Floats, Ints
 
 SPREAD_ROUNDS = 16
 MIN_SPREAD_ROWS = 200
@@ -14,6 +14,9 @@ MAX_SPREAD_ROWS = 8_000
 MIN_STOPPING_ROWS = 20
 """Fewer held-back rows cannot tell when to stop."""
 PATIENCE = 6
+MANY_FEATURES = 40
+"""With so many, the search for splits costs more than finer bins are worth."""
+BINNED_CELLS = 400_000
 BRIEF_RATE = 0.25
 BRIEF_ROUNDS = 32
 EXTRA_ROUNDS = 0.15
@@ -68,7 +71,9 @@ class Boosting:
             "min_data_in_bin": 1,
             "cat_smooth": min(leaf, 10),
             "lambda_l2": leaf / 10,
-            "max_bin": 63 if small else 255,
+            "max_bin": 63 if small or self.features.shape[1] > MANY_FEATURES else 255,
+            "bin_construct_sample_cnt": BINNED_CELLS // self.features.shape[1],
+            "feature_pre_filter": False,
             "feature_fraction": np.clip(24 / self.features.shape[1], 0.2, 1),
             "force_col_wise": True,
             "deterministic": True,
@@ -92,9 +97,13 @@ class Boosting:
             rounds = min(rounds, BRIEF_ROUNDS)
         return max(1, round(rounds * self.effort))
 
-    def grow(self, train: Bools, rounds: int, start: Forest | None = None) -> Forest:
-        """Grow trees on the `train` rows, perhaps on top of others."""
-        return self._train(self._parameters, self._dataset(train), rounds, start and start.booster)
+    def grow(self, train: Bools, rounds: int) -> Forest:
+        """Grow trees on the `train` rows."""
+        return self._train(self._parameters, self._subset(np.flatnonzero(train)), rounds)
+
+    def grow_on_all(self, rounds: int, start: Forest | None = None) -> Forest:
+        """Grow trees on all rows, perhaps on top of others. Nothing may be grown after that."""
+        return self._train(self._parameters, self._binned, rounds, start and start.booster)
 
     def grow_until_no_gain(self, train: Bools, check: Bools) -> Forest:
         """Grow trees on the `train` rows while the loss on the `check` rows falls."""
@@ -104,9 +113,9 @@ class Boosting:
             return self.grow(train, max(1, self.max_rounds // 3))
         return self._train(
             self._parameters,
-            self._dataset(train),
+            self._subset(np.flatnonzero(train)),
             self.max_rounds,
-            valid_sets=[self._dataset(check)],
+            valid_sets=[self._subset(np.flatnonzero(check))],
             callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
         )
 
@@ -126,13 +135,27 @@ class Boosting:
             "min_data_in_leaf": 40,
         }
         sizes = errors / (errors.mean() or 1) + 0.01
-        return self._train(parameters, self._dataset(rows, sizes), SPREAD_ROUNDS)
+        return self._train(
+            parameters, self._subset(rows).construct().set_label(sizes), SPREAD_ROUNDS
+        )
 
-    def _dataset(self, rows: Any, labels: Floats | None = None) -> Any:
+    @cached_property
+    def _binned(self) -> Any:
+        """All rows in LightGBM's bins, which every fit shares."""
         import lightgbm
 
-        labels = self.labels[rows] if labels is None else labels
-        return lightgbm.Dataset(self.features[rows], labels, categorical_feature=self.categorical)
+        return lightgbm.Dataset(
+            self.features,
+            self.labels,
+            categorical_feature=self.categorical,
+            params=self._parameters,
+            free_raw_data=False,
+        )
+
+    def _subset(self, rows: Ints) -> Any:
+        subset = self._binned.subset(rows.tolist())
+        subset.free_raw_data = True
+        return subset
 
     def _train(
         self, parameters: dict[str, Any], data: Any, rounds: int, start: Any = None, **options: Any

@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import repeat
 
 import numpy as np
 
 from prpmi.plugins.records import Evidence, Field
 from prpmi.profile.column import Column
+from prpmi.profile.distinct import factorize
 from prpmi.profile.kinds import Kind
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Floats, Texts
@@ -43,7 +45,7 @@ class Classes:
     def encode(self, cells: Texts) -> list[float]:
         """The code of each cell."""
         find, other = self._codes.get, len(self.values)
-        return [find(cell, other) for cell in cells]
+        return list(map(find, cells.tolist(), repeat(other)))
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,13 @@ class Words:
 
     def encode(self, cells: Texts) -> Floats:
         """The features of each cell (features, cells)."""
-        features = np.full((len(cells), self.width), np.nan)
-        for position, text in enumerate(cells):
+        distinct, positions = factorize(cells)
+        features = np.full((len(distinct), self.width), np.nan)
+        for position, text in enumerate(distinct):
             if text:
                 number, present = _read(text)
-                features[position] = [len(text), number, *(w in present for w in self.common)]
-        return features.T
+                features[position] = [len(text), number, *map(present.__contains__, self.common)]
+        return features[positions].T
 
 
 @dataclass(frozen=True)

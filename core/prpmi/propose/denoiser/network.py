@@ -16,9 +16,9 @@ from prpmi.propose.denoiser.neighbours import NEIGHBOURS, Memory, Neighbours
 from prpmi.propose.denoiser.proposals import proposal, ranked
 from prpmi.propose.denoiser.targets import target_of
 from prpmi.propose.denoiser.training import Trainer
-from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
+from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions, each_column
 from prpmi.shared.arrays import Floats, Ints
-from prpmi.shared.progress import track
+from prpmi.shared.threads import one_blas_thread
 
 MIN_ROWS = 200
 MIN_FEATURES = 3
@@ -113,12 +113,16 @@ def learn_network(lesson: Lesson) -> Iterable[Learned]:
     if not (served := served_columns(lesson, layout)):
         return
     trainer = Trainer(lesson, layout)
-    first, last = trainer.train(0)
-    later = (next(trainer.train(fold)) for fold in range(1, scored_folds(lesson)))
+    with one_blas_thread():
+        first, last = trainer.train(0)
+        later = [next(trainer.train(fold)) for fold in range(1, scored_folds(lesson))]
     *tested, final = (Network(layout, trainer.coding, mlp) for mlp in (first, *later, last))
     memories = [network.remember(trainer.values[:MAX_MEMORY]) for network in tested]
-    for name in track(served, "Scoring the network"):
-        yield from _learn_column(lesson.examples[name], trainer.values, final, tested, memories)
+
+    def learn(name: str) -> list[Learned]:
+        return list(_learn_column(lesson.examples[name], trainer.values, final, tested, memories))
+
+    yield from each_column(learn, served, "Scoring the network")
 
 
 def _learn_column(

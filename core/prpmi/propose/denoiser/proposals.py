@@ -11,6 +11,7 @@ from prpmi.shared.arrays import Floats
 
 MAX_CANDIDATES = 8
 MAX_CITED = 3
+CITED_CHARACTERS = 60
 
 
 def proposal(
@@ -42,5 +43,10 @@ def ranked(reliance: Mapping[str, float]) -> tuple[str, ...]:
 
 def _cite(rows: Rows, relies_on: Sequence[str], cell: int) -> Citation:
     """Name the known cells of the row that the model relies on most."""
-    used = [name for name in relies_on if name in rows.text and rows.text[name][cell]][:MAX_CITED]
-    return Citation("this row", "; ".join(f"{name}: {rows.text[name][cell][:60]}" for name in used))
+    cited = []
+    for name in relies_on:
+        if name in rows.text and (text := rows.text[name][cell]):
+            cited.append(f"{name}: {text[:CITED_CHARACTERS]}")
+            if len(cited) == MAX_CITED:
+                break
+    return Citation("this row", "; ".join(cited))

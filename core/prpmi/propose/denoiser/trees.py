@@ -14,9 +14,8 @@ from prpmi.propose.denoiser.features import Layout
 from prpmi.propose.denoiser.network import served_columns
 from prpmi.propose.denoiser.proposals import proposal, ranked
 from prpmi.propose.denoiser.targets import Target, target_of
-from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
+from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions, each_column
 from prpmi.shared.arrays import Bools, Floats, Ints
-from prpmi.shared.progress import track
 
 MAX_CLASSES = 30
 MAX_COPIES = 3
@@ -61,23 +60,17 @@ class Trees:
 def learn_trees(lesson: Lesson) -> Iterable[Learned]:
     """Fit trees to each number column, and to each category with few enough classes."""
     if not lesson.examples:
-        return
+        return ()
     layout, masker = Layout.of(lesson.rows, lesson.columns), Masker.of(lesson)
-    copies = _draw_copies(lesson, masker)
-    seconded = _left_to_network(lesson, layout)
-    for name in track(list(lesson.examples), "Growing trees"):
-        examples = lesson.examples[name]
-        target = target_of(examples, MAX_CLASSES)
-        if target is None or len(np.unique(examples.folds)) < 2:
-            continue
-        others, fields = layout.without(name), Layout.of_fields(examples.questions.evidence)
-        structured = others.numbers or others.categories or fields.sources
-        if not structured and not (others.texts and target.classes is None):
-            continue
-        brief = name in seconded and not others.texts and not fields.sources
-        if not brief or target.count(examples) <= BRIEF_CLASSES:
-            grower = _Grower(lesson, examples, others, fields, target, brief)
-            yield grower.learn(masker, copies)
+    copies, seconded = _draw_copies(lesson, masker), _left_to_network(lesson, layout)
+    growers = {
+        name: grower
+        for name in lesson.examples
+        if (grower := _Grower.of(lesson, name, layout.without(name), name in seconded))
+    }
+    if growers:
+        import lightgbm  # noqa: F401  (its OpenMP must be loaded for threads to share the cores)
+    return each_column(lambda n: [growers[n].learn(masker, copies)], list(growers), "Growing trees")
 
 
 def _left_to_network(lesson: Lesson, layout: Layout) -> list[str]:
@@ -97,6 +90,22 @@ class _Grower:
     fields: Layout
     target: Target
     brief: bool
+
+    @classmethod
+    def of(cls, lesson: Lesson, name: str, others: Layout, seconded: bool) -> "_Grower | None":
+        """A grower, unless trees cannot serve the column or add to the network."""
+        examples = lesson.examples[name]
+        target = target_of(examples, MAX_CLASSES)
+        if target is None or len(np.unique(examples.folds)) < 2:
+            return None
+        fields = Layout.of_fields(examples.questions.evidence)
+        structured = others.numbers or others.categories or fields.sources
+        if not structured and not (others.texts and target.classes is None):
+            return None
+        brief = seconded and not others.texts and not fields.sources
+        if brief and target.count(examples) > BRIEF_CLASSES:
+            return None
+        return cls(lesson, examples, others, fields, target, brief)
 
     def learn(self, masker: Masker, copies: tuple[Ints, Bools]) -> Learned:
         examples = self.examples
@@ -118,13 +127,12 @@ class _Grower:
             outputs[cells] = part
         assert outputs is not None
 
-        everything = np.ones(len(folds), dtype=bool)
         if self.brief:
             forest = first
         elif len(held) == 1:
-            forest = boosting.grow(everything, math.ceil(rounds * EXTRA_ROUNDS), start=first)
+            forest = boosting.grow_on_all(math.ceil(rounds * EXTRA_ROUNDS), start=first)
         else:
-            forest = boosting.grow(everything, rounds)
+            forest = boosting.grow_on_all(rounds)
         reliance = self._reliance(forest)
         trees = replace(trees, forest=forest, relies_on=ranked(reliance))
         held_back = proposal(outputs, self.target.values, examples.questions.rows, trees.relies_on)
