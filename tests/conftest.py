@@ -1,7 +1,10 @@
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import sync_playwright
+
+from prpmi.cli import main
 
 OFFLINE = [
     "--disable-background-networking",
@@ -24,3 +27,16 @@ def browser():
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run prpmi-cli in an empty folder, and expect an exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, status=0, **options):
+        result = CliRunner().invoke(main, map(str, arguments), catch_exceptions=False, **options)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke

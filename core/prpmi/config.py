@@ -27,6 +27,8 @@ SOURCES = ("lake", "docs")
 """`lake = "DIR"` is short for turning that plugin on with its source."""
 WHICH_GAPS = ("fill", "leave", "every_gap", "min_confidence", "precision")
 """The settings that a model keeps, but that may change after the fit."""
+_ADDED_UP = {"plugins", "ignore", "leave", "missing"}
+"""A later layer adds to these lists, lest a column that one layer ignores be read after all."""
 
 
 def build_settings(*layers: Mapping[str, Any], saved: Settings | None = None) -> Settings:
@@ -34,7 +36,9 @@ def build_settings(*layers: Mapping[str, Any], saved: Settings | None = None) ->
     given: Tree = {}
     for layer in layers:
         tree = normalised(layer)
-        tree["plugins"] = [*given.get("plugins", ()), *tree["plugins"]]
+        for key in _ADDED_UP & tree.keys():
+            earlier = given.get(key, [])
+            tree[key] = [*earlier, *(one for one in listed(tree[key]) if one not in earlier)]
         given = _merged(given, tree)
     if saved is None:
         return validated(Settings, _merged(PRESETS.get(str(given.get("preset")), {}), given))
@@ -52,7 +56,7 @@ def differences(settings: Settings, base: Settings) -> list[str]:
     """The keys, as users write them, whose values in `settings` are not those of `base`."""
     ours, theirs = (dict(leaves(one.model_dump(mode="json"))) for one in (settings, base))
     # A plugin's values are kept as they were given, which after --set is as text.
-    return [key for key, value in ours.items() if str(value) != str(theirs.get(key))]
+    return [key for key in ours | theirs if str(ours.get(key)) != str(theirs.get(key))]
 
 
 def normalised(layer: Mapping[str, Any]) -> Tree:
@@ -68,6 +72,9 @@ def normalised(layer: Mapping[str, Any]) -> Tree:
     own = {key: tree.pop(key) for key in list(tree) if isinstance(tree[key], Mapping)}
     tree |= {key: own.pop(key) for key in list(own) if key in Settings.model_fields}
     sources = [name for name in SOURCES if "source" in own.get(name, ())]
+    for name in sources:
+        if own[name]["source"] == "":  # an unset shell variable, which would mean this folder
+            raise PrpmiError(f"The source of {name} is empty. Name one, or leave it out.")
     tree["plugins"] = [*listed(tree.get("plugins", ())), *sources]
     return _merged(tree, {"plugin_settings": own})
 
@@ -83,9 +90,10 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Tree:
 def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each value with its dotted key, as users write it."""
     for name, value in tree.items():
-        if not isinstance(value, Mapping):
-            yield prefix + name, value
+        key = prefix + name
+        if isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
+            value = {str(place): item for place, item in enumerate(value)}
+        if isinstance(value, Mapping):
+            yield from leaves(value, "" if key == "plugin_settings" else f"{key}.")
         else:
-            yield from leaves(
-                value, "" if prefix + name == "plugin_settings" else f"{prefix}{name}."
-            )
+            yield key, value

@@ -31,6 +31,8 @@ def warn_unread(session: Session, *more: Unread) -> None:
     """Warn of the settings that the user changed in vain. `more` are the caller's own cases."""
     settings = session.settings
     changed = differences(settings, build_settings({"preset": settings.preset}))
+    if settings.preset == "paper":  # the others promise nothing that a command could lack
+        changed.insert(0, "preset")
     for names, reason in (*more, *_by_preset(settings), *_by_source(session), *_by_plugin(session)):
         starts = tuple(f"{name}." for name in names)
         if unread := [key for key in changed if f"{key}.".startswith(starts)]:

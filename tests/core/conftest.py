@@ -3,9 +3,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
-
-from prpmi.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -36,14 +33,7 @@ def products():
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
+def cli(cli):
     """Run prpmi-cli in a folder that holds the example table."""
-    monkeypatch.chdir(tmp_path)
     Path("airports.csv").write_bytes((EXAMPLES / "airports.csv").read_bytes())
-
-    def invoke(*arguments, status=0, **options):
-        result = CliRunner().invoke(main, map(str, arguments), catch_exceptions=False, **options)
-        assert result.exit_code == status, result.output
-        return result
-
-    return invoke
+    return cli

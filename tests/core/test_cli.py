@@ -88,6 +88,7 @@ def test_a_bare_run_reads_the_settings_file(cli):
         (["--precision", "95"], "precision"),
         (["--device", "abacus"], "not available"),
         (["-o", "nowhere/out.csv"], "Cannot write"),
+        (["--lake", ""], "is empty"),
         (["--model", "."], "not a saved model"),
         (["--config", "airports.csv"], "Cannot read airports.csv"),
     ],

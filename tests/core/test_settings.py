@@ -70,3 +70,18 @@ def test_a_parameter_may_return_to_its_default_after_the_fit(products, tmp_path)
         assert imputer.set_params(min_confidence=0.0).impute(products).table["brand"].notna().all()
     lenient = Imputer.load(tmp_path / "m", min_confidence=0.0)
     assert lenient.impute(products).table["brand"].notna().all()
+
+
+def test_the_command_line_adds_to_the_columns_that_the_file_ignores(cli):
+    Path("prpmi.toml").write_text('ignore = ["latitude"]\n')
+    shown = cli("run", "airports.csv", "--ignore", "currency", "--dry-run").stderr
+    assert [name in shown for name in ("country", "latitude", "currency")] == [True, False, False]
+
+
+def test_check_says_that_it_does_not_follow_the_paper(cli):
+    assert "preset has no effect" in cli("check", "airports.csv", "--preset", "paper").stderr
+
+
+def test_an_address_in_a_list_of_a_found_file_is_refused(cli):
+    Path("prpmi.toml").write_text('[[google.mirrors]]\nhost = "elsewhere"\n')
+    assert "--config" in cli("run", "airports.csv", "--dry-run", status=1).stderr

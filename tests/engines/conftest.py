@@ -3,9 +3,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
-
-from prpmi.cli import main
 
 
 @pytest.fixture
@@ -29,16 +26,9 @@ def shops():
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
-    """Run prpmi-cli in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def invoke(*arguments, status=0, **options):
-        result = CliRunner().invoke(main, map(str, arguments), catch_exceptions=False, **options)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return invoke
+def cli(cli):
+    """Run prpmi-cli, and return what it printed."""
+    return lambda *arguments, **options: cli(*arguments, **options).output
 
 
 @pytest.fixture

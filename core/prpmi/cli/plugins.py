@@ -1,5 +1,6 @@
 """`prpmi-cli plugins`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,9 +15,11 @@ if TYPE_CHECKING:
 @click.option("--plugin", "files", multiple=True, metavar="FILE", help="Also load this .py file.")
 def plugins(files: tuple[str, ...]) -> None:
     """List the installed plugins, with their settings."""
-    from prpmi.plugins.runtime import Runtime
+    from prpmi.plugins.registry import Registry
 
-    registry = Runtime(plugins=files).registry
+    registry = Registry.installed()
+    for file in files:
+        registry.add_file(Path(file))
     for kind, found in registry.plugins.items():
         click.secho(kind.capitalize(), bold=True)
         for plugin in found.values():

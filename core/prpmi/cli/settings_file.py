@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ def read_config(path: Path) -> Tree:
         raise PrpmiError(f"Cannot read {path}: {error}") from error
 
     def located(text: Any) -> Any:
-        return str(path.parent / text) if isinstance(text, str) and "://" not in text else text
+        is_path = isinstance(text, str) and text and "://" not in text
+        return str(path.parent / expanduser(text)) if is_path else text  # noqa: PTH111 (never raises)
 
     for key in {"table", *SOURCES} & tree.keys():
         tree[key] = located(tree[key])

@@ -26,7 +26,7 @@ from prpmi.profile.column import Column
 from prpmi.unread import LANGUAGE_MODEL, Unread
 
 UNREAD: Unread = (
-    (*LANGUAGE_MODEL, "model.encoder", "precision", "every_gap"),
+    (*LANGUAGE_MODEL, "model.encoder", "preset", "precision", "every_gap"),
     "check fills no gap and has no language model",
 )
 
