@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -65,6 +66,14 @@ def test_copies_a_new_value_from_a_passage_and_quotes_its_sentence(films):
     assert (citation.source, citation.outside) == (NAMES[-1], True)
 
 
+def test_a_page_that_lacks_the_value_gives_no_confident_one(films):
+    _, gaps, learned, _ = films
+    name = NAMES[-1]
+    silent = [Passage(f"{name} is a film. It stars Ida and was shot in New Zealand. It won.", name)]
+    questions = replace(gaps.take(np.array([9])), evidence=[silent])
+    assert best(learned.proposer.propose(questions))[1] < 0.4
+
+
 def test_held_back_cells_are_recovered_with_room_left_for_none(films):
     lesson, _, learned, _ = films
     answers = lesson.examples["director"].answers
@@ -117,8 +126,9 @@ def test_a_new_value_takes_the_case_of_its_column():
 
 def test_a_known_value_is_found_under_another_spacing():
     brands = [f"{a} {b}" if n % 2 else a for n, (a, b) in enumerate(zip(FIRST, LAST, strict=True))]
-    titles = [f"{brand} steel kettle" for brand in [*brands[:-2], "BrewWell", "Brew Well"]]
-    table = {"title": titles, "brand": [*brands[:-2], "BrewWell", ""]}
+    known = [*brands[:25] * 3, "BrewWell"]
+    titles = [f"{b} steel {name}" for b, name in zip([*known, "Brew Well"], NAMES, strict=False)]
+    table = {"title": titles, "brand": [*known, ""]}
     assert answer(table, "brand")[0] == "BrewWell"
 
 

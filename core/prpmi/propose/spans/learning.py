@@ -9,20 +9,23 @@ import pandas as pd
 from prpmi.profile.vocabulary import Vocabulary
 from prpmi.propose.records import Examples, Learned, Lesson
 from prpmi.propose.spans.proposer import SpanProposer, best_of, candidates
-from prpmi.propose.spans.ranker import Ranker
+from prpmi.propose.spans.ranker import cross_fit
 from prpmi.propose.spans.reading import read
 from prpmi.propose.spans.shortlist import Finder
+from prpmi.propose.spans.silence import with_silent_copies
 from prpmi.propose.spans.sources import SAMPLE, stating_origins, texts_of
 from prpmi.propose.spans.tokens import MAX_CHARACTERS, hashed, phrase_key, plain_words
-from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.arrays import Ints
 from prpmi.shared.progress import track
+from prpmi.shared.threads import spread
 
 MAX_EXAMPLES = 10_000
 MAX_TEXT = 6_000_000
 """The most examples, and characters of their texts, that one column learns from."""
-MANY = 500
 MAX_WORDS = 8
 """The longest value that is found whole."""
+MANY_CELLS = 1_500
+"""With so many, a ranker that learned from half of them can score the other half."""
 
 
 def learn_spans(lesson: Lesson) -> Iterator[Learned]:
@@ -35,35 +38,32 @@ def learn_spans(lesson: Lesson) -> Iterator[Learned]:
 def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Learned:
     column = examples.questions.column
     chosen = _affordable(examples, origins)
-    folds, wanted = examples.folds[chosen], hashed(examples.answers[chosen], phrase_key)
-    reading = read(examples.questions.take(chosen), origins, _longest(examples))
-
     scored = np.isin(np.arange(len(examples)), chosen) & examples.to_score(len(examples))
-    shortlists = [
-        Finder.learn(
-            reading.of_cells(folds != fold), examples.answers[examples.folds != fold], wanted
-        ).shortlist(reading.of_cells(folds == fold))
-        for fold in np.unique(folds[scored[chosen]])
-    ]
-    places, features = (
-        pd.concat(part, ignore_index=True) for part in zip(*shortlists, strict=True)
-    )
+    questions, posed = with_silent_copies(examples, chosen, np.flatnonzero(scored))
+    reading = read(questions, origins, _longest(examples))
+    folds, wanted = examples.folds[posed], hashed(examples.answers[posed], phrase_key)
+    real = np.arange(len(posed)) < len(chosen)
+
+    def finder(without: int | None) -> Finder:
+        known = examples.answers[examples.folds != without]
+        return Finder.learn(reading.of_cells(real & (folds != without)), known, wanted)
+
+    def shortlist(fold: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return finder(fold).shortlist(reading.of_cells(folds == fold))
+
+    shortlists = spread(shortlist, np.unique(examples.folds[scored]).tolist())
+    places, features = (pd.concat(p, ignore_index=True) for p in zip(*shortlists, strict=True))
     cells = places["cell"].to_numpy()
     right = places["key"].to_numpy() == wanted[cells]
+    parts = posed % 2 if scored.sum() >= MANY_CELLS else folds
+    ranker, chances = cross_fit(features, cells, right, parts[cells], seed)
 
     vocabulary = Vocabulary.of(column, examples.answers)
-    best = best_of(places, _held_back(features, cells, right, folds, seed), reading.texts)
-    proposer = SpanProposer(
-        origins,
-        reading.longest,
-        Finder.learn(reading, examples.answers, wanted),
-        vocabulary,
-        Ranker.learn(features, cells, right, seed),
-    )
+    best = best_of(places[real[cells]], chances[real[cells]], reading.texts)
     return Learned(
         column.name,
-        proposer,
-        candidates(best.assign(cell=chosen[best["cell"]]), vocabulary),
+        SpanProposer(origins, reading.longest, finder(None), vocabulary, ranker),
+        candidates(best.assign(cell=posed[best["cell"]]), vocabulary),
         None if scored.all() else scored,
         _reliance(best, wanted),
     )
@@ -82,17 +82,6 @@ def _longest(examples: Examples) -> int:
     """One word more than nearly all answers have, since texts may split a word in two."""
     lengths = [len(plain_words(answer)) for answer in examples.answers[:MAX_EXAMPLES]]
     return min(int(np.quantile(lengths, 0.995, method="higher")) + 1, MAX_WORDS)
-
-
-def _held_back(features: pd.DataFrame, cells: Ints, right: Bools, folds: Ints, seed: int) -> Floats:
-    chances = np.zeros(len(cells))
-    if len(np.unique(cells)) >= MANY:
-        folds = np.arange(len(folds)) % 2
-    for fold in np.unique(folds):
-        held = folds[cells] == fold
-        ranker = Ranker.learn(features[~held], cells[~held], right[~held], seed)
-        chances[held] = ranker.chances(features[held], cells[held])
-    return chances
 
 
 def _reliance(best: pd.DataFrame, wanted: Ints) -> dict[str, float]:

@@ -10,11 +10,12 @@ import pandas as pd
 
 from prpmi.profile.casing import caseless
 from prpmi.profile.vocabulary import Vocabulary
-from prpmi.propose.records import Candidates, Citation, Questions
+from prpmi.propose.records import Candidates, Citation, Questions, batches
 from prpmi.propose.spans.ranker import Ranker
 from prpmi.propose.spans.reading import read
 from prpmi.propose.spans.shortlist import Finder
 from prpmi.propose.spans.sources import Text
+from prpmi.propose.spans.tokens import SENTENCE_END
 from prpmi.shared.arrays import Floats
 
 BATCH = 2_000
@@ -25,7 +26,6 @@ FULL_SUPPORT = 0.5
 """Evidence less likely than this to be about the row scales down the chance of what it states."""
 QUOTE_REACH = 150
 _SIGNS = re.compile(r"[^\w\s,;.]{1,3}(?!\w)")
-_SENTENCE_END = re.compile(r"(?<=[\w)\]\"”]{3}[.!?])\s+|(?<=[。！？])|\n+")
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,14 @@ class SpanProposer:
 
     def propose(self, questions: Questions) -> Candidates:
         """The best few values for each question."""
-        batches = []
-        for start in range(0, max(len(questions), 1), BATCH):
-            batch = questions.take(np.arange(start, min(start + BATCH, len(questions))))
-            reading = read(batch, self.origins, self.longest)
+        found = []
+        for cells in batches(len(questions), BATCH) or [np.arange(0)]:
+            reading = read(questions.take(cells), self.origins, self.longest)
             places, features = self.finder.shortlist(reading)
             chances = self.ranker.chances(features, places["cell"].to_numpy())
             best = best_of(places, chances, reading.texts)
-            batches.append(best.assign(cell=best["cell"] + start))
-        return candidates(pd.concat(batches), self.vocabulary)
+            found.append(best.assign(cell=cells[best["cell"]]))
+        return candidates(pd.concat(found), self.vocabulary)
 
 
 def best_of(places: pd.DataFrame, chances: Floats, texts: Sequence[Text]) -> pd.DataFrame:
@@ -74,14 +73,16 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
     best = best.assign(chance=best.groupby(["cell", "value"])["chance"].transform("sum"))
     best = best.drop_duplicates(["cell", "value"])
 
+    lines = list(
+        zip(*(best[name].tolist() for name in ("text", "begin", "end", "stated")), strict=True)
+    )
+
     def cite(entry: int) -> Citation:
-        line = best.iloc[entry]
-        text = line["text"]
-        quote = _sentence(text.text, line["begin"], line["end"])
-        if line["stated"]:
+        text, begin, end, stated = lines[entry]
+        quote = _sentence(text.text, begin, end)
+        if stated:
             return Citation(text.source, quote, text.outside)
-        word = text.text[line["begin"] : line["end"]]
-        return Citation(text.source, f'inferred from "{word}" in: {quote}')
+        return Citation(text.source, f'inferred from "{text.text[begin:end]}" in: {quote}')
 
     features = np.column_stack([best["stated"], best["known"] == "", best["support"].clip(upper=1)])
     return Candidates(
@@ -108,8 +109,8 @@ def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
 
 def _sentence(text: str, begin: int, end: int) -> str:
     """The sentence around a phrase, cut at a word where it runs on."""
-    before = _SENTENCE_END.split(text[:begin])[-1]
-    stop = _SENTENCE_END.search(text, end)
+    before = SENTENCE_END.split(text[:begin])[-1]
+    stop = SENTENCE_END.search(text, end)
     after = text[end : stop.start() if stop else None]
     if len(before) > QUOTE_REACH:
         before = "…" + before[-QUOTE_REACH:].split(" ", 1)[-1]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.threads import spread
 
 ROUNDS = 80
 RISING = (
@@ -75,6 +76,23 @@ class Ranker:
         import lightgbm
 
         return lightgbm.Booster(model_str=self.trees)
+
+
+def cross_fit(
+    features: pd.DataFrame, cells: Ints, right: Bools, parts: Ints, seed: int
+) -> tuple[Ranker, Floats]:
+    """The ranker of all lines, and each line's chance by one that has not seen its part."""
+    import lightgbm  # noqa: F401  (threads can only limit an OpenMP that is loaded)
+
+    def learn(used: Bools) -> Ranker:
+        return Ranker.learn(features[used], cells[used], right[used], seed)
+
+    held = [parts == part for part in np.unique(parts)]
+    whole, *others = spread(learn, [np.ones(len(cells), dtype=bool), *(~lines for lines in held)])
+    chances = np.zeros(len(cells))
+    for lines, ranker in zip(held, others, strict=True):
+        chances[lines] = ranker.chances(features[lines], cells[lines])
+    return whole, chances
 
 
 def _chances(scores: Floats, cells: Ints) -> Floats:

@@ -44,12 +44,12 @@ def stating_origins(examples: Examples) -> tuple[str, ...]:
     origins |= {_origin(item) for cell in sample for item in questions.evidence[cell]}
     if not origins:
         return ()
-    answers = {cell: _line(str(examples.answers[cell])) for cell in sample}
+    answers = {cell: line_of(str(examples.answers[cell])) for cell in sample}
     own: dict[str, set[int]] = defaultdict(set)
     by_chance: dict[str, set[int]] = defaultdict(set)
     stranger = dict(pairwise(sample + sample[:1]))
     for text in texts_of(questions, origins, sample):
-        line, answer = _line(text.text), answers[text.cell]
+        line, answer = line_of(text.text), answers[text.cell]
         # A field that equals the answer is a look-up, which another method serves better.
         if answer in line and not (text.origin.startswith("field") and answer == line):
             own[text.origin].add(text.cell)
@@ -108,5 +108,6 @@ def _origin(item: Field | Passage) -> str:
 
 
 @lru_cache(maxsize=1 << 14)
-def _line(text: str) -> str:
+def line_of(text: str) -> str:
+    """`text` in a form in which `in` finds whole words under any of their spellings."""
     return as_line(plain_words(text[:MAX_CHARACTERS]) or [text])

@@ -14,6 +14,7 @@ from prpmi.shared.text import UNSPACED, fold
 
 MAX_CHARACTERS = 10_000
 """Only the start of a longer text is read."""
+SENTENCE_END = re.compile(r"(?<=[\w)\]\"”]{3}[.!?])\s+|(?<=[。！？])|\n+")
 
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0971-\u0dff"  # accents and vowel signs belong to their word
 _LETTERS = rf"(?:[^\W_{UNSPACED}]+|[{_MARKS}])"
