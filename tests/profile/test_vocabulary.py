@@ -7,7 +7,8 @@ from prpmi.profile.vocabulary import Vocabulary
     ("cells", "outside", "spelt"),
     [
         (["St. Étienne", "Paris"], "st etienne", "St. Étienne"),
-        (["coolermaster", "cobra"], "Cooler Master", "coolermaster"),
+        (["coolermaster", "cobra"] * 3, "Cooler Master", "coolermaster"),
+        (["George Town", "Lima", "Oslo"], "Georgetown", "Georgetown"),
         (["C++", "C#", "C"], "c#", "C#"),
         (["sony", "cobra"], " Western  Digital", "western digital"),
         (["OSLO", "ROME"], "Bern", "BERN"),

@@ -27,6 +27,8 @@ class Vocabulary:
     case: Case
     markers: tuple[str, ...]
     form: Form | None
+    repeats: bool = True
+    """Where values seldom do, spaces count: "George Town" is not the known "Georgetown"."""
 
     @classmethod
     def of(cls, column: Column, known_texts: Iterable[str]) -> "Vocabulary":
@@ -37,8 +39,10 @@ class Vocabulary:
         values = sorted(counts, key=lambda value: (counts[value], value))  # the last one wins
         spellings = {caseless(value): value for value in values} | {v: v for v in values}
         spaced = {match_key(value): value for value in values}
-        matches = {match_key(value).replace(" ", ""): value for value in values} | spaced
-        return cls(spellings, matches, dominant_case(values), tuple(sorted(column.gap_texts)), None)
+        repeats = not column.mostly_unique
+        unspaced = {match_key(value).replace(" ", ""): value for value in values if repeats}
+        markers = tuple(sorted(column.gap_texts))
+        return cls(spellings, unspaced | spaced, dominant_case(values), markers, None, repeats)
 
     def spell(self, text: str) -> str | None:
         """`text` as the column would write it, or None if it cannot be a value there."""
@@ -54,7 +58,7 @@ class Vocabulary:
         if not text or text in self.markers:
             return None
         key = match_key(text)
-        known = self.matches.get(key) or self.matches.get(key.replace(" ", ""))
+        known = self.matches.get(key) or (self.repeats and self.matches.get(key.replace(" ", "")))
         return known or self.case.apply(text)
 
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from prpmi.propose.records import Questions
 
 PASSAGES = "passages"
+JOINT = "; "
+"""Stands between the values of a field that has several."""
 _MOST_FIELDS = 12
 _MOST_VALUES = 3
 _SAMPLE = 500
@@ -41,7 +43,7 @@ class Input:
     def _text(self, evidence: Sequence[Evidence]) -> str:
         if self.origin == "field":
             values = (e.value for e in evidence if isinstance(e, Field) and e.name == self.name)
-            return "; ".join(list(dict.fromkeys(values))[:_MOST_VALUES])
+            return JOINT.join(list(dict.fromkeys(values))[:_MOST_VALUES])
         passages = [e for e in evidence if isinstance(e, Passage)][:_MOST_VALUES]
         return " ".join(f"{p.title}: {p.text}" if p.title else p.text for p in passages)
 

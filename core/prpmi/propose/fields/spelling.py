@@ -10,7 +10,6 @@ from prpmi.profile.column import Column
 from prpmi.profile.distinct import factorize
 from prpmi.profile.vocabulary import Vocabulary
 from prpmi.shared.arrays import Bools, Texts
-from prpmi.shared.text import words
 
 _WRAPPED_SHARE = 0.9
 _FEWEST_WRAPPED = 3
@@ -23,8 +22,6 @@ class Spelling:
 
     vocabulary: Vocabulary
     wrapping: tuple[str, str]
-    unique: bool
-    """Whether values seldom repeat. "George Town" is then not the known "Georgetown"."""
 
     @classmethod
     def of(cls, column: Column, answers: Texts) -> "Spelling":
@@ -33,11 +30,7 @@ class Spelling:
         wrappings = Counter(_unwrap(answer)[::2] for answer in distinct)
         least = max(_WRAPPED_SHARE * len(distinct), _FEWEST_WRAPPED)
         before, after = next((w for w, count in wrappings.items() if count >= least), ("", ""))
-        return cls(
-            Vocabulary.of(column, answers),
-            (before, after),
-            column.mostly_unique and not column.form,
-        )
+        return cls(Vocabulary.of(column, answers), (before, after))
 
     def spell(self, texts: Texts) -> Texts:
         """Each text as the column would write it, or "" where it cannot be a value there."""
@@ -51,10 +44,7 @@ class Spelling:
     def _spell(self, text: str) -> str:
         if any(self.wrapping):
             text = _unwrap(text)[1].join(self.wrapping)
-        spelt = self.vocabulary.spell(text) or ""
-        if self.unique and spelt and words(spelt) != words(text):
-            return self.vocabulary.case.apply(" ".join(text.split()))
-        return spelt
+        return self.vocabulary.spell(text) or ""
 
 
 def _unwrap(text: str) -> tuple[str, ...]:

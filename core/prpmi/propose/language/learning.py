@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from prpmi.profile.vocabulary import Vocabulary
+from prpmi.propose.inputs import JOINT
 from prpmi.propose.language.budget import Split, share_budget
 from prpmi.propose.language.model import Design, LanguageModel, LanguageProposer
 from prpmi.propose.language.task import Task
@@ -14,11 +15,12 @@ from prpmi.propose.records import Candidates, Examples, Learned, Lesson
 from prpmi.settings import storable
 from prpmi.shared.arrays import Ints
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.text import match_key
+from prpmi.shared.text import as_line, match_key
 
 _MOST_CLASSES = 4000
 _LEAST_COPIED = 0.03
 _COPY_SAMPLE = 300
+_MOSTLY = 0.9
 
 
 def learn_language_model(lesson: Lesson) -> Iterator[Learned]:
@@ -56,24 +58,32 @@ def _task(lesson: Lesson, examples: Examples, trained: Ints) -> Task:
     counts = Counter(examples.answers[trained])
     pointer = lesson.settings.model.head == "pointer"
     classes = [value for value, _ in counts.most_common(_MOST_CLASSES if pointer else None)]
+    copied, whole = _copying(examples)
     return Task(
         column=column.name,
         inputs=tuple(sorted(examples.inputs, key=lambda source: -reliance.get(source.name, 0.0))),
         classes=np.array(classes, dtype=object),
         counts=np.array([counts[value] for value in classes]),
-        copies=pointer and _copied_share(examples) >= _LEAST_COPIED,
+        copies=pointer and copied >= _LEAST_COPIED,
         vocabulary=Vocabulary.of(column, examples.answers),
+        whole=whole,
     )
 
 
-def _copied_share(examples: Examples) -> float:
-    """How often the answer stands somewhere in what the model reads."""
+def _copying(examples: Examples) -> tuple[float, tuple[str, ...]]:
+    """How often the answer stands in what the model reads, and the fields that hold no more."""
     sample = examples.questions.take(np.arange(min(len(examples), _COPY_SAMPLE)))
-    rows = zip(
-        examples.answers, *(source.texts(sample) for source in examples.inputs), strict=False
-    )
-    found = [f" {match_key(answer)} " in f" {match_key(' '.join(row))} " for answer, *row in rows]
-    return float(np.mean(found))
+    answers = [as_line([match_key(answer)]) for answer in examples.answers[: len(sample)]]
+    found, whole = np.zeros(len(sample), dtype=bool), []
+    for source in examples.inputs:
+        lines = [[as_line([match_key(v)]) for v in t.split(JOINT)] for t in source.texts(sample)]
+        pairs = list(zip(answers, lines, strict=True))
+        within = np.array([answer in "".join(values) for answer, values in pairs])
+        equal = sum(answer in values for answer, values in pairs)
+        found |= within
+        if source.origin == "field" and equal > _MOSTLY * within.sum():
+            whole.append(source.name)
+    return float(found.mean()), tuple(whole)
 
 
 def _fit(

@@ -6,10 +6,11 @@ Each P is a trainable prompt of its own, written as a negative token id.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from prpmi.plugins.records import Evidence, Field, Passage
-from prpmi.propose.inputs import Input
+from prpmi.propose.inputs import JOINT, Input
 from prpmi.propose.language.task import LONGEST_SPAN, Task
 from prpmi.propose.records import Citation
 from prpmi.shared.text import WORD, fold
@@ -99,6 +100,7 @@ class Sequencer:
                 ids.append(self._tokenizer.mask_token_id)
             else:
                 tokens, words = self._tokenize(text)
+                words = _whole_values(text, words) if source.name in task.whole else words
                 segments.append(
                     Segment(source, text, len(ids), [w for w in words if w.last < length])
                 )
@@ -140,6 +142,15 @@ class Sequencer:
             if first is not None and last is not None:
                 words.append(Word(first, last, *match.span(), fold(match[0])))
         return encoding.ids, words
+
+
+def _whole_values(text: str, words: Sequence[Word]) -> list[Word]:
+    """Each of a field's values as one word."""
+    values = (list(run) for _, run in groupby(words, lambda w: text.count(JOINT, 0, w.start)))
+    return [
+        Word(v[0].first, v[-1].last, v[0].start, v[-1].end, "".join(word.key for word in v))
+        for v in values
+    ]
 
 
 def cite_span(segment: Segment, start: int, end: int, evidence: Sequence[Evidence]) -> Citation:

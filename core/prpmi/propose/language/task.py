@@ -24,6 +24,8 @@ class Task:
     copies: bool
     """Whether the model may also point at a span."""
     vocabulary: Vocabulary
+    whole: tuple[str, ...] = ()
+    """The fields whose values are answers as they stand, so that no part of one is copied."""
 
     def rows(self, questions: Questions) -> list[tuple[str, ...]]:
         """The text of each input, for each question."""
