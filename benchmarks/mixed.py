@@ -47,9 +47,8 @@ def coverage(cells: pd.DataFrame, truth: pd.DataFrame) -> float:
     inside = []
     for name, fills in cells[cells["low"] != ""].groupby("column"):
         answers = truth[name].to_numpy()[fills["row"] - 1]
-        inside.append(
-            (fills["low"].astype(float) <= answers) & (answers <= fills["high"].astype(float))
-        )
+        low, high = fills["low"].astype(float), fills["high"].astype(float)
+        inside.append(((low <= answers) & (answers <= high))[pd.notna(answers)])
     return 100 * float(pd.concat(inside).mean())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from prpmi.choose.sampling import Sampler
 from prpmi.gaps.guards import Guards
 from prpmi.plugins.records import Field
 from prpmi.profile.schema import Schema
-from prpmi.propose.records import Citation, Proposal, Proposer, Questions
+from prpmi.propose.records import Candidates, Citation, Proposal, Proposer, Questions
 from prpmi.retrieve.queries import QueryPlan
 from prpmi.retrieve.relevance.learning import Scorer
 from prpmi.settings import Settings
@@ -68,12 +68,17 @@ class ColumnModel:
     def _choose(self, questions: Questions) -> Choices:
         if self.quick is None:
             return self.chooser.choose(questions, self.propose(questions))
-        first = self.quick.choose(questions)
+        cheap = self.quick.propose(questions)
+        first = self.quick.chooser.choose(questions, cheap)
         unsure = np.flatnonzero(first.confidences[:, 0] < _SURE)
         if not len(unsure):
             return first
         doubted = questions.take(unsure)
-        second = self.chooser.choose(doubted, self.propose(doubted))
+        proposals: list[tuple[str, Proposal]] = [
+            *((method, cast(Candidates, offer).of_cells(unsure)) for method, offer in cheap),
+            *((one.method, one.propose(doubted)) for one in self.proposers[len(cheap) :]),
+        ]
+        second = self.chooser.choose(doubted, proposals)
         return _joined([(np.arange(len(questions)), first), (unsure, second)])
 
 

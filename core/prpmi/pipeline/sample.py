@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from prpmi.files.records import Chunk, Table
+from prpmi.profile.distinct import factorize
 from prpmi.profile.rows import Rows
 from prpmi.profile.schema import Schema
-from prpmi.shared.arrays import Bools, Ints
+from prpmi.shared.arrays import Bools, Ints, Texts
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -42,15 +43,17 @@ def sample_rows(table: Table, read: Sequence[str], most: int, seed: int) -> tupl
             break
     else:
         return join_chunks((chunk, slice(None)) for chunk in held), count
-    with TemporaryFile() as file:
+    with TemporaryFile() as file, TemporaryFile() as spare:
         file.writelines(hashed(chunk).tobytes() for chunk in chain(held, chunks))
         file.flush()
-        hashes = np.memmap(file, dtype=np.uint64, mode="r+")
-        hashes.sort()
-        count = len(hashes)
-        picked, quotas = np.unique(hashes[np.arange(most) * count // most], return_counts=True)
-        del hashes, held
-    return join_chunks((c, _claim(hashed(c), picked, quotas)) for c in table.chunks()), count
+        hashes = np.memmap(file, dtype=np.uint64, mode="r")
+        count, ranked = len(hashes), np.memmap(spare, np.uint64, "w+", shape=hashes.shape)
+        ranked[:] = hashes
+        ranked.sort()
+        picked, quotas = np.unique(ranked[np.arange(most) * count // most], return_counts=True)
+        del ranked, held
+        parts = ((c, hashes[c.start : c.start + len(c)]) for c in table.chunks())
+        return join_chunks((c, _claim(own, picked, quotas)) for c, own in parts), count
 
 
 def parse_table(schema: Schema, table: Table, seed: int) -> tuple[Rows, Gaps]:
@@ -69,9 +72,7 @@ def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps]:
 def content_order(rows: Rows, seed: int) -> Ints:
     """A seeded shuffle that gives the same rows however they were ordered or spelt."""
     columns = [
-        rows.numbers[name] + 0.0
-        if name in rows.numbers
-        else np.array([text.casefold() for text in cells], dtype=object)
+        rows.numbers[name] + 0.0 if name in rows.numbers else _caseless(cells)
         for name, cells in rows.text.items()
     ]
     return _shuffle(_hash_rows(columns, seed))
@@ -86,6 +87,11 @@ def join_chunks(parts: Iterable[tuple[Chunk, slice | Bools]]) -> Chunk:
         for name in {name for _, had in kept for name in had}
     }
     return Chunk(0, cells, locked)
+
+
+def _caseless(cells: Texts) -> Texts:
+    distinct, positions = factorize(cells)
+    return np.array(list(map(str.casefold, distinct)), dtype=object)[positions]
 
 
 def _joined(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:

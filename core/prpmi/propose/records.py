@@ -151,6 +151,17 @@ class Candidates:
     features: Floats | None = None
     """Further signs of being right (entries, features), each about unit scale."""
 
+    def of_cells(self, cells: Ints) -> "Candidates":
+        """The proposal for the questions at `cells`, which are in rising order."""
+        kept = np.flatnonzero(np.isin(self.cells, cells))
+        return Candidates(
+            np.searchsorted(cells, self.cells[kept]),
+            self.values[kept],
+            self.probabilities[kept],
+            lambda entry: self.cite(kept[entry]),
+            None if self.features is None else self.features[kept],
+        )
+
 
 @dataclass(frozen=True)
 class Estimates:

@@ -87,7 +87,7 @@ def _spell_sum(terms: list[tuple[str, float]], constant: float) -> str:
     if constant:
         parts.insert(len(parts) if terms[0][1] > 0 else 0, (f"{abs(constant):.10g}", constant))
     text = " ".join(f"{'-' if sign < 0 else '+'} {part}" for part, sign in parts)
-    return text.removeprefix("+ ")
+    return text[2:] if text.startswith("+") else f"-{text[2:]}"
 
 
 def _spell_product(terms: list[tuple[str, float]], constant: float) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from prpmi.gaps.groups import Groupings
+from prpmi.propose.denoiser.boosting import boost_columns
 from prpmi.propose.records import Learned, Lesson
 from prpmi.propose.series.companions import Companions
 from prpmi.propose.series.interpolation import learn_interpolation
 from prpmi.propose.series.nearest import learn_nearest
 from prpmi.propose.series.peers import learn_peers
 from prpmi.propose.series.posing import Posing
-from prpmi.shared.progress import track
 
 
 def learn_series(lesson: Lesson) -> Iterator[Learned]:
@@ -17,15 +17,21 @@ def learn_series(lesson: Lesson) -> Iterator[Learned]:
     timeline = lesson.timeline
     groupings = Groupings(lesson.rows, timeline)
     companions = Companions.of((lesson.whole or lesson).rows, timeline) if timeline else None
-    for name in track(list(lesson.examples), "Reading neighbours"):
+
+    def learn(name: str) -> list[Learned]:
         examples, learned = lesson.examples[name], None
-        column = examples.questions.column
-        if column.mostly_unique and not column.kind.numeric:
-            continue
+        numeric = examples.numbers is not None
         if companions and (posing := Posing.of(lesson, name, companions)):
-            learned = (learn_interpolation if column.kind.numeric else learn_nearest)(posing)
+            learned = (learn_interpolation if numeric else learn_nearest)(posing)
         if learned is None and examples.grouped and name in lesson.wanted:
             grouping = groupings.lacking(name, lesson.wanted[name])
             learned = learn_peers(lesson, examples, grouping) if grouping else None
-        if learned:
-            yield learned
+        return [learned] if learned else []
+
+    served = [
+        name
+        for name, examples in lesson.examples.items()
+        if (timeline or examples.grouped)
+        and (examples.numbers is not None or not examples.questions.column.mostly_unique)
+    ]
+    return boost_columns(learn, served, "Reading neighbours")
