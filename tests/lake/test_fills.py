@@ -39,12 +39,16 @@ def test_an_empty_column_is_filled_with_no_confidence():
     ("ours", "theirs"),
     [
         (lambda n: f"{n * 1000:,}", lambda n: n * 1000.0),
+        (lambda n: f"{n / 100:.2f}", lambda n: f"{n / 100:.2f}".replace(".", ",")),
+        (lambda n: f"{n / 1000:.3f}", lambda n: f"{n / 1000:.3f}".replace(".", ",")),
+        (lambda n: f"{n / 8:g}".replace(".", ","), lambda n: n / 8),
+        (str, lambda n: f"{n} min"),
         (
             lambda n: (pd.Timestamp(0) + pd.Timedelta(days=n)).strftime("%d/%m/%Y"),
             lambda n: (pd.Timestamp(0) + pd.Timedelta(days=n)).strftime("%b %d, %Y"),
         ),
     ],
-    ids=["number", "date"],
+    ids=["number", "their comma", "their unclear comma", "our comma", "unit", "date"],
 )
 def test_numbers_and_dates_are_copied_in_our_form(lake, coin, ours, theirs):
     names, numbers = coin(60), np.random.default_rng(0).integers(1, 9000, 60).tolist()

@@ -22,6 +22,7 @@ def test_an_exact_join_cites_file_row_and_column(lake, coin):
     ("ours", "theirs"),
     [
         ("Wal-Mart", "Walmart"),
+        ("Q & A", "Q and A"),
         ("Massachusets Hospital", "Massachusetts Hospital"),
         ("Tolstoy, Leo", "Leo Tolstoy"),
         ("Ft. Lauderdale", "Fort Lauderdale"),

@@ -16,7 +16,7 @@ from prpmi.shared.progress import track
 from prpmi_plugins.lake.profile import Table, read_profile, write_profile
 from prpmi_plugins.lake.readers import READERS, is_table_file
 
-PROFILE_VERSION = 1
+PROFILE_VERSION = 3
 MAX_FILE_BYTES = 2 * 2**30
 
 _OWN_OUTPUT = "an output of PRPMI"

@@ -97,6 +97,10 @@ class Cells:
         owners = pc.list_parent_indices(split).to_numpy()
         return owners, encoded.indices.to_numpy(), encoded.dictionary
 
+    def respelt(self, name: str, values: pa.Array) -> "Cells":
+        """This column with other text for each of its values."""
+        return Cells.of(name, values.take(pa.array(self.codes, mask=~self.known)))
+
     def texts(self, rows: Ints) -> list[str]:
         """The text in each of `rows`, with "" for a gap and for the row -1."""
         codes = self.codes_at(rows)
@@ -117,9 +121,13 @@ def _numbers(values: pa.Array) -> Floats:
 
 
 def _compact(plain: str, text: str) -> str:
-    """Drop the spacing that varies between spellings, but keep the sign of "A+" or "C#"."""
+    """Drop the spacing that varies between spellings, but keep the sign of "A+" or "C#".
+
+    An "and" goes too, as the "&" that may stand for it is no word.
+    """
     sign = text[len(text.rstrip("+-#")) :]
-    return _SPACE_BY_LETTER.sub("", _LEADING_ZEROS.sub("", plain) if "0" in plain else plain) + sign
+    bare = _LEADING_ZEROS.sub("", plain) if "0" in plain else plain
+    return _SPACE_BY_LETTER.sub("", bare.replace(" and ", " ")) + sign
 
 
 def _hashes(texts: Iterable[str]) -> Ints:

@@ -19,6 +19,7 @@ from prpmi_plugins.lake.joins import Joiner
 from prpmi_plugins.lake.judge import Judge
 from prpmi_plugins.lake.leads import leads
 from prpmi_plugins.lake.namesakes import has_namesake, namesakes
+from prpmi_plugins.lake.numbers import with_decimal_point
 from prpmi_plugins.lake.overlap import Overlap, overlaps
 from prpmi_plugins.lake.profile import Table
 from prpmi_plugins.lake.records import Join, Lookup, Matching
@@ -56,12 +57,19 @@ class Discovery:
             name: key_cells(name, texts[rows].tolist(), self._formats)
             for name, texts in known.text.items()
         }
+        self._pointed = {
+            name: cells
+            for name in known.targets
+            if (kind := known.kinds[name]).numeric and self._ours[name].known.any()
+            if (cells := with_decimal_point(self._ours[name], whole=kind is Kind.INTEGER))
+        }
+        """The targets that have decimal commas, respelt."""
         self._judges = {
             name: Judge(
                 Target(cells, known.kinds[name].numeric and cells.numeric, known.folds[rows])
             )
             for name in known.targets
-            if (cells := self._ours[name]).known.any()
+            if (cells := self._pointed.get(name, self._ours[name])).known.any()
         }
         self._empty = [name for name in known.targets if name not in self._judges]
         self._shortlist = Shortlist(overlaps(self._ours, joiner.tables.values()), known.targets)
@@ -79,7 +87,10 @@ class Discovery:
         for judge in self._judges.values():
             self._try_chain(judge)
             self._follow_leads(judge)
-        found = {name: [f.lookup() for f in judge.chosen()] for name, judge in self._judges.items()}
+        found = {
+            name: [finding.lookup(name in self._pointed) for finding in judge.chosen()]
+            for name, judge in self._judges.items()
+        }
         return found | {name: self._by_name(name) for name in self._empty}
 
     def _try(self, key: Overlap, matching: Matching, judges: Iterable[Judge]) -> None:
@@ -87,8 +98,8 @@ class Discovery:
         seconds = self._seconds.get((key.table, key.pair), [])
         trials: dict[Overlap | None, Trial] = {}
         for judge in judges:
-            if judge.target.cells is not key.ours:
-                second = next((s for s in seconds if s.ours is not judge.target.cells), None)
+            if (target := judge.target.cells.name) != key.ours.name:
+                second = next((s for s in seconds if s.ours.name != target), None)
                 if second not in trials:
                     trials[second] = self._run([key, second] if second else [key], matching)
                 judge.weigh(trials[second])

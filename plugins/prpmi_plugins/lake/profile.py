@@ -14,14 +14,15 @@ from prpmi.shared.atomic import atomic_path
 from prpmi.shared.layout import unique_names
 from prpmi_plugins.lake.cells import MOSTLY, Cells
 from prpmi_plugins.lake.dates import ISO, date_format, iso_dates
+from prpmi_plugins.lake.numbers import plain_numbers
 from prpmi_plugins.lake.readers import read_tables
 
-DERIVED = re.compile(r" \(as (?:year|date)\)$")
-"""Ends the name of a column that respells the dates in another."""
+DERIVED = re.compile(r" \((?:as year|as date|as number|with decimal comma)\)$")
+"""Ends the name of a column that respells the dates or numbers in another."""
 
 _GAP_MARKERS = ["N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N", "<NA>", "?", "-"]
 _YEAR = re.compile(r"\b(?:1[5-9]|20)\d\d\b")
-_YEAR_PROBE = 50
+_PROBE = 50
 _ARRAYS = ("codes", "values", "plain", "numbers", "keys", "vocabulary")
 
 
@@ -87,7 +88,8 @@ def _columns(table: pa.Table) -> Iterator[Cells]:
         cells = Cells.of(name, _without_markers(texts.cast(pa.large_string()).combine_chunks()))
         if len(cells.keys):
             yield cells
-            yield from _derived(cells)
+            yield from _as_dates(cells)
+            yield from _as_numbers(cells)
 
 
 def _without_markers(texts: pa.Array) -> pa.Array:
@@ -98,14 +100,31 @@ def _without_markers(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(texts, pa.array(markers)), None, texts)
 
 
-def _derived(cells: Cells) -> Iterator[Cells]:
+def _as_dates(cells: Cells) -> Iterator[Cells]:
     """Respell a column of dates, so that "Jun 12 1998" can meet 1998 and 1998-06-12."""
-    probe = cells.values[:_YEAR_PROBE].to_pylist()
+    probe = cells.values[:_PROBE].to_pylist()
     if cells.numeric or sum(len(_YEAR.findall(text)) == 1 for text in probe) < MOSTLY * len(probe):
         return
-    rows = pa.array(cells.codes, mask=~cells.known)
     years = pc.extract_regex(cells.values, f"(?P<year>{_YEAR.pattern})").flatten()[0]
-    yield Cells.of(f"{cells.name} (as year)", years.take(rows))
+    yield cells.respelt(f"{cells.name} (as year)", years)
     texts = cells.values.to_pylist()
     if (spelling := date_format(texts)) not in ("", ISO):
-        yield Cells.of(f"{cells.name} (as date)", pa.array(iso_dates(texts, spelling)).take(rows))
+        yield cells.respelt(f"{cells.name} (as date)", pa.array(iso_dates(texts, spelling)))
+
+
+def _as_numbers(cells: Cells) -> Iterator[Cells]:
+    """Respell "142 min" and "1.234,5". Where "1,234" could be either, the known cells decide."""
+    seen = [cells.numbers]
+    for mark, note in ((".", "as number"), (",", "with decimal comma")):
+        is_settled = cells.numeric and (mark == "." or not _may_be_grouped(cells))
+        if is_settled or plain_numbers(cells.values[:_PROBE], mark, with_unit=True) is None:
+            continue
+        if (numbers := plain_numbers(cells.values, mark, with_unit=True)) is not None:
+            column = cells.respelt(f"{cells.name} ({note})", numbers)
+            if not any(np.array_equal(column.numbers, other, equal_nan=True) for other in seen):
+                seen.append(column.numbers)
+                yield column
+
+
+def _may_be_grouped(cells: Cells) -> bool:
+    return pc.any(pc.match_substring_regex(cells.values[:_PROBE], r"[.,]\d{3}$")).as_py()

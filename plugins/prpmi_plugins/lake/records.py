@@ -41,5 +41,7 @@ class Lookup(Options):
     """The share of those rows whose key the lake spells in another way."""
     agreement: float | None
     """How often it gives a known cell's value, copied or mapped. None with no known cells."""
+    decimal_comma: bool = False
+    """Whether its numbers go to a column that has decimal commas."""
     via: "Lookup | None" = None
     """The lookup whose values are this one's key, in a chain of two joins."""

@@ -16,6 +16,7 @@ from prpmi_plugins.lake.dates import key_cells
 from prpmi_plugins.lake.discovery import Discovery
 from prpmi_plugins.lake.joins import Joiner, Matches
 from prpmi_plugins.lake.namesakes import SURE_MATCH
+from prpmi_plugins.lake.numbers import with_decimal_comma
 from prpmi_plugins.lake.profile import DERIVED
 from prpmi_plugins.lake.records import Lookup
 from prpmi_plugins.lake.stated import stated_values
@@ -126,10 +127,11 @@ class LakeRetriever(Retriever):
             trails = [f", through {_place(lookup.via, step)}" for step in steps.tolist()]
             keys = [Cells.of("", self._column(lookup.via).texts(steps))]
         stated = self._stated(lookup, keys)
+        values = self._column(lookup).texts(stated.theirs)
         fields: list[list[Field]] = [[] for _ in distinct]
         for place, value, source, match in zip(
             stated.ours.tolist(),
-            self._column(lookup).texts(stated.theirs),
+            map(with_decimal_comma, values) if lookup.decimal_comma else values,
             self._sources(lookup, stated, keys[0]),
             (stated.scores * sureness[stated.ours]).tolist(),
             strict=True,
@@ -159,12 +161,14 @@ class LakeRetriever(Retriever):
 
 
 def _named(lookups: Sequence[Lookup]) -> dict[str, Lookup]:
-    """Each lookup under a short name that no other has."""
+    """Each lookup under a short name or, where that is taken, with its join."""
     named: dict[str, Lookup] = {}
-    for position, lookup in enumerate(lookups, start=1):
+    for lookup in lookups:
         file, _, part = lookup.join.table.partition("#")
         name = f"{part or PurePosixPath(file).stem}.{lookup.column}"
-        named[f"{name} ({position})" if name in named else name] = lookup
+        if name in named:
+            name = f"{lookup.column} of {lookup.join.table} on {_keys(lookup)}"
+        named[name] = lookup
     return named
 
 
@@ -185,6 +189,9 @@ def _describe(target: str, lookup: Lookup) -> str:
 
 def _route(lookup: Lookup) -> str:
     join = lookup.join
-    keys = " and ".join(f"{ours} = {theirs}" for ours, theirs in join.keys)
     inexact = f" ({lookup.inexact:.0%} by {join.matching} match)" if lookup.inexact else ""
-    return f"{join.table} on {keys}{inexact}"
+    return f"{join.table} on {_keys(lookup)}{inexact}"
+
+
+def _keys(lookup: Lookup) -> str:
+    return " and ".join(f"{ours} = {theirs}" for ours, theirs in lookup.join.keys)

@@ -109,7 +109,8 @@ class Finding:
         right[self.whole.ours] = self.whole.hits
         return right
 
-    def lookup(self) -> Lookup:
-        """The record of using this column."""
+    def lookup(self, decimal_comma: bool = False) -> Lookup:
+        """The record of using this column, for a target with a `decimal_comma` or without."""
         agreement = self.whole.hits.mean() if self.copied else self.pairing.mapped_agreement()
-        return self.trial.lookup(self.pairing.column, self.direct, float(agreement))
+        lookup = self.trial.lookup(self.pairing.column, self.direct, float(agreement))
+        return lookup.model_copy(update={"decimal_comma": decimal_comma and self.copied})
