@@ -135,8 +135,8 @@ def test_what_is_disclosed_is_what_is_sent_and_a_second_run_sends_nothing(seed):
     (lines, sent, first), second = runs
     assert f"gets {len(sent)} quer" in lines[0]
     assert len(sent) <= cap
-    assert any(lines[2] == f"  Sample query: {request.query!r}" for request in sent)
-    assert all(name in lines[1] for name in table if any(name in r.query for r in sent))
+    assert any(f"  Sample query: {request.query!r}" in lines for request in sent)
+    assert all(name in lines[2] for name in table if any(name in r.query for r in sent))
     assert second == ([], [], first)
 
 

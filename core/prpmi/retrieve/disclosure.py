@@ -34,19 +34,17 @@ def disclose_outside(
     cap, view = deepcopy(source.cap), source.view
     reserved = cap.reserve({column: view.keys(column, rows) for column, rows in known.items()})
     spent = {column: cap.spend(view.keys(column, rows)) for column, rows in gaps.items()}
-    teaching = source.requests(reserved, known)
-    requests = source.requests(spent, gaps) | teaching
+    requests = source.requests(spent, gaps) | source.requests(reserved, known)
     new = [request for request in requests.values() if source.replies.get(request) is None]
     if not new:
         return []
+    cached = len(requests) - len(new)
+    served = sum(bool(key) for keys in spent.values() for key in keys)
+    taught = sum(bool(key) for keys in reserved.values() for key in keys)
     lines = [
-        f"{_service(source)} gets {_queries(len(new))}: {len(teaching):,} about known rows to "
-        f"learn from and {len(requests) - len(teaching):,} about gaps"
-        + (
-            f", less {len(requests) - len(new):,} in the cache."
-            if len(new) < len(requests)
-            else "."
-        ),
+        f"{_service(source)} gets {_queries(len(new))}"
+        + (f", besides {cached:,} in the cache." if cached else "."),
+        f"  Cells looked up: {served:,} missing, and {taught:,} known to learn from",
         *_contents(source, new[0], [*gaps.values(), *known.values()]),
     ]
     if withheld := [name for name in view.plan.personal if name not in view.plan.shared]:
