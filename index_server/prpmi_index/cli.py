@@ -134,7 +134,10 @@ def search(
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @_collection
 def delete(location: str, ids: list[str], collection: str) -> None:
-    """Delete documents by id, or all those of a file by its name or path."""
+    """Delete documents or whole files.
+
+    An ID is a document's id, or a file's name or path.
+    """
     if not (prpmi_index.is_url(location) or prpmi_index.is_index(Path(location))):
         raise PrpmiError(f"There is no index in {location}.")
     paths = [str(Path(name).resolve()) for name in ids if os.path.isfile(name)]  # noqa: PTH113

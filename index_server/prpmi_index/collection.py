@@ -43,7 +43,6 @@ class Collection:
         self.searcher = Searcher(store.passages(), keywords)
         self._catch_up_keywords()
         if embedding and self.searcher.passages:
-            embedding.require_faiss()
             self._embed_missing(embedding, read_only)
             self._catch_up_vectors(embedding)
 
@@ -99,7 +98,6 @@ class Collection:
             return None
         if not any(entry.passages for entry in entries):
             return None
-        self._embedding.require_faiss()
         vectors = self._embedding.entries(entries)
         self.searcher.check_width(vectors)
         return vectors

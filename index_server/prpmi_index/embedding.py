@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from prpmi.shared.arrays import Floats
 from prpmi.shared.encoder import SentenceEncoder
@@ -19,11 +20,12 @@ _shared_encoder = lru_cache(maxsize=2)(SentenceEncoder)
 
 @dataclass(frozen=True)
 class Embedding:
-    """The encoder and the devices of one index. Nothing loads until it is used."""
+    """The encoder and the devices of one index. The encoder loads when it is first used."""
 
     encoder_name: str
     encoder_device: str
-    faiss_device: str
+    gpu: int | None
+    """The number of the GPU for FAISS, or None for the CPU."""
     isolated: bool
 
     def queries(self, texts: Sequence[str]) -> Floats:
@@ -47,28 +49,19 @@ class Embedding:
         """A FAISS index, yet to be started or restored."""
         return new_vector_index(isolated=self.isolated)
 
-    def require_faiss(self) -> None:
-        """Fail before any long work if FAISS or its device is missing."""
-        _ = self.gpu
 
-    @cached_property
-    def gpu(self) -> int | None:
-        """The number of the GPU for FAISS, or None for the CPU."""
-        named = re.fullmatch(r"auto|cpu|mps|cuda(?::(\d+))?", self.faiss_device)
-        if not named:
-            raise PrpmiError(
-                f"There is no device {self.faiss_device!r}. Choose auto, cpu, mps, cuda or cuda:N."
-            )
-        probe = self.new_index()
-        try:
-            count, number = probe.gpu_count(), int(named[1] or 0)
-        finally:
-            probe.close()
-        if self.faiss_device in ("cpu", "mps") or (self.faiss_device == "auto" and not count):
-            return None
-        if number < count:
-            return number
-        raise PrpmiError(
-            f"The device {self.faiss_device!r} is not available: FAISS sees {count} GPUs. It needs "
-            "an NVIDIA GPU and 'prpmi[gpu]' in place of 'prpmi[cpu]'. Otherwise use --device cpu."
-        )
+def faiss_gpu(device: str, *, isolated: bool) -> int | None:
+    """The number of the GPU for FAISS, or None for the CPU. Fails if either is missing."""
+    named = re.fullmatch(r"auto|cpu|mps|cuda(?::(\d+))?", device)
+    if not named:
+        raise PrpmiError(f"There is no device {device!r}. Choose auto, cpu, mps, cuda or cuda:N.")
+    with closing(new_vector_index(isolated=isolated)) as probe:
+        count, number = probe.gpu_count(), int(named[1] or 0)
+    if device in ("cpu", "mps") or (device == "auto" and not count):
+        return None
+    if number < count:
+        return number
+    raise PrpmiError(
+        f"The device {device!r} is not available: FAISS sees {count} GPUs. It needs an NVIDIA GPU "
+        "and 'prpmi[gpu]' in place of 'prpmi[cpu]'. Otherwise use --device cpu."
+    )

@@ -15,7 +15,7 @@ from prpmi.shared.encoder import DEFAULT_ENCODER
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi_index.collection import Collection
 from prpmi_index.database import DATABASE, Database
-from prpmi_index.embedding import Embedding
+from prpmi_index.embedding import Embedding, faiss_gpu
 from prpmi_index.queries import Batch, check_depth, checked_mode, checked_vectors
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
@@ -76,6 +76,7 @@ class Index(DocumentIndex):
         self._writer_lock = FileLock(self.folder / WRITER_LOCK, thread_local=False)
         if read_only and not is_index(self.folder):
             raise PrpmiError(f"There is no index in {folder}. Create one with `prpmi-index add`.")
+        gpu = None if keywords_only else faiss_gpu(device, isolated=isolate_faiss)
         with ExitStack() as undo:
             if not read_only:
                 self._become_writer(wait)
@@ -83,10 +84,8 @@ class Index(DocumentIndex):
             self._database = Database(self.folder, read_only=read_only)
             undo.callback(self._database.close)
             self.encoder = self._recorded_encoder(encoder)
-            embedding = Embedding(self.encoder, encoder_device or device, device, isolate_faiss)
+            embedding = Embedding(self.encoder, encoder_device or device, gpu, isolate_faiss)
             self._embedding = None if keywords_only else embedding
-            if self._embedding and device != "auto":
-                self._embedding.require_faiss()
             undo.pop_all()
 
     def search(

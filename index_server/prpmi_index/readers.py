@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from prpmi.shared.delimited import read_delimited
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.text_file import UNLIKELY_ENCODINGS
 from prpmi_index.passages import cut
 from prpmi_index.records import Document, Section, first_fault
 
@@ -43,7 +44,9 @@ class SourceFile:
         """The file's text, with "\\n" at the end of each line."""
         from bs4.dammit import UnicodeDammit
 
-        decoded = UnicodeDammit(self.path.read_bytes(), user_encodings=["utf-8"]).unicode_markup
+        decoded = UnicodeDammit(
+            self.path.read_bytes(), user_encodings=["utf-8"], exclude_encodings=UNLIKELY_ENCODINGS
+        ).unicode_markup
         if decoded is None or "\0" in decoded:
             raise PrpmiError("it is not text")
         return re.sub(r"\r\n?", "\n", decoded)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from prpmi_index.readers import READERS, SourceFile, read_documents
 from prpmi_index.records import DEFAULT_COLLECTION, Document, DocumentIndex, FileRecord
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+UNREAD_SUFFIXES = (".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".epub")
 BATCH_DOCUMENTS = 2000
 BATCH_CHARS = 500_000
 """Each write holds about this much text, so an interrupted run loses little work."""
@@ -91,7 +93,9 @@ def _source_files(root: Path) -> Iterator[SourceFile]:
     if not root.exists():
         raise PrpmiError(f"There is no file or folder {root}.")
     if root.is_dir():
-        paths: Iterable[Path] = filter(_holds_documents, visible_files(root))
+        found = list(visible_files(root))
+        _name_unread(found, root)
+        paths: Iterable[Path] = filter(_holds_documents, found)
     elif _holds_documents(root):
         paths = [root]
     else:
@@ -101,6 +105,15 @@ def _source_files(root: Path) -> Iterator[SourceFile]:
         )
     for path in paths:
         yield SourceFile(path, path.relative_to(root.parent).as_posix())
+
+
+def _name_unread(paths: Iterable[Path], root: Path) -> None:
+    """Nobody expects an image to be read, but they do a Word file."""
+    counts = Counter(path.suffix.lower() for path in paths)
+    if unread := [f"{counts[suffix]:,} {suffix}" for suffix in UNREAD_SUFFIXES if counts[suffix]]:
+        log.warning(
+            "Files in %s are left out: %s. Save them as PDF or text.", root, ", ".join(unread)
+        )
 
 
 def _holds_documents(path: Path) -> bool:

@@ -133,7 +133,8 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(index, documents):
 @pytest.mark.skipif(faiss.get_num_gpus(), reason="FAISS sees a GPU")
 def test_cuda_without_a_gpu_is_a_clear_error(tmp_path):
     with pytest.raises(PrpmiError, match=r"'cuda' is not available.*--device cpu"):
-        Index(tmp_path, device="cuda")
+        Index(tmp_path / "new", device="cuda")
+    assert not (tmp_path / "new").exists()
 
 
 @pytest.mark.parametrize("vector", [[1.0, 2.0], [0.0] * 16, [1e300] * 16])

@@ -80,6 +80,12 @@ def test_passages_keep_their_title_and_place(tmp_path, name, content, expected):
     assert passages(tmp_path / name) == expected
 
 
+def test_a_windows_text_file_keeps_its_signs(tmp_path):
+    text = "Price 20 € at 5 °C"
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1252"))
+    assert SourceFile(tmp_path / "a.txt", "a.txt").text() == text
+
+
 def test_pdf_passages_name_their_page(tmp_path):
     write_pdf(tmp_path / "manual.pdf", ["Welcome.", "It weighs 3 kg."])
     assert passages(tmp_path / "manual.pdf")[1] == (
@@ -146,6 +152,13 @@ def test_a_broken_file_stops_only_when_named(keyword_index, folder, caplog, name
     assert cause in caplog.text
     with pytest.raises(PrpmiError, match=cause):
         add_files(keyword_index, folder / name)
+
+
+def test_word_files_are_not_left_out_in_silence(keyword_index, folder, caplog):
+    (folder / "manual.DOCX").write_bytes(b"PK")
+    (folder / "photo.png").write_bytes(b"PNG")
+    add_files(keyword_index, folder)
+    assert "left out: 1 .docx." in caplog.text
 
 
 def test_a_folder_without_documents_is_an_error(keyword_index, tmp_path):

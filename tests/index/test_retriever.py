@@ -52,7 +52,8 @@ def test_the_table_and_our_outputs_are_not_evidence(tmp_path, folder, shared_ind
     table = folder / "table.csv"
     table.write_text("country,climate\nVeldonia,secret\n")
     shutil.copy(table, folder / "backup.csv")
-    for output in ("old.filled.csv", "out.csv", "out.1.csv", "out.cells.csv", "a.suspects.csv"):
+    marked = [f"old.{mark}.csv" for mark in ("filled", "reviewed", "suspects")]
+    for output in (*marked, "out.csv", "out.1.csv", "out.cells.csv"):
         (folder / output).write_text("country,climate\nVeldonia,guess\n")
     with Index(tmp_path / "index", keywords_only=True) as index:
         add_files(index, folder)
@@ -91,6 +92,13 @@ def test_without_language_models_neither_torch_nor_faiss_loads(folder):
         print(len(found), {"torch", "faiss"} & {*sys.modules})
     """
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "1 set()\n"
+
+
+def test_a_mode_that_the_fast_preset_cannot_use_is_named(folder, caplog):
+    settings = {"docs": {"source": folder, "mode": "vector"}}
+    docs = Registry.installed().build("retriever", "docs", settings)
+    docs.fit(KnownCells({}, {}, [], np.empty(0, int), language_models=False))
+    assert "docs.mode has no effect" in caplog.text
 
 
 def test_an_emptied_folder_is_an_error(folder):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 CELLS_FOLDER = "_cells"
 """Where a filled folder keeps its cells files."""
-_MARKS = frozenset({"filled", "cells", "suspects"})
+_MARKS = frozenset({"filled", "cells", "suspects", "reviewed"})
 
 
 def is_own_output(table: Path) -> bool:

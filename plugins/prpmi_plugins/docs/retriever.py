@@ -1,6 +1,7 @@
 """Answer requests from a document index, wherever it is."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ from prpmi_plugins.twins import is_twin_file
 
 CANDIDATES_PER_PASSAGE = 4
 QUERY_CHARS = 1000
+
+log = logging.getLogger(__name__)
 
 
 class DocsRetriever(Retriever):
@@ -43,6 +46,9 @@ class DocsRetriever(Retriever):
         """Note the table's own file, which must not count as evidence, nor any copy of it."""
         self._mode = self._settings.mode if known.language_models else "keyword"
         self._device = known.device
+        if self._mode != self._settings.mode:
+            for name in sorted({"mode", "encoder"} & self._settings.model_fields_set):
+                log.warning("docs.%s has no effect: the fast preset searches by words alone.", name)
         tables = [known.origin] if known.origin and known.origin.is_file() else self._twins(known)
         self._table_paths = [str(table.resolve()) for table in tables]
         self._table_digests = list(map(prpmi_index.file_digest, tables))
