@@ -39,6 +39,14 @@ def test_a_rule_is_found_despite_rounding_and_gaps(computed, rule, with_gaps):
     assert rules(with_gaps(table, 0.2)) == [rule]
 
 
+@pytest.mark.parametrize("column", ["net", "tax", "gross"])
+def test_parts_add_up_to_the_cent_though_each_is_a_rounded_share(column):
+    net = (A / 1.19).round(2)
+    table = pd.DataFrame({"net": net, "tax": (A - net).round(2), "gross": A})
+    gappy = table.assign(**{column: table[column].mask(table.index % 3 == 0)})
+    np.testing.assert_allclose(impute(gappy).table, table, atol=1e-9)
+
+
 def test_a_rule_survives_a_few_wrong_cells():
     total = (A + B).round(2)
     total[:3] *= 10

@@ -4,7 +4,8 @@ Each column is regressed on the others, one added at a time, as it stands for su
 logarithms for products. A regression that leaves nothing but rounding is put to the proof.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import combinations
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from prpmi.shared.arrays import Floats, Ints
 MOST_TERMS = 16
 _TESTED_ROWS = 5_000
 _SEARCHED_ROWS = 300
+_MOST_TRIPLES = 200
 _FREE_STEPS = 2
 """So many terms are tried however little they explain, as the first may mean nothing alone."""
 _LEAST_GAIN = 0.02
@@ -44,11 +46,29 @@ def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation,
         copies = {one.columns[0] for one in pairs.values() if not one.product}
         if any(names & copies for names in found.keys() - pairs.keys()):
             found = _search(trial, copies) | pairs
-    return tuple(
+        sums = _sums_of_shares(trial, pairs.values())
+    kept = (
         equation
         for names, equation in found.items()
-        if not any(_supersedes(found[other], equation) for other in found if other != names)
+        if names not in sums
+        and not any(_supersedes(found[other], equation) for other in found if other != names)
     )
+    return (*sums.values(), *kept)
+
+
+def _sums_of_shares(trial: Trial, pairs: Iterable[Equation]) -> dict[frozenset[str], Equation]:
+    """Exact sums among columns that are also rounded multiples of one another.
+
+    Gross is 1.19 times net to within a cent, which hides that it is net plus tax to the cent.
+    """
+    rounded = [frozenset(pair.columns) for pair in pairs if pair.rounding.any()]
+    triples = sorted({a | b for a, b in combinations(rounded, 2) if a & b}, key=sorted)
+    sums = {}
+    for names in triples[:_MOST_TRIPLES]:
+        equation = trial.prove(np.sort([trial.names.index(name) for name in names]), False)
+        if equation and not equation.rounding.any():
+            sums[names] = equation
+    return sums
 
 
 def _search(trial: Trial, skipped: Collection[str]) -> dict[frozenset[str], Equation]:
