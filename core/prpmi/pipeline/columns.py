@@ -75,11 +75,11 @@ def _sparse(
     examples: Examples, learned: Sequence[Learned], settings: Settings, book: Rulebook
 ) -> Sparse | None:
     """The model without the search for similar rows, which never trained on masked ones."""
-    kernel = next((one for one in learned if isinstance(one.proposer, KernelProposer)), None)
-    others = [one for one in learned if one is not kernel]
-    if kernel is None:
+    kernels = [one for one in learned if isinstance(one.proposer, KernelProposer)]
+    others = [one for one in learned if not isinstance(one.proposer, KernelProposer)]
+    if not kernels:
         return None
-    return Sparse(dict(kernel.reliance), _column_model(examples, others, settings, book))
+    return Sparse(dict(kernels[-1].reliance), _column_model(examples, others, settings, book))
 
 
 def _column_model(

@@ -7,7 +7,7 @@ from prpmi.propose.denoiser.linear import learn_linear
 from prpmi.propose.denoiser.network import learn_network
 from prpmi.propose.denoiser.trees import learn_trees
 from prpmi.propose.fields import learn_fields
-from prpmi.propose.kernel.learning import learn_kernels, needs_no_denoiser
+from prpmi.propose.kernel.learning import learn_kernels, learn_meanings, needs_no_denoiser
 from prpmi.propose.language.learning import learn_language_model
 from prpmi.propose.lookup import learn_lookups
 from prpmi.propose.records import Learned, Lesson, Method
@@ -45,8 +45,10 @@ _CHEAP = (
 )
 
 METHODS: dict[Preset, Methods] = {
-    "fast": Methods(_CHEAP),
-    "default": Methods((*_CHEAP, _beside_kernel(learn_network)), (learn_language_model,)),
+    "fast": Methods(_CHEAP, (learn_meanings,)),
+    "default": Methods(
+        (*_CHEAP, _beside_kernel(learn_network)), (learn_meanings, learn_language_model)
+    ),
     "paper": Methods((), (learn_language_model,)),
 }
 

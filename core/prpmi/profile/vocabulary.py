@@ -58,7 +58,9 @@ class Vocabulary:
         if not text or text in self.markers:
             return None
         key = match_key(text)
-        known = self.matches.get(key) or (self.repeats and self.matches.get(key.replace(" ", "")))
+        known = self.matches.get(key) or self.matches.get(
+            key.replace(" ", "") if self.repeats else key
+        )
         return known or self.case.apply(text)
 
 

@@ -153,6 +153,6 @@ def _purity(rows: Ints, keys: Ints, answers: Ints) -> tuple[float, float]:
     found = answers[rows]
     keys, found = keys[found >= 0], found[found >= 0]
     follows = keys[1:] == keys[:-1]
-    pairs = np.count_nonzero(follows)
-    agree = np.count_nonzero(follows & (found[1:] == found[:-1]))
+    pairs = int(np.count_nonzero(follows))
+    agree = int(np.count_nonzero(follows & (found[1:] == found[:-1])))
     return agree / max(pairs, 1), pairs / len(answers)

@@ -26,6 +26,7 @@ from prpmi.shared.progress import track
 from prpmi.shared.threads import spread
 
 FOLDS = 5
+BATCH = 512
 _ENOUGH_SCORED = 2_000
 
 
@@ -213,7 +214,7 @@ def each_column(
         yield from learned
 
 
-def batches(count: int, size: int = 512) -> list[Ints]:
+def batches(count: int, size: int = BATCH) -> list[Ints]:
     """The positions below `count`, in runs that bound the memory of a proposal."""
     return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 

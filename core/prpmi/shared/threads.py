@@ -1,16 +1,18 @@
 """Spread independent jobs over the cores."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LOCK = threading.Lock()
 _MOST_THREADS = 8
 """Each job holds its own memory, and the Python between its native calls takes turns."""
 
@@ -22,9 +24,11 @@ def one_blas_thread() -> Iterator[int]:
     NumPy and SciPy each bring a pool of threads that spin while they wait. On small matrices, or
     beside other threads, these cost more than they save.
     """
-    blas = _blas()
-    threads = max((library.num_threads for library in blas.lib_controllers), default=1)
-    with blas.limit(limits=1):
+    with ExitStack() as limits:
+        with _LOCK:  # of callers that overlap, only the first may set and restore the limit
+            threads = max((library.num_threads for library in _blas().lib_controllers), default=1)
+            if threads > 1:
+                limits.enter_context(_blas().limit(limits=1))
         yield threads
 
 
@@ -41,7 +45,7 @@ def spread(job: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             yield from map(job, items)
             return
         # OpenMP's limit holds for the thread that sets it, or on Windows for the process.
-        limit = partial(threadpool_limits, 1, "openmp")
+        limit = partial(ThreadpoolController().select(user_api="openmp").limit, limits=1)
         with limit(), ThreadPoolExecutor(min(threads, _MOST_THREADS), initializer=limit) as pool:
             yield from pool.map(job, items)
 

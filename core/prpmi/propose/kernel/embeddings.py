@@ -10,7 +10,7 @@ from prpmi.plugins.runtime import Runtime
 from prpmi.shared.arrays import Floats, Texts
 from prpmi.shared.encoder import SentenceEncoder
 
-_MOST_CHARACTERS = 400
+MOST_CHARACTERS = 400
 _MOST_KEPT = 60_000
 _LOCK = threading.Lock()
 
@@ -24,7 +24,7 @@ class Embedder:
 
     def embed(self, texts: Texts, quick: bool) -> Floats:
         """A unit vector for each text. `quick` is for training texts."""
-        cut = [text[:_MOST_CHARACTERS] for text in texts]
+        cut = [text[:MOST_CHARACTERS] for text in texts]
         with _LOCK:
             seen = self._seen[quick]
             if len(seen) > _MOST_KEPT:

@@ -15,7 +15,6 @@ from prpmi.propose.kernel.views import Features, View
 from prpmi.propose.records import Examples, Learned, Proposal, Questions, batches, joined
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 
-_LEAST_WEIGHT = 0.01
 _SPARSEST_ROWS = 0.05
 _LABEL_CELLS, _LABEL_CHARACTERS = 3, 60
 _IMPOSSIBLE = np.float32(-1e3)
@@ -32,36 +31,48 @@ class Training:
     targets: sparse.csr_matrix
     """One-hot classes, or standard scores."""
     scale: tuple[float, float] | None
+    sample: Ints
+    """The anchors on which the views are weighed."""
 
     @classmethod
-    def of(cls, examples: Examples, count: int) -> "Training":
-        """Take the first `count` examples."""
+    def of(cls, examples: Examples, count: int, sampled: int) -> "Training":
+        """Take the first `count` examples, and the first `sampled` to weigh the views on."""
         scored = examples.to_score(count)
         cells = np.argsort(scored, kind="stable")
+        sample = np.argsort(cells)[:sampled]
         if examples.numbers is None:
             classes = np.unique(examples.answers[cells], return_inverse=True)[1]
             ones = np.ones(count, dtype=np.float32)
             targets = sparse.csr_matrix((ones, (np.arange(count), classes)))
-            return cls(examples, cells, scored, targets, None)
+            return cls(examples, cells, scored, targets, None, sample)
         numbers = examples.numbers[cells]
         mean, deviation = float(numbers.mean()), float(numbers.std()) or 1.0
         scores = sparse.csr_matrix((numbers[:, None] - mean) / deviation, dtype=np.float32)
-        return cls(examples, cells, scored, scores, (mean, deviation))
+        return cls(examples, cells, scored, scores, (mean, deviation), sample)
 
     @cached_property
     def questions(self) -> Questions:
         """The anchors' rows."""
         return self.examples.questions.take(self.cells)
 
-    def fit(self, fitted: Sequence[tuple[View, Features]], tuning_rows: int) -> Learned:
-        """Weigh the views on the first examples, and solve for all."""
-        sample = np.argsort(self.cells)[:tuning_rows]
-        samples = [features[sample] for _, features in fitted]
-        tuning, uses = tune(samples, self.targets[sample], classes=self.scale is None)
-        kept = np.flatnonzero(tuning.weights >= _LEAST_WEIGHT * tuning.weights.max())
-        views = tuple(fitted[index][0] for index in kept)
+    @cached_property
+    def sampled(self) -> Questions:
+        """The sample's rows."""
+        return self.questions.take(self.sample)
+
+    def fit(self, cheap: Sequence[tuple[View, Features]], dear: Sequence[View]) -> Learned:
+        """Weigh the views, and solve. Only the `dear` views that are kept read all the rows."""
+        samples = [features[self.sample] for _, features in cheap]
+        samples += [view.features(self.sampled, quick=True) for view in dear]
+        tuning, uses = tune(samples, self.targets[self.sample], self.scale is None, len(dear))
+        kept = np.flatnonzero(tuning.weights).tolist()
+        views = tuple([*(view for view, _ in cheap), *dear][index] for index in kept)
+        features = [
+            cheap[index][1] if index < len(cheap) else view.features(self.questions, quick=True)
+            for index, view in zip(kept, views, strict=True)
+        ]
         tuning = Tuning(tuning.weights[kept], tuning.curve, tuning.sharpness)
-        anchors = Anchors.of([fitted[index][1] for index in kept], tuning.weights)
+        anchors = Anchors.of(features, tuning.weights)
         duals, scores, kernel = self._solve(anchors, tuning.curve)
 
         reliance, order = _reliance(views, uses[kept]), self._by_answer

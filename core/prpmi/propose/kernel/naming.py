@@ -27,6 +27,7 @@ from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 _MOST_VALUES = 2000
 _TUNING_CELLS = 600
 _SCALE = 10.0
+_LEAST_WEIGHT = 0.1
 _LEAST_GAIN = 0.1
 """In nats a cell, over guessing by frequency."""
 
@@ -81,17 +82,23 @@ def learn_naming(
             unseen.append((cells, replace(naming, counts=counts)))
     if not unseen or (weights := _weigh(examples, labels, *unseen[0])) is None:
         return None
+    kept = np.flatnonzero(weights[:-1] >= _LEAST_WEIGHT * np.abs(weights[:-1]).max())
+    if not len(kept):
+        return None
+    naming = replace(naming, views=tuple(views[i] for i in kept), weights=weights[[*kept, -1]])
     held_back = joined(
         [
-            (cells, replace(model, weights=weights).propose(examples.questions.take(cells), True))
-            for cells, model in unseen
+            (
+                cells,
+                replace(naming, counts=one.counts).propose(examples.questions.take(cells), True),
+            )
+            for cells, one in unseen
         ]
     )
-    shares = np.abs(weights[:-1]) / np.abs(weights[:-1]).sum()
-    reliance = {view.source.name: float(share) for view, share in zip(views, shares, strict=True)}
+    reliance = {views[i].source.name: float(weights[i] / weights[kept].sum()) for i in kept}
     scored = examples.among_first(scored)
     name = examples.questions.column.name
-    return Learned(name, replace(naming, weights=weights), held_back, scored, reliance)
+    return Learned(name, naming, held_back, scored, reliance)
 
 
 def _weigh(examples: Examples, labels: Ints, cells: Ints, naming: Naming) -> Floats | None:

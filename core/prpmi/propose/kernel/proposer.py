@@ -1,8 +1,9 @@
 """Propose what similar known rows hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +12,7 @@ from prpmi.propose.kernel.ridge import Anchors, bend
 from prpmi.propose.kernel.tuning import Tuning
 from prpmi.propose.kernel.views import View
 from prpmi.propose.records import (
+    BATCH,
     Candidates,
     Citation,
     Estimates,
@@ -21,7 +23,11 @@ from prpmi.propose.records import (
     top_candidates,
 )
 from prpmi.shared.arrays import Floats, Ints, Texts
+from prpmi.shared.threads import spread
 
+T = TypeVar("T")
+
+_BATCHES_AT_ONCE = 8
 _LEAST_PRESENCE = 0.6
 _TINY = 1e-9
 
@@ -53,13 +59,11 @@ class KernelProposer:
 
     def propose(self, questions: Questions) -> Proposal:
         """Predict from the kernel between each question and the anchors."""
-        parts = batches(len(questions))
-        predicted = (self._predict(questions.take(cells)) for cells in parts)
         if self.scale is None:
-            offers = (self.candidates(*found) for found in predicted)
-            return joined(list(zip(parts, offers, strict=True)))
-        nearest = [(scores, kernel.argmax(axis=1)) for scores, kernel in predicted]
-        return self.estimates(*map(np.concatenate, zip(*nearest, strict=True)))
+            offers = self._predict(questions, self.candidates)
+            return joined(list(zip(batches(len(questions)), offers, strict=True)))
+        parts = self._predict(questions, lambda scores, kernel: (scores, kernel.argmax(axis=1)))
+        return self.estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def candidates(self, scores: Floats, kernel: Floats) -> Candidates:
         """The likeliest classes, given their scores and the kernel with the anchors."""
@@ -91,11 +95,17 @@ class KernelProposer:
         """The first anchor of each class."""
         return np.flatnonzero(np.append(True, self.answers[1:] != self.answers[:-1]))
 
-    def _predict(self, questions: Questions) -> tuple[Floats, Floats]:
-        """The scores, and the kernel with the anchors."""
-        rows = Anchors.of([view.features(questions) for view in self.views], self.tuning.weights)
-        kernel = bend(self.anchors.similarities(rows), self.tuning.curve)
-        return kernel @ self.duals * self._trust(questions)[:, None], kernel
+    def _predict(self, questions: Questions, keep: Callable[[Floats, Floats], T]) -> Iterator[T]:
+        """For each batch, what to `keep` of its scores and its kernel with the anchors."""
+
+        def predict(rows: Anchors, trust: Floats, cells: Ints) -> T:
+            kernel = bend(self.anchors.similarities(rows.take(cells)), self.tuning.curve)
+            return keep(kernel @ self.duals * trust[cells, None], kernel)
+
+        for cells in batches(len(questions), _BATCHES_AT_ONCE * BATCH):
+            some = questions.take(cells)
+            rows = Anchors.of([view.features(some) for view in self.views], self.tuning.weights)
+            yield from spread(partial(predict, rows, self._trust(some)), batches(len(some)))
 
     def _trust(self, questions: Questions) -> Floats:
         """What to scale the scores by in rows that lack much, which training has hardly seen."""

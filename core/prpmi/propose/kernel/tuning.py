@@ -18,6 +18,9 @@ _PRIOR = 0.15
 _LARGEST_SUM = 60.0
 """Beyond this the kernel is too ill-conditioned for single precision."""
 _SHARPNESS = 8.0
+_LEAST_WEIGHT = 0.01
+_IDLE_LOSS = 0.002
+"""In nats a cell. Embedding a column costs more than all else, so it must gain this much."""
 _LEAST_ALIGNMENT = 1e-6
 
 
@@ -31,24 +34,33 @@ class Tuning:
 
 
 def tune(
-    features: Sequence[Features], targets: sparse.csr_matrix, classes: bool
+    views: Sequence[Features], targets: sparse.csr_matrix, classes: bool, dear: int
 ) -> tuple[Tuning, Floats]:
-    """The tuning, and how much each weighted view draws rows with like answers together."""
+    """The tuning, and how much each weighted view draws rows with like answers together.
+
+    A view that is not worth computing gets no weight. The last `dear` views must prove it.
+    """
     answers = (targets[:, np.unique(targets.indices)] if classes else targets).toarray()
-    stack = np.empty((len(features), len(answers), len(answers)), dtype=np.float32)
+    stack = np.empty((len(views), len(answers), len(answers)), dtype=np.float32)
     with one_blas_thread():
-        for products, view in zip(stack, features, strict=True):
-            products[:] = mirror(Anchors.of([view], np.ones(1)).upper_kernel())
-        tuning = _descend(stack, answers, classes)
+        for products, features in zip(stack, views, strict=True):
+            products[:] = mirror(Anchors.of([features], np.ones(1)).upper_kernel())
+        point = _descend(stack, answers, classes)
+        point[:-2] *= point[:-2] >= _LEAST_WEIGHT * point[:-2].max()
+        point = _without_idle(range(len(views) - dear, len(views)), stack, answers, point, classes)
         centred = answers - answers.mean(axis=0)
         likeness = centred @ centred.T
         np.fill_diagonal(likeness, 0)
         alignments = np.tensordot(stack, likeness, 2)
+    tuning = Tuning(point[:-2], *point[-2:].tolist())
     return tuning, tuning.weights * np.maximum(alignments, _LEAST_ALIGNMENT)
 
 
-def _descend(stack: Floats, targets: Floats, classes: bool) -> Tuning:
-    """Descend the leave-one-out loss, given each view's dot products (views, rows, rows)."""
+def _descend(stack: Floats, targets: Floats, classes: bool) -> Floats:
+    """Descend the leave-one-out loss, given each view's dot products (views, rows, rows).
+
+    The point that is reached holds the views' weights, then the curve and the sharpness.
+    """
     start = np.log([*np.full(len(stack), 3 / len(stack)), 0.1, _SHARPNESS])
     point, steps, before = start.copy(), np.full(len(start), _STEP_SIZE), np.zeros(len(start))
     best = (np.inf, start)
@@ -62,8 +74,21 @@ def _descend(stack: Floats, targets: Floats, classes: bool) -> Tuning:
         point, before = point - signs * steps, signs
         point[:-2] -= max(0.0, np.log(np.exp(point[:-2]).sum() / _LARGEST_SUM))
         point[-2] = min(point[-2], 0.0)
-    *weights, curve, sharpness = np.exp(best[1]).tolist()
-    return Tuning(np.array(weights), curve, sharpness)
+    return np.exp(best[1])
+
+
+def _without_idle(
+    views: Sequence[int], stack: Floats, targets: Floats, point: Floats, classes: bool
+) -> Floats:
+    """`point` with no weight on those of `views` that hardly lower the loss."""
+    if not views:
+        return point
+    enough = loss_and_slope(stack, targets, point, classes)[0] + _IDLE_LOSS * len(targets)
+    for view in sorted(views, key=lambda view: point[view]):
+        trial = np.where(np.arange(len(point)) == view, 0, point)
+        if trial[:-2].any() and loss_and_slope(stack, targets, trial, classes)[0] < enough:
+            point = trial
+    return point
 
 
 def loss_and_slope(

@@ -108,32 +108,26 @@ class MeaningView:
     centre: Floats
 
     @classmethod
-    def fit(cls, source: Input, embedder: Embedder, texts: Texts) -> "MeaningView":
+    def fit(cls, source: Input, embedder: Embedder, questions: Questions) -> "MeaningView":
         """Learn the mean embedding."""
-        return cls(source, embedder, embedder.embed(texts[texts != ""], quick=True).mean(axis=0))
+        return cls(source, embedder, embedder.embed(source.texts(questions), True).mean(axis=0))
 
     def features(self, questions: Questions, quick: bool = False) -> Features:
         texts = self.source.texts(questions)
         return (self.embedder.embed(texts, quick) - self.centre) * (texts != "")[:, None]
 
 
-def fit_views(
-    source: Input, questions: Questions, embedder: Embedder | None
-) -> Iterator[tuple[View, Features]]:
-    """The views that suit what `source` holds, each with its features for `questions`."""
+def fit_views(source: Input, questions: Questions) -> Iterator[tuple[View, Features]]:
+    """The cheap views that suit what `source` holds, each with its features for `questions`."""
     texts = source.texts(questions)
     distinct = pd.unique(texts[texts != ""])
     if len(distinct) < 2:
         return
-    view: View
     if source.numeric:
         view = NumberView.fit(source, questions.rows.numbers[source.name])
         yield view, view.features(questions)
     for terms in _suitable_terms(source, distinct, len(texts)):
         yield TermView.fit(source, terms, texts)
-    if embedder and source.wordy:
-        view = MeaningView.fit(source, embedder, texts)
-        yield view, view.features(questions, quick=True)
 
 
 def _suitable_terms(source: Input, distinct: Texts, rows: int) -> list[str]:

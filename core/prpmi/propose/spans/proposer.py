@@ -102,6 +102,8 @@ def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
         if known := vocabulary.spellings.get(caseless(text[begin : end + length])):
             return known
     for opening, closing in ("()", "[]"):
+        if closing in phrase.partition(opening)[0]:  # it starts inside brackets and ends outside
+            return ""
         if phrase.count(opening) > phrase.count(closing):
             phrase += closing
     return vocabulary.spell(phrase) or ""
