@@ -15,6 +15,8 @@ from prpmi.propose.language.task import LONGEST_SPAN, Task
 IMPOSSIBLE = -1e4
 _SHARPNESS = 16.0
 _SPAN_WIDTH = 128
+_BFLOAT16_STEP = 8
+"""On a CPU, torch compiles and keeps code for each shape in bfloat16. Fewer shapes save a GB."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,12 @@ class Batch:
     """(batch, tokens, LONGEST_SPAN): whether a token and so many more are whole words."""
 
     @classmethod
-    def of(cls, sequences: Sequence[Tokens], device: torch.device) -> "Batch":
+    def of(
+        cls, sequences: Sequence[Tokens], device: torch.device, bfloat16: bool = False
+    ) -> "Batch":
         """Pad sequences to the longest."""
-        shape = (len(sequences), max(len(sequence.ids) for sequence in sequences))
+        longest = max(len(sequence.ids) for sequence in sequences)
+        shape = (len(sequences), longest + -longest % (_BFLOAT16_STEP if bfloat16 else 1))
         ids, present = np.zeros(shape, dtype=np.int64), np.zeros(shape, dtype=bool)
         # The segment in which a token starts or ends a word. Others never compare equal.
         starts, ends = np.full(shape, -1), np.full((shape[0], shape[1] + LONGEST_SPAN - 1), -2)

@@ -100,9 +100,8 @@ class Reader:
         options: list[list[Option]] = [[] for _ in sequences]
         for start in track(range(0, len(order), size), "Reading rows"):
             chosen = order[start : start + size]
-            logits = network(
-                Batch.of([sequences[i] for i in chosen], network.device), head, bfloat16
-            )
+            batch = Batch.of([sequences[i] for i in chosen], network.device, bfloat16)
+            logits = network(batch, head, bfloat16)
             chances, places = logits.softmax(dim=1).topk(min(_OPTIONS, logits.shape[1]))
             for index, *best in zip(chosen, places.tolist(), chances.tolist(), strict=True):
                 options[index] = [

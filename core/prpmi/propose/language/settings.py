@@ -12,7 +12,7 @@ class ModelSettings(Options):
 
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     """A Hugging Face encoder, by name or folder."""
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: str = "intfloat/e5-small-v2"
     """A sentence-transformers model whose frozen embeddings help to find similar rows, or ""."""
     loader: str = "huggingface"
     """The backbone plugin that loads it."""

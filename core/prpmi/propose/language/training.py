@@ -169,7 +169,8 @@ class Trainer:
         task, course = self._reader.design.tasks[head], self._courses[head]
         build = self._reader.sequencer.build
         sequences = [build(task, course.rows[c], h) for c, h in zip(cells, hidden, strict=True)]
-        logits = self._network(Batch.of(sequences, self._network.device), head, self.bfloat16)
+        batch = Batch.of(sequences, self._network.device, self.bfloat16)
+        logits = self._network(batch, head, self.bfloat16)
         right, barred = (
             torch.from_numpy(marks).to(logits.device)
             for marks in self._marks(head, cells, sequences, logits.shape[1])
