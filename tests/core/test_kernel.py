@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from prpmi.propose.kernel import ridge
+from prpmi.propose.kernel import ridge, tuning
 from prpmi.propose.kernel.grams import character_grams, stems, whole_values, word_grams
 from prpmi.propose.kernel.tuning import loss_and_slope
 
@@ -13,6 +13,7 @@ from prpmi.propose.kernel.tuning import loss_and_slope
 def rng(request, monkeypatch):
     monkeypatch.setattr(ridge, "_BLOCK", 7)
     monkeypatch.setattr(ridge, "_TILE", 4)
+    monkeypatch.setattr(tuning, "_BAND", 8)
     return np.random.default_rng(request.param)
 
 

@@ -12,7 +12,9 @@ def blas_threads(_=None):
 
 @pytest.fixture
 def two_threads():
-    with one_blas_thread(), threadpool_limits(2, "blas"):
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(2, "blas"):
         yield
 
 
@@ -29,8 +31,17 @@ def test_blas_keeps_to_one_thread_meanwhile_and_not_after_a_failure(two_threads)
 
 
 def test_callers_that_overlap_leave_the_limit_as_it_was(two_threads):
-    first, second = one_blas_thread(), one_blas_thread()
-    assert (first.__enter__(), second.__enter__()) == (2, 1)
-    first.__exit__(None, None, None)
-    second.__exit__(None, None, None)
+    inside, done = threading.Event(), threading.Event()
+
+    def other():
+        with one_blas_thread():
+            inside.set()
+            done.wait(30)
+
+    thread = threading.Thread(target=other)
+    with one_blas_thread():
+        thread.start()
+        inside.wait(30)
+    done.set()
+    thread.join()
     assert blas_threads() == {2}

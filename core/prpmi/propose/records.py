@@ -207,10 +207,10 @@ Method = Callable[[Lesson], Iterable[Learned]]
 
 
 def each_column(
-    learn: Callable[[str], Sequence[Learned]], names: Sequence[str], work: str
+    learn: Callable[[str], Sequence[Learned]], names: Sequence[str], work: str, boosts: bool = False
 ) -> Iterator[Learned]:
     """What `learn` makes of each column, with several at work at once."""
-    for _, learned in zip(track(names, work), spread(learn, names), strict=True):
+    for _, learned in zip(track(names, work), spread(learn, names, boosts), strict=True):
         yield from learned
 
 

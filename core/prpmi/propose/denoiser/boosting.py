@@ -1,13 +1,11 @@
 """Train LightGBM on one column's features."""
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from prpmi.propose.records import Learned, each_column
 from prpmi.shared.arrays import Bools, Floats, Ints
 
 SPREAD_ROUNDS = 16
@@ -168,12 +166,3 @@ class Boosting:
             parameters, data, rounds, init_model=start, keep_training_booster=True, **options
         )
         return Forest(booster.model_to_string())
-
-
-def boost_columns(
-    learn: Callable[[str], Sequence[Learned]], names: Sequence[str], work: str
-) -> Iterator[Learned]:
-    """`each_column`, for work that grows trees."""
-    if names:
-        import lightgbm  # noqa: F401  (threads can only limit an OpenMP that is loaded)
-    return each_column(learn, names, work)

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from prpmi.propose.denoiser.boosting import EXTRA_ROUNDS, Boosting, Forest, boost_columns
+from prpmi.propose.denoiser.boosting import EXTRA_ROUNDS, Boosting, Forest
 from prpmi.propose.denoiser.copies import Masker, copies_of, held_folds
 from prpmi.propose.denoiser.features import Layout
 from prpmi.propose.denoiser.network import served_columns
 from prpmi.propose.denoiser.proposals import proposal, ranked
 from prpmi.propose.denoiser.targets import Target, target_of
-from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions
+from prpmi.propose.records import Examples, Learned, Lesson, Proposal, Questions, each_column
 from prpmi.shared.arrays import Bools, Floats, Ints
 
 MAX_CLASSES = 30
@@ -68,9 +68,11 @@ def learn_trees(lesson: Lesson) -> Iterable[Learned]:
         for name in lesson.examples
         if (grower := _Grower.of(lesson, name, layout.without(name), name in seconded))
     }
-    return boost_columns(
-        lambda n: [growers[n].learn(masker, copies)], list(growers), "Growing trees"
-    )
+
+    def learn(name: str) -> list[Learned]:
+        return [growers[name].learn(masker, copies)]
+
+    return each_column(learn, list(growers), "Growing trees", boosts=True)
 
 
 def _left_to_network(lesson: Lesson, layout: Layout) -> list[str]:

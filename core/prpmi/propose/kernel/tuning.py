@@ -10,7 +10,7 @@ from scipy.special import softmax
 from prpmi.propose.kernel.ridge import Anchors, Solution, bend, mirror
 from prpmi.propose.kernel.views import Features
 from prpmi.shared.arrays import Floats
-from prpmi.shared.threads import one_blas_thread
+from prpmi.shared.threads import one_blas_thread, spread
 
 _STEPS = 14
 _STEP_SIZE = 0.5
@@ -18,6 +18,7 @@ _PRIOR = 0.15
 _LARGEST_SUM = 60.0
 """Beyond this the kernel is too ill-conditioned for single precision."""
 _SHARPNESS = 8.0
+_BAND = 128
 _LEAST_WEIGHT = 0.01
 _IDLE_LOSS = 0.002
 """In nats a cell. Embedding a column costs more than all else, so it must gain this much."""
@@ -42,9 +43,13 @@ def tune(
     """
     answers = (targets[:, np.unique(targets.indices)] if classes else targets).toarray()
     stack = np.empty((len(views), len(answers), len(answers)), dtype=np.float32)
+
+    def multiply(view: int) -> None:
+        stack[view] = Anchors.of([views[view]], np.ones(1)).upper_kernel()
+        mirror(stack[view])
+
     with one_blas_thread():
-        for products, features in zip(stack, views, strict=True):
-            products[:] = mirror(Anchors.of([features], np.ones(1)).upper_kernel())
+        list(spread(multiply, range(len(views))))
         point = _descend(stack, answers, classes)
         point[:-2] *= point[:-2] >= _LEAST_WEIGHT * point[:-2].max()
         point = _without_idle(range(len(views) - dear, len(views)), stack, answers, point, classes)
@@ -96,8 +101,16 @@ def loss_and_slope(
 ) -> tuple[float, Floats]:
     """The loss, and its slope along the logarithm of each parameter."""
     weights, curve, sharpness = point[:-2].astype(np.float32), float(point[-2]), float(point[-1])
-    linear = np.tensordot(weights, stack, 1)
-    solution = Solution.of(bend(linear.copy(), curve), targets, len(targets))
+    bands = [slice(start, start + _BAND) for start in range(0, len(targets), _BAND)]
+    linear, kernel = np.zeros((2, *stack.shape[1:]), dtype=np.float32)
+
+    def combine(band: slice) -> None:
+        upper = band, slice(band.start, None)
+        linear[upper] = products = np.einsum("v,vij->ij", weights, stack[:, *upper])
+        kernel[upper] = bend(products, curve)
+
+    list(spread(combine, bands))
+    solution = Solution.of(kernel, targets, len(targets))
     inverse, duals, predictions = solution.inverse, solution.duals, solution.held_out(targets)
     diagonal = inverse.diagonal()[:, None]
     if classes:
@@ -108,10 +121,20 @@ def loss_and_slope(
         loss, pull = len(targets) / 2 * np.log(squares), (predictions - targets) / squares
         along_sharpness = 0.0
     on_diagonal = (pull * duals / diagonal**2).sum(axis=1)
-    on_kernel = (inverse @ (pull / diagonal)) @ duals.T - (inverse * on_diagonal) @ inverse
-    along_weights = weights * np.tensordot(stack, on_kernel * (1 + 2 * curve * linear), 2)
-    along_curve = curve * np.vdot(on_kernel * linear, linear)
-    return loss, np.array([*along_weights, along_curve, along_sharpness])
+    spent = inverse @ (pull / diagonal)
+    left, right = np.hstack([spent, duals]), np.hstack([duals, spent])
+
+    def along(band: slice) -> Floats:
+        """The slopes from one band of the upper triangle, which stands for the lower too."""
+        rest, size = slice(band.start, None), len(inverse[band])
+        on_kernel = left[band] @ right[rest].T - 2 * (inverse[band] * on_diagonal) @ inverse[rest].T
+        on_kernel[:, :size] /= 2
+        products = linear[band, rest]
+        on_products = on_kernel * (1 + 2 * curve * products)
+        along_weights = np.einsum("vij,ij->v", stack[:, band, rest], on_products)
+        return np.append(weights * along_weights, curve * np.vdot(on_kernel * products, products))
+
+    return loss, np.append(sum(spread(along, bands)), along_sharpness)
 
 
 def _class_loss(scores: Floats, targets: Floats) -> tuple[float, Floats]:

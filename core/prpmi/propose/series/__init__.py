@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from prpmi.gaps.groups import Groupings
-from prpmi.propose.denoiser.boosting import boost_columns
-from prpmi.propose.records import Learned, Lesson
+from prpmi.propose.records import Learned, Lesson, each_column
 from prpmi.propose.series.companions import Companions
 from prpmi.propose.series.interpolation import learn_interpolation
 from prpmi.propose.series.nearest import learn_nearest
@@ -34,4 +33,4 @@ def learn_series(lesson: Lesson) -> Iterator[Learned]:
         if (timeline or examples.grouped)
         and (examples.numbers is not None or not examples.questions.column.mostly_unique)
     ]
-    return boost_columns(learn, served, "Reading neighbours")
+    return each_column(learn, served, "Reading neighbours", boosts=True)

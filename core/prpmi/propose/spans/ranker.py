@@ -82,13 +82,13 @@ def cross_fit(
     features: pd.DataFrame, cells: Ints, right: Bools, parts: Ints, seed: int
 ) -> tuple[Ranker, Floats]:
     """The ranker of all lines, and each line's chance by one that has not seen its part."""
-    import lightgbm  # noqa: F401  (threads can only limit an OpenMP that is loaded)
 
-    def learn(used: Bools) -> Ranker:
-        return Ranker.learn(features[used], cells[used], right[used], seed)
+    def learn(lines: Bools) -> Ranker:
+        return Ranker.learn(features[lines], cells[lines], right[lines], seed)
 
     held = [parts == part for part in np.unique(parts)]
-    whole, *others = spread(learn, [np.ones(len(cells), dtype=bool), *(~lines for lines in held)])
+    used = [np.ones(len(cells), dtype=bool), *(~lines for lines in held)]
+    whole, *others = spread(learn, used, boosts=True)
     chances = np.zeros(len(cells))
     for lines, ranker in zip(held, others, strict=True):
         chances[lines] = ranker.chances(features[lines], cells[lines])
