@@ -16,6 +16,7 @@ from prpmi.pipeline.model import ColumnModel, Sparse
 from prpmi.propose.kernel.proposer import KernelProposer
 from prpmi.propose.records import Examples, Learned, Lesson, Method
 from prpmi.settings import Settings
+from prpmi.shared.threads import spread
 
 
 def fit_columns(
@@ -23,11 +24,12 @@ def fit_columns(
 ) -> dict[str, ColumnModel]:
     """Fit the cheap methods, then the costly ones where they can help, and the choosers."""
     learned = _apply_methods(lesson, methods.cheap)
-    models = {
-        name: _column_model(examples, learned[name], lesson.settings, book)
-        for name, examples in lesson.examples.items()
-        if methods.cheap
-    }
+
+    def model_of(name: str) -> ColumnModel:
+        return _column_model(lesson.examples[name], learned[name], lesson.settings, book)
+
+    names = list(learned) if methods.cheap else []
+    models = dict(zip(names, spread(model_of, names), strict=True))
     accuracy = {
         name: model.grades.accuracy()
         for name, model in models.items()
@@ -38,8 +40,7 @@ def fit_columns(
     for name, more in _apply_methods(informed, methods.costly).items():
         if more:
             learned[name] += more
-            full = _column_model(lesson.examples[name], learned[name], lesson.settings, book)
-            models[name] = replace(full, quick=models.get(name))
+            models[name] = replace(model_of(name), quick=models.get(name))
     return _readied(lesson, learned, models, book) if draws else models
 
 
