@@ -1,6 +1,6 @@
-"""Time and peak memory of `prpmi-cli run --preset fast` as tables grow, with and without Ray.
+"""Time and peak memory of `prpmi-cli run` as tables grow, with and without Ray.
 
-    python benchmarks/scale.py [--most-rows N] [--wide-rows N] [--no-ray]
+    python benchmarks/scale.py [--preset NAME] [--most-rows N] [--wide-rows N] [--no-ray]
 
 Each figure comes from a fresh process, start-up included. Needs Linux or macOS.
 """
@@ -77,21 +77,23 @@ def measure(*arguments: object) -> Cost:
     return Cost(time.perf_counter() - start, int(done.stdout) * RSS_UNIT / 1e9)
 
 
-def fit_and_fill(folder: Path, rows: int, columns: int, base: Cost | None, of: str) -> Cost:
+def fit_and_fill(
+    folder: Path, preset: str, rows: int, columns: int, base: Cost | None, of: str
+) -> Cost:
     """Print the cost of a whole run, and its ratio to `base`."""
     path = folder / f"{rows}x{columns}.csv"
     make_table(rows, columns).to_csv(path, index=False)
-    cost = measure("run", path, "--preset", "fast")
+    cost = measure("run", path, "--preset", preset)
     ratio = f"{cost.seconds / base.seconds:5.1f} times the time of {of}" if base else ""
     size = f"{rows:>9,} rows {columns:>4} columns"
     print(f"{size} {cost.seconds:7.1f} s {cost.gigabytes:5.2f} GB  {ratio}", flush=True)
     return cost
 
 
-def saved_model(folder: Path, rows: int, with_ray: bool) -> None:
+def saved_model(folder: Path, preset: str, rows: int, with_ray: bool) -> None:
     """Print a saved model's speed on a folder of partitions."""
     model, parts = folder / "model", folder / "parts"
-    measure("fit", folder / f"{min(rows, 5_000)}x{COLUMNS}.csv", "--preset", "fast", "-o", model)
+    measure("fit", folder / f"{min(rows, 5_000)}x{COLUMNS}.csv", "--preset", preset, "-o", model)
     parts.mkdir()
     table = make_table(rows, COLUMNS)
     for number in range(PARTITIONS):
@@ -107,18 +109,20 @@ def saved_model(folder: Path, rows: int, with_ray: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--preset", choices=("fast", "default"), default="fast")
     parser.add_argument("--most-rows", type=int, choices=ROWS[1:], default=ROWS[-1])
-    parser.add_argument("--wide-rows", type=int, choices=ROWS[1:], default=500)
+    parser.add_argument("--wide-rows", type=int, choices=ROWS[1:], default=5_000)
     parser.add_argument("--no-ray", action="store_true")
     options = parser.parse_args()
     with TemporaryDirectory() as name:
-        folder, costs, before = Path(name), {}, 0
+        folder, preset, costs, before = Path(name), options.preset, {}, 0
         for rows in ROWS[: ROWS.index(options.most_rows) + 1]:
-            costs[rows] = fit_and_fill(folder, rows, COLUMNS, costs.get(before), f"{before:,} rows")
+            base, of = costs.get(before), f"{before:,} rows"
+            costs[rows] = fit_and_fill(folder, preset, rows, COLUMNS, base, of)
             before = rows
         narrow = costs.get(options.wide_rows)
-        fit_and_fill(folder, options.wide_rows, WIDE_COLUMNS, narrow, f"{COLUMNS} columns")
-        saved_model(folder, options.most_rows, not options.no_ray)
+        fit_and_fill(folder, preset, options.wide_rows, WIDE_COLUMNS, narrow, f"{COLUMNS} columns")
+        saved_model(folder, preset, options.most_rows, not options.no_ray)
 
 
 if __name__ == "__main__":
