@@ -81,6 +81,15 @@ def test_held_back_cells_are_recovered_with_room_left_for_none(films):
     assert np.bincount(learned.held_back.cells, learned.held_back.probabilities).max() < 1
 
 
+def test_a_table_too_large_to_read_whole_is_still_scored_well(films, monkeypatch):
+    monkeypatch.setattr("prpmi.propose.records._ENOUGH_SCORED", 14)
+    monkeypatch.setattr("prpmi.propose.spans.learning.MAX_EXAMPLES", 60)
+    (learned,) = learn_spans(films[0])
+    chances = [best(learned.held_back, cell)[1] for cell in np.flatnonzero(learned.scored)]
+    assert 14 <= len(chances) < 60
+    assert np.mean(chances) > 0.3
+
+
 def test_an_answer_does_not_depend_on_the_batch(films, monkeypatch):
     _, gaps, learned, _ = films
     together = learned.proposer.propose(gaps)

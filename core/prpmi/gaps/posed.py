@@ -14,7 +14,7 @@ from prpmi.shared.arrays import Bools, Ints
 
 CACHED_CELLS = 20_000_000
 CACHED_TABLES = 2
-"""However many cells they have, so many posed tables stay at hand. Methods read one at a time."""
+"""However many cells they have, so many posed tables stay at hand. Each thread reads one."""
 
 
 class Poser:

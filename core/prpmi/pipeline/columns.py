@@ -40,7 +40,8 @@ def fit_columns(
     for name, more in _apply_methods(informed, methods.costly).items():
         if more:
             learned[name] += more
-            models[name] = replace(model_of(name), quick=models.get(name))
+            quick = models.get(name) if lesson.examples[name].numbers is None else None
+            models[name] = replace(model_of(name), quick=quick)
     return _readied(lesson, learned, models, book) if draws else models
 
 

@@ -73,17 +73,17 @@ class Examples:
         """Everything that there is to read for these cells."""
         return find_inputs(self.questions)
 
-    def among_first(self, marks: Bools) -> Bools:
-        """Marks for all examples, given those for the first ones."""
-        return np.pad(marks, (0, len(self) - len(marks)))
+    def marking(self, cells: Ints) -> Bools:
+        """A mark for each example, set at `cells`."""
+        return np.isin(np.arange(len(self)), cells)
 
-    def to_score(self, count: int) -> Bools:
-        """Which of the first `count` examples to score: whole folds, until there are enough.
+    def to_score(self, cells: Ints) -> Bools:
+        """Which of the examples at `cells` to score: whole folds, until there are enough.
 
         Methods that all follow this give the chooser the same cells to learn from.
         """
-        folds = self.folds[:count]
-        asked = np.cumsum(np.bincount(folds, self.asked[:count]))
+        folds = self.folds[cells]
+        asked = np.cumsum(np.bincount(folds, self.asked[cells]))
         return folds <= (FOLDS if self.grouped else np.searchsorted(asked, _ENOUGH_SCORED))
 
 

@@ -1,13 +1,14 @@
 """Spread independent jobs over the cores."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -17,7 +18,7 @@ R = TypeVar("R")
 _MOST_THREADS = 8
 """Each job holds its own memory, and the Python between its native calls takes turns."""
 _LOCK = threading.Lock()
-_taken: ContextVar[int] = ContextVar("threads taken from BLAS", default=1)
+_taken: ContextVar[int] = ContextVar("threads taken from BLAS", default=0)
 
 
 @contextmanager
@@ -29,11 +30,13 @@ def one_blas_thread() -> Iterator[None]:
     """
     blas = _pools("scipy.linalg", "blas")
     with ExitStack() as undo:
-        with _LOCK:  # of callers that overlap, only the first may set and restore the limit
-            threads = max((pool.num_threads for pool in blas.lib_controllers), default=1)
-            if threads > 1:
-                undo.enter_context(blas.limit(limits=1))
-                undo.callback(_taken.reset, _taken.set(threads))
+        if not _taken.get():
+            with _LOCK:  # of callers that overlap, only the first may set and restore the limit
+                counts = [pool.num_threads for pool in blas.lib_controllers]
+                if max(counts, default=1) > 1:
+                    undo.enter_context(blas.limit(limits=1))
+            # Apple's BLAS tells no count.
+            undo.callback(_taken.reset, _taken.set(max(counts, default=os.cpu_count() or 1)))
         yield
 
 
@@ -48,11 +51,18 @@ def spread(job: Callable[[T], R], items: Sequence[T], boosts: bool = False) -> I
             yield from map(job, items)
             return
         # OpenMP's limit holds for the thread that sets it, or on Windows for the process.
-        limit: Any = (
-            partial(_pools("lightgbm", "openmp").limit, limits=1) if boosts else nullcontext
-        )
-        with limit(), ThreadPoolExecutor(threads, initializer=limit) as pool:
+        openmp = _pools("lightgbm", "openmp") if boosts else None
+        with (
+            openmp.limit(limits=1) if openmp else nullcontext(),
+            ThreadPoolExecutor(threads, initializer=_work_alone, initargs=(openmp,)) as pool,
+        ):
             yield from pool.map(job, items)
+
+
+def _work_alone(openmp: ThreadpoolController | None) -> None:
+    _taken.set(1)
+    if openmp:
+        openmp.limit(limits=1)
 
 
 @cache

@@ -144,7 +144,7 @@ def _learn_column(
     }
     relies_on = ranked(reliance)
     held = [np.flatnonzero(examples.folds == fold)[:MAX_SCORED] for fold in range(len(tested))]
-    scored = np.isin(np.arange(len(examples)), np.concatenate(held))
+    scored = examples.marking(np.concatenate(held))
 
     outputs = np.full((len(examples), len(classes) + 1 if classes else 2), np.nan)
     for cells, network in zip(held, tested, strict=True):

@@ -1,6 +1,5 @@
 """Sentence embeddings that the kernels of all columns share."""
 
-import threading
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +11,6 @@ from prpmi.shared.encoder import SentenceEncoder
 
 MOST_CHARACTERS = 400
 _MOST_KEPT = 60_000
-_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -25,13 +23,12 @@ class Embedder:
     def embed(self, texts: Texts, quick: bool) -> Floats:
         """A unit vector for each text. `quick` is for training texts."""
         cut = [text[:MOST_CHARACTERS] for text in texts]
-        with _LOCK:
-            seen = self._seen[quick]
-            if len(seen) > _MOST_KEPT:
-                seen.clear()
-            if new := [text for text in dict.fromkeys(cut) if text not in seen]:
-                seen.update(zip(new, self._encoder.encode(new, quick=quick), strict=True))
-            return np.array([seen[text] for text in cut])
+        seen = self._seen[quick]
+        if len(seen) > _MOST_KEPT:
+            seen = self._seen[quick] = {}
+        if new := [text for text in dict.fromkeys(cut) if text not in seen]:
+            seen.update(zip(new, self._encoder.encode(new, quick=quick), strict=True))
+        return np.array([seen[text] for text in cut])
 
     @cached_property
     def _encoder(self) -> SentenceEncoder:

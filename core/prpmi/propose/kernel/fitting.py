@@ -37,7 +37,7 @@ class Training:
     @classmethod
     def of(cls, examples: Examples, count: int, sampled: int) -> "Training":
         """Take the first `count` examples, and the first `sampled` to weigh the views on."""
-        scored = examples.to_score(count)
+        scored = examples.to_score(np.arange(count))
         cells = np.argsort(scored, kind="stable")
         sample = np.argsort(cells)[:sampled]
         if examples.numbers is None:
@@ -60,12 +60,21 @@ class Training:
         """The sample's rows."""
         return self.questions.take(self.sample)
 
-    def fit(self, cheap: Sequence[tuple[View, Features]], dear: Sequence[View]) -> Learned:
-        """Weigh the views, and solve. Only the `dear` views that are kept read all the rows."""
+    def fit(
+        self, cheap: Sequence[tuple[View, Features]], dear: Sequence[View] = ()
+    ) -> Learned | None:
+        """Weigh the views, and solve, unless none is left or no `dear` one proves its worth.
+
+        Until it has, a dear view reads the sample alone.
+        """
+        if not cheap:
+            return None
         samples = [features[self.sample] for _, features in cheap]
         samples += [view.features(self.sampled, quick=True) for view in dear]
         tuning, uses = tune(samples, self.targets[self.sample], self.scale is None, len(dear))
         kept = np.flatnonzero(tuning.weights).tolist()
+        if dear and kept[-1] < len(cheap):
+            return None
         views = tuple([*(view for view, _ in cheap), *dear][index] for index in kept)
         features = [
             cheap[index][1] if index < len(cheap) else view.features(self.questions, quick=True)
@@ -87,7 +96,7 @@ class Training:
             float(np.quantile(presence(views, tuning.weights, self.questions), _SPARSEST_ROWS)),
         )
         held_back = self._held_back(proposer, scores, kernel)
-        scored = self.examples.among_first(self.scored)
+        scored = self.examples.marking(self.cells[-len(scores) :])
         return Learned(self.questions.column.name, proposer, held_back, scored, reliance)
 
     @cached_property

@@ -31,25 +31,31 @@ _SETTLED = 0.985
 
 
 def learn_kernels(lesson: Lesson) -> Iterator[Learned]:
-    """Fit where the rows' words tell something, or trees have too few rows or too many classes.
-
-    A number's one kernel reads embeddings too. A category gets them from `learn_meanings`.
-    """
-    served, embedder = _served(lesson), _embedder(lesson)
+    """Fit where the rows' words tell something, or trees have too few rows or too many classes."""
+    served = _served(lesson)
+    share = _share(len(served))
 
     def learn(name: str) -> list[Learned]:
-        numeric = lesson.examples[name].numbers is not None
-        return list(_learn(lesson, name, embedder if numeric else None, _share(len(served))))
+        examples = lesson.examples[name]
+        training = _training(examples, _MOST_ROWS * share, share)
+        views = _read(_wordy(examples), training)
+        if not _needed(lesson, name) and not _tell([f for _, f in views], training.targets):
+            return []
+        kernel = training.fit(views + _read(_plain(examples), training))
+        return [kernel] if kernel else []
 
     return each_column(learn, served, "Comparing rows")
 
 
 def learn_meanings(lesson: Lesson) -> Iterator[Learned]:
-    """Fit a second kernel, with embeddings, to each category that the cheap methods leave open."""
-    served, embedder = _served(lesson), _embedder(lesson)
-    for name in track(served if embedder else [], "Comparing meanings"):
-        if lesson.accuracy.get(name, 1.0) < _SETTLED and _wordy(lesson.examples[name]):
-            yield from _learn(lesson, name, embedder, _share(len(served)))
+    """Add a second kernel, and the nearest meaning, where sentence embeddings tell more."""
+    served, encoder = _served(lesson), lesson.settings.model.encoder
+    embedder = Embedder(encoder, lesson.runtime)
+    for name in track(served if encoder else [], "Comparing meanings"):
+        examples = lesson.examples[name]
+        repeats = examples.numbers is not None or not examples.questions.column.mostly_unique
+        if _wordy(examples) and repeats and lesson.accuracy.get(name, 0.0) < _SETTLED:
+            yield from _learn_meanings(lesson, name, embedder, _share(len(served)))
 
 
 def needs_no_denoiser(lesson: Lesson, name: str) -> bool:
@@ -64,7 +70,7 @@ def needs_no_denoiser(lesson: Lesson, name: str) -> bool:
 
 def _share(columns: int) -> float:
     """The share of the rows with which so many solves cost as much as one with all."""
-    return columns ** (-1 / 3)
+    return max(columns, 1) ** (-1 / 3)
 
 
 def _served(lesson: Lesson) -> list[str]:
@@ -90,44 +96,47 @@ def _hard_for_trees(examples: Examples) -> bool:
     return len(examples) <= _SMALL_TABLE or len(set(examples.answers)) > _MANY_CLASSES
 
 
-def _learn(lesson: Lesson, name: str, embedder: Embedder | None, share: float) -> Iterator[Learned]:
-    examples, most = lesson.examples[name], _MOST_ROWS * share
-    wordy = _wordy(examples)
-    plain = sorted((s for s in examples.inputs if not s.wordy), key=lambda one: one.numeric)
-    if embedder:
-        most = min(most, token_budget(lesson) / row_tokens(examples, wordy, 2, MOST_CHARACTERS))
-    training = Training.of(examples, _affordable(examples, int(most)), int(_TUNING_ROWS * share))
+def _plain(examples: Examples) -> list[Input]:
+    plain = sorted((one for one in examples.inputs if not one.wordy), key=lambda one: one.numeric)
+    return plain[: _MOST_INPUTS - len(_wordy(examples))]
 
-    def read(sources: Iterable[Input]) -> list[tuple[View, Features]]:
-        return [pair for source in sources for pair in fit_views(source, training.questions)]
 
-    cheap = read(wordy)
-    meanings = tuple(MeaningView.fit(s, embedder, training.sampled) for s in wordy if embedder)
-    needed = _hard_for_trees(examples) or needs_no_denoiser(lesson, name)
-    if not (
-        needed
-        or _tell_something([features for _, features in cheap], training.targets)
-        or _tell_something(
-            [view.features(training.sampled, quick=True) for view in meanings],
-            training.targets[training.sample],
-        )
-    ):
+def _needed(lesson: Lesson, name: str) -> bool:
+    return _hard_for_trees(lesson.examples[name]) or needs_no_denoiser(lesson, name)
+
+
+def _learn_meanings(
+    lesson: Lesson, name: str, embedder: Embedder, share: float
+) -> Iterator[Learned]:
+    examples = lesson.examples[name]
+    wordy, rows = _wordy(examples), min(len(examples), _MOST_ROWS * share)
+    embedded = token_budget(lesson) / row_tokens(examples, wordy, 2, MOST_CHARACTERS)
+    if examples.numbers is not None and embedded < rows:
+        return  # a blend learns only from the cells that all its methods scored
+    training = _training(examples, min(rows, max(embedded, _FEWEST_ROWS)), share)
+    meanings = tuple(MeaningView.fit(source, embedder, training.sampled) for source in wordy)
+    samples = [view.features(training.sampled, quick=True) for view in meanings]
+    if not _needed(lesson, name) and not _tell(samples, training.targets[training.sample]):
         return
     if examples.numbers is None and (naming := learn_naming(examples, meanings, training.scored)):
         yield naming
-    if cheap := [*cheap, *read(plain[: _MOST_INPUTS - len(wordy)])]:
-        yield training.fit(cheap, meanings)
+    if kernel := training.fit(_read(wordy + _plain(examples), training), meanings):
+        yield kernel
 
 
-def _affordable(examples: Examples, most: int) -> int:
-    """How many of the first examples the budget allows as anchors."""
-    count = min(len(examples), max(most, _FEWEST_ROWS))
+def _read(sources: Iterable[Input], training: Training) -> list[tuple[View, Features]]:
+    return [pair for source in sources for pair in fit_views(source, training.questions)]
+
+
+def _training(examples: Examples, most: float, share: float) -> Training:
+    """As many of the first examples as the budget allows."""
+    count = min(len(examples), int(most))
     while examples.numbers is None and count * len(set(examples.answers[:count])) > _MOST_DUALS:
         count = int(0.9 * count)
-    return count
+    return Training.of(examples, count, int(_TUNING_ROWS * share))
 
 
-def _tell_something(views: Sequence[Features], targets: sparse.csr_matrix) -> bool:
+def _tell(views: Sequence[Features], targets: sparse.csr_matrix) -> bool:
     """Whether rows that are alike in some view have more alike answers than shuffled rows do."""
     commonest = np.argsort(-targets.getnnz(axis=0), kind="stable")[:_TESTED_OUTPUTS]
     answers, rng = targets[:, commonest].toarray(), np.random.default_rng(0)

@@ -96,7 +96,7 @@ def learn_naming(
         ]
     )
     reliance = {views[i].source.name: float(weights[i] / weights[kept].sum()) for i in kept}
-    scored = examples.among_first(scored)
+    scored = examples.marking(np.flatnonzero(scored))
     name = examples.questions.column.name
     return Learned(name, naming, held_back, scored, reliance)
 

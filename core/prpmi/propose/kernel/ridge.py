@@ -128,7 +128,8 @@ def mirror(upper: Floats) -> Floats:
 def last_rows(upper: Floats, count: int) -> Floats:
     """The last rows of a symmetric matrix, given its upper triangle."""
     rows = np.empty((count, len(upper)), dtype=upper.dtype)
-    for start in range(0, len(upper), _TILE):
+    for start in range(0, len(upper) - count, _TILE):
         rows[:, start : start + _TILE] = upper[start : start + _TILE, -count:].T
-    rows[:, -count:] = mirror(upper[-count:, -count:].copy())
+    rows[:, -count:] = upper[-count:, -count:]
+    mirror(rows[:, -count:])
     return rows

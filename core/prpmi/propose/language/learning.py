@@ -118,10 +118,7 @@ def _fit(
             trainer.train(epochs, masking, list(lesson.columns), score)
     model = LanguageModel.of(reader)
     for head, (examples, offer) in enumerate(held_back()):
-        name, scored = (
-            design.tasks[head].column,
-            np.isin(np.arange(len(examples)), splits[head].held),
-        )
+        name, scored = design.tasks[head].column, examples.marking(splits[head].held)
         yield Learned(
             name, LanguageProposer(model, head), offer, scored, lesson.reliance.get(name, {})
         )

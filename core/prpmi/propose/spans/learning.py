@@ -38,8 +38,8 @@ def learn_spans(lesson: Lesson) -> Iterator[Learned]:
 def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Learned:
     column = examples.questions.column
     chosen = _affordable(examples, origins)
-    scored = np.isin(np.arange(len(examples)), chosen) & examples.to_score(len(examples))
-    questions, posed = with_silent_copies(examples, chosen, np.flatnonzero(scored))
+    scored = chosen[examples.to_score(chosen)]
+    questions, posed = with_silent_copies(examples, chosen, scored)
     reading = read(questions, origins, _longest(examples))
     folds, wanted = examples.folds[posed], hashed(examples.answers[posed], phrase_key)
     real = np.arange(len(posed)) < len(chosen)
@@ -55,7 +55,7 @@ def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Le
     places, features = (pd.concat(p, ignore_index=True) for p in zip(*shortlists, strict=True))
     cells = places["cell"].to_numpy()
     right = places["key"].to_numpy() == wanted[cells]
-    parts = posed % 2 if scored.sum() >= MANY_CELLS else folds
+    parts = posed % 2 if len(scored) >= MANY_CELLS else folds
     ranker, chances = cross_fit(features, cells, right, parts[cells], seed)
 
     vocabulary = Vocabulary.of(column, examples.answers)
@@ -64,7 +64,7 @@ def _learn_column(examples: Examples, origins: tuple[str, ...], seed: int) -> Le
         column.name,
         SpanProposer(origins, reading.longest, finder(None), vocabulary, ranker),
         candidates(best.assign(cell=posed[best["cell"]]), vocabulary),
-        None if scored.all() else scored,
+        examples.marking(scored),
         _reliance(best, wanted),
     )
 
