@@ -8,7 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from prpmi.propose.denoiser.boosting import EXTRA_ROUNDS, Boosting, Forest
+from prpmi.profile.rows import Rows
+from prpmi.propose.denoiser.boosting import EXTRA_ROUNDS, MIN_SPREAD_ROWS, Boosting, Forest
 from prpmi.propose.denoiser.copies import Masker, copies_of, held_folds
 from prpmi.propose.denoiser.features import Layout
 from prpmi.propose.denoiser.network import served_columns
@@ -24,6 +25,7 @@ COPIED_CELLS = 60_000
 FEW_GAPS = 0.02
 BRIEF_ROWS = 2_500
 BRIEF_CLASSES = 8
+NEEDED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,20 @@ class Trees:
     forest: Forest
     spreads: Forest | None
     relies_on: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    """A row that has none of these gets no number, since no spread would tell how poor it is."""
 
     def propose(self, questions: Questions) -> Proposal:
         """Estimates of a number, or the likeliest classes."""
-        outputs = self.predict(_encode(self.layout, self.fields, questions))
-        return proposal(outputs, self.target.values, questions.rows, self.relies_on)
+        return self.offer(
+            self.predict(_encode(self.layout, self.fields, questions)), questions.rows
+        )
+
+    def offer(self, outputs: Floats, rows: Rows) -> Proposal:
+        """The proposal for the `outputs` of some rows."""
+        if self.needs:
+            outputs[~np.any([rows.known(name) for name in self.needs], axis=0)] = np.nan
+        return proposal(outputs, self.target.values, rows, self.relies_on)
 
     def predict(self, features: Floats) -> Floats:
         """The outputs that `proposal` takes."""
@@ -136,8 +147,10 @@ class _Grower:
         else:
             forest = boosting.grow_on_all(rounds)
         reliance = self._reliance(forest)
-        trees = replace(trees, forest=forest, relies_on=ranked(reliance))
-        held_back = proposal(outputs, self.target.values, examples.questions.rows, trees.relies_on)
+        trees = replace(
+            trees, forest=forest, relies_on=ranked(reliance), needs=self._needs(reliance)
+        )
+        held_back = trees.offer(outputs, examples.questions.rows)
         name = examples.questions.column.name
         return Learned(name, trees, held_back, np.isin(examples.folds, held), reliance)
 
@@ -159,6 +172,12 @@ class _Grower:
             self.brief,
         )
         return boosting, examples.folds[origins]
+
+    def _needs(self, reliance: dict[str, float]) -> tuple[str, ...]:
+        if self.target.classes or self.fields.sources or len(self.examples) >= MIN_SPREAD_ROWS:
+            return ()
+        names = ranked(reliance)
+        return names[: 1 + np.searchsorted(np.cumsum([reliance[n] for n in names]), NEEDED_SHARE)]
 
     def _reliance(self, forest: Forest) -> dict[str, float]:
         gains = forest.booster.feature_importance("gain")

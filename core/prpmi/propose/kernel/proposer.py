@@ -62,15 +62,18 @@ class KernelProposer:
         if self.scale is None:
             offers = self._predict(questions, self.candidates)
             return joined(list(zip(batches(len(questions)), offers, strict=True)))
-        parts = self._predict(questions, lambda scores, kernel: (scores, kernel.argmax(axis=1)))
+        parts = self._predict(questions, lambda scores, kernel, _: (scores, kernel.argmax(axis=1)))
         return self.estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def candidates(self, scores: Floats, kernel: Floats) -> Candidates:
-        """The likeliest classes, given their scores and the kernel with the anchors."""
-        starts = self.class_starts()
-        chances = softmax(self.tuning.sharpness * scores, axis=1)
+    def candidates(self, scores: Floats, kernel: Floats, trust: Floats | float = 1.0) -> Candidates:
+        """The likeliest classes, given their scores and the kernel with the anchors.
+
+        As `trust` falls, the classes' frequencies take over.
+        """
+        bounds = np.append(self.class_starts(), len(self.answers))
+        frequencies = np.log(np.diff(bounds), dtype=np.float32)
+        chances = softmax(self.tuning.sharpness * scores + (1 - trust) * frequencies, axis=1)
         cells, classes = top_candidates(chances)
-        bounds = np.append(starts, len(self.answers))
         spans = zip(cells, bounds[classes], bounds[classes + 1], strict=True)
         nearest = np.array([a + kernel[cell, a:b].argmax() for cell, a, b in spans], dtype=int)
         weight = self.tuning.weights.sum()
@@ -81,7 +84,7 @@ class KernelProposer:
             cells,
             self.answers[nearest],
             chances[cells, classes],
-            lambda entry: self._cite(nearest[entry]),
+            lambda entry: self._cite(nearest[entry]) if closeness[entry] else Citation(),
             signs,
         )
 
@@ -95,12 +98,12 @@ class KernelProposer:
         """The first anchor of each class."""
         return np.flatnonzero(np.append(True, self.answers[1:] != self.answers[:-1]))
 
-    def _predict(self, questions: Questions, keep: Callable[[Floats, Floats], T]) -> Iterator[T]:
-        """For each batch, what to `keep` of its scores and its kernel with the anchors."""
+    def _predict(self, questions: Questions, keep: Callable[..., T]) -> Iterator[T]:
+        """For each batch, what to `keep` of its scores, kernel and trust."""
 
         def predict(rows: Anchors, trust: Floats, cells: Ints) -> T:
             kernel = bend(self.anchors.similarities(rows.take(cells)), self.tuning.curve)
-            return keep(kernel @ self.duals * trust[cells, None], kernel)
+            return keep(kernel @ self.duals * trust[cells, None], kernel, trust[cells, None])
 
         for cells in batches(len(questions), _BATCHES_AT_ONCE * BATCH):
             some = questions.take(cells)

@@ -1,0 +1,28 @@
+"""A row that tells nothing gets the usual value, with a confidence to match."""
+
+import numpy as np
+import pandas as pd
+from posing import invented_words
+
+from prpmi import Imputer
+
+
+def test_a_row_without_clues_gets_the_usual_values_and_little_confidence():
+    rng = np.random.default_rng(0)
+    zone = rng.choice(5, 90, p=[0.4, 0.15, 0.15, 0.15, 0.15])
+    table = pd.DataFrame(
+        {
+            "name": [f"{word} field" for word in invented_words(90)],
+            "zone": np.array(["north", "east", "south", "west", "middle"])[zone],
+            "office": np.array(["Ely", "Rye", "Ayr", "Diss", "Bath"])[zone],
+            "height": (np.array([0, 40, 80, 120, 160])[zone] + rng.normal(size=90)).round(1),
+        }
+    )
+    imputer = Imputer(preset="fast").fit(table)
+    asked = pd.DataFrame({"name": ["zzyzx"] * 2, "zone": [None, "west"]}).reindex(
+        columns=list(table)
+    )
+    cells = imputer.impute(asked).cells.set_index(["row", "column"])
+    assert cells.loc[(1, "zone"), "value"] == "north"
+    assert cells.loc[1, "confidence"].max() < 0.5
+    assert cells.loc[2, "confidence"].min() > 0.8
