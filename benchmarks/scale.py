@@ -74,7 +74,7 @@ def measure(*arguments: object) -> Cost:
     )
     if done.returncode:
         sys.exit(done.stderr)
-    return Cost(time.perf_counter() - start, int(done.stdout) * RSS_UNIT / 1e9)
+    return Cost(time.perf_counter() - start, int(done.stdout.split()[-1]) * RSS_UNIT / 1e9)
 
 
 def fit_and_fill(

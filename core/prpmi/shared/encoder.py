@@ -32,7 +32,8 @@ class SentenceEncoder:
         `quick` suits bulk work: it uses bfloat16 where the hardware has it, so a vector may vary
         with its batch in the third decimal place.
         """
-        distinct = sorted(set(texts), key=lambda text: (len(text), text))  # less padding
+        # Like lengths save padding, and with the longest first each batch reuses freed memory.
+        distinct = sorted(set(texts), key=lambda text: (-len(text), text))
         with self._lock:
             model = self._quick_model if quick else self._model
         size = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH

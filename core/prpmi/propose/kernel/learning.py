@@ -26,6 +26,8 @@ _FEW_PLAIN_INPUTS = 3
 _SHUFFLES = 12
 _LEAST_DEVIATIONS = 4.0
 _TESTED_OUTPUTS = 8
+_EMBEDDED_SHARE = 0.5
+"""Of the token budget, which the language model then gets in full."""
 _SETTLED = 0.985
 """Where the cheap methods are right this often, embeddings cannot pay."""
 
@@ -110,7 +112,9 @@ def _learn_meanings(
 ) -> Iterator[Learned]:
     examples = lesson.examples[name]
     wordy, rows = _wordy(examples), min(len(examples), _MOST_ROWS * share)
-    embedded = token_budget(lesson) / row_tokens(examples, wordy, 2, MOST_CHARACTERS)
+    embedded = (
+        _EMBEDDED_SHARE * token_budget(lesson) / row_tokens(examples, wordy, 2, MOST_CHARACTERS)
+    )
     if examples.numbers is not None and embedded < rows:
         return  # a blend learns only from the cells that all its methods scored
     training = _training(examples, min(rows, max(embedded, _FEWEST_ROWS)), share)

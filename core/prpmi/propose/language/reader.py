@@ -96,7 +96,7 @@ class Reader:
     ) -> list[list[Option]]:
         network = self.network.eval()
         size = _BATCH_ON_CPU if network.device.type == "cpu" else _BATCH_ON_GPU
-        order = np.argsort([len(sequence.ids) for sequence in sequences])
+        order = np.argsort([-len(sequence.ids) for sequence in sequences])
         options: list[list[Option]] = [[] for _ in sequences]
         for start in track(range(0, len(order), size), "Reading rows"):
             chosen = order[start : start + size]
