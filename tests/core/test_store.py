@@ -1,4 +1,6 @@
 import json
+import pkgutil
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +74,12 @@ def test_saving_replaces_only_a_model_and_only_on_request(saved):
     imputer.save(saved, overwrite=True)
     with pytest.raises(PrpmiError, match="other than a model"):
         imputer.save(saved.parent, overwrite=True)
+
+
+@pytest.mark.parametrize("line", (VERSION_1 / "records.txt").read_text().splitlines())
+def test_each_record_of_format_version_1_can_still_be_built(line):
+    name, *stored = line.split()
+    signature(pkgutil.resolve_name(name)).bind(**dict.fromkeys(stored))
 
 
 def test_a_model_of_format_version_1_fills_as_it_did():
