@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -59,6 +61,13 @@ def test_the_paper_preset_needs_complete_rows(small_backbone, shop):
     holed = shop.assign(a=[1, None] * 24, b=[None, 2] * 24)
     with pytest.raises(PrpmiError, match="complete rows"):
         by_the_paper(small_backbone("bert")).fit(holed)
+
+
+def test_a_backbone_without_its_vocabulary_is_refused(small_backbone, shop, tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(Path(small_backbone("bert"), name), tmp_path / name)
+    with pytest.raises(PrpmiError, match="tokenizer's files are missing"):
+        by_the_paper(str(tmp_path)).fit(shop)
 
 
 def test_a_missing_model_names_the_ways_out(shop, tmp_path):

@@ -4,6 +4,7 @@ import copy
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,13 +50,21 @@ class SentenceEncoder:
 
     @cached_property
     def _model(self) -> Any:
-        from sentence_transformers import SentenceTransformer
-
-        device = torch_device(self.device)
-        return load_pretrained(SentenceTransformer, self.name, device=device).float()
+        return load_pretrained(_load, self.name, device=torch_device(self.device)).float()
 
     @cached_property
     def _quick_model(self) -> Any:
         if has_fast_bfloat16(str(self._model.device)):
             return copy.deepcopy(self._model).bfloat16()
         return self._model
+
+
+def _load(name: str, local_files_only: bool = False, **options: Any) -> Any:
+    """A model that was cached as a plain encoder lacks its pooling, which would be guessed."""
+    from huggingface_hub import try_to_load_from_cache
+    from sentence_transformers import SentenceTransformer
+
+    by_name = local_files_only and not Path(name).is_dir()
+    if by_name and try_to_load_from_cache(name, "modules.json") is None:
+        raise OSError("its modules are not cached.")
+    return SentenceTransformer(name, local_files_only=local_files_only, **options)

@@ -36,6 +36,19 @@ def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
         logging.set_verbosity(verbosity)
 
 
+def load_tokenizer(name: str, revision: str | None = None) -> Any:
+    """A model's tokenizer. Lacking the vocabulary, transformers builds one that knows no word."""
+    from transformers import AutoTokenizer
+
+    def load(name: str, **options: Any) -> Any:
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        if tokenizer.vocab_size <= len(tokenizer.all_special_tokens):
+            raise OSError("its tokenizer's files are missing.")
+        return tokenizer
+
+    return load_pretrained(load, name, revision=revision)
+
+
 def revision_of(name: str, revision: str | None = None) -> str | None:
     """The commit of a model that has been loaded by name. A local folder has none."""
     from huggingface_hub import try_to_load_from_cache

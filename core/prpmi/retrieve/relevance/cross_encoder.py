@@ -13,7 +13,7 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Floats
 from prpmi.shared.devices import torch_device
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.models import load_pretrained, revision_of
+from prpmi.shared.models import load_pretrained, load_tokenizer, revision_of
 from prpmi.shared.progress import track
 
 BATCH = 16
@@ -90,10 +90,10 @@ class _Network:
 
     def __init__(self, name: str, revision: str | None, device: str) -> None:
         import torch
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        from transformers import AutoModelForSequenceClassification
 
         self._name = name
-        self._tokenizer = load_pretrained(AutoTokenizer.from_pretrained, name, revision=revision)
+        self._tokenizer = load_tokenizer(name, revision)
         model = load_pretrained(
             AutoModelForSequenceClassification.from_pretrained,
             name,
