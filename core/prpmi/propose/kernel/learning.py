@@ -26,7 +26,7 @@ _FEW_PLAIN_INPUTS = 3
 _SHUFFLES = 12
 _LEAST_DEVIATIONS = 4.0
 _TESTED_OUTPUTS = 8
-_EMBEDDED_SHARE = 0.5
+_EMBEDDED_SHARE = 0.6
 """Of the token budget, which the language model then gets in full."""
 _SETTLED = 0.985
 """Where the cheap methods are right this often, embeddings cannot pay."""
