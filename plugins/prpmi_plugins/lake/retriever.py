@@ -167,7 +167,7 @@ def _named(lookups: Sequence[Lookup]) -> dict[str, Lookup]:
         file, _, part = lookup.join.table.partition("#")
         name = f"{part or PurePosixPath(file).stem}.{lookup.column}"
         if name in named:
-            name = f"{lookup.column} of {lookup.join.table} on {_keys(lookup)}"
+            name = f"{lookup.column} (of {lookup.join.table} on {_keys(lookup)})"
         named[name] = lookup
     return named
 
