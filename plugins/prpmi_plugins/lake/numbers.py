@@ -7,9 +7,11 @@ from prpmi_plugins.lake.cells import MOSTLY, Cells
 
 _WRITTEN = {
     mark: rf"^(?P<digits>[-+]?(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:[{mark}]\d+)?)"
-    r"(?P<unit> ?[\pL\p{Sc}%°/²³]{0,8})$"
+    r"(?P<unit> ?[\pL\p{Sc}%°/²³]*)$"
     for mark, group in ((".", r"[,'’\p{Zs}]"), (",", r"[.'’\p{Zs}]"))
 }
+_LONGEST_UNIT = 8
+"""Checked outside the pattern, which would take milliseconds to compile with such a bound."""
 _OTHER_MARK = str.maketrans(".,", ",.")
 
 
@@ -23,7 +25,7 @@ def plain_numbers(texts: pa.Array, mark: str, *, with_unit: bool) -> pa.Array | 
     counts = {entry["values"]: entry["counts"] for entry in units.value_counts().to_pylist()}
     counts.pop(None, None)
     unit = max(counts, key=counts.__getitem__, default="") if with_unit else ""
-    if counts.get(unit, 0) <= MOSTLY * len(texts):
+    if len(unit) > _LONGEST_UNIT or counts.get(unit, 0) <= MOSTLY * len(texts):
         return None
     bare = pc.replace_substring_regex(digits, rf"[^-\d{mark}]", "")
     return pc.if_else(pc.equal(units, unit), pc.replace_substring(bare, mark, "."), None)
