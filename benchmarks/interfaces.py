@@ -8,7 +8,7 @@ The tables are those of scale.py, and the preset is `fast`. Commands include the
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -17,19 +17,13 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from index_harness import PATIENCE_SECONDS, Connection
-from scale import COLUMNS, make_table, measure
+from scale import COLUMNS, make_table, measure, timed
 
 from prpmi import Imputer
 
 ROWS = (500, 50_000)
 RECORDS = 200
 FORM = Path(__file__).parents[1] / "examples" / "form" / "app.py"
-
-
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def commands(path: Path) -> Iterator[tuple[str, float]]:

@@ -10,12 +10,12 @@ import math
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 import pandas as pd
 import torch
+from scale import timed
 from targets import posed
 from transformers import AutoModel, AutoTokenizer
 
@@ -25,12 +25,6 @@ from prpmi.config import PRESETS
 PAPER = PRESETS["paper"]["model"]
 SHORT_FIT = 24
 LONG_FIT = 184
-
-
-def timed(work) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def command_line(table: pd.DataFrame) -> float:

@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -61,6 +62,12 @@ def make_table(rows: int, columns: int) -> pd.DataFrame:
             cells[f"measure {number}"] = (50 + 10 * level).round(1)
     table = pd.DataFrame(cells)
     return table.mask((rng.random(table.shape) < GAP_SHARE) & (table.columns != "name"))
+
+
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def measure(*arguments: object) -> Cost:

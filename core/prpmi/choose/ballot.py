@@ -33,11 +33,10 @@ class Ballot:
         """Merge proposals for the same `count` cells."""
         named = [np.array([NONE_OF_THESE], dtype=object), *(p.values for p in proposals)]
         codes, ids = pd.factorize(np.concatenate(named))
+        _, *parts = np.split(codes, np.cumsum([len(values) for values in named[:-1]]))
         keys = [
-            proposal.cells.astype(np.int64) * len(ids) + code
-            for proposal, code in zip(
-                proposals, np.split(codes, np.cumsum(list(map(len, named))))[1:], strict=False
-            )
+            proposal.cells.astype(np.int64) * len(ids) + part
+            for proposal, part in zip(proposals, parts, strict=True)
         ]
         options = np.unique(np.concatenate([np.arange(count) * len(ids), *keys]))
         cells, value_ids = np.divmod(options, len(ids))

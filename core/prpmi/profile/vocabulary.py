@@ -58,10 +58,9 @@ class Vocabulary:
         if not text or text in self.markers:
             return None
         key = match_key(text)
-        known = self.matches.get(key) or self.matches.get(
-            key.replace(" ", "") if self.repeats else key
-        )
-        return known or self.case.apply(text)
+        if self.repeats and key not in self.matches:
+            key = key.replace(" ", "")
+        return self.matches.get(key) or self.case.apply(text)
 
 
 def _value(form: Form, text: str) -> float:

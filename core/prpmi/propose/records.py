@@ -73,6 +73,11 @@ class Examples:
         """Everything that there is to read for these cells."""
         return find_inputs(self.questions)
 
+    @property
+    def can_be_lent(self) -> bool:
+        """Whether another row's value tells anything: it is a number, or values repeat."""
+        return self.numbers is not None or not self.questions.column.mostly_unique
+
     def marking(self, cells: Ints) -> Bools:
         """A mark for each example, set at `cells`."""
         return np.isin(np.arange(len(self)), cells)

@@ -10,7 +10,7 @@ from prpmi.choose.equations.equation import Equation
 from prpmi.choose.equations.rulebook import Rulebook
 from prpmi.pipeline.exact import RULE
 from prpmi.profile.rows import Rows
-from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.arrays import Floats
 
 _SINGLED_OUT = 0.9
 """The chance that the only cell whose change would mend the row is wrong."""
@@ -20,7 +20,7 @@ def doubt_sums(book: Rulebook, rows: Rows) -> Iterator[Suspect]:
     """One doubt for each row that breaks a rule."""
     broken: dict[int, list[Equation]] = defaultdict(list)
     for rule in book.equations:
-        for row in np.flatnonzero(_breaks(rule, _values(rule, rows))).tolist():
+        for row in np.flatnonzero(rule.breaks(_values(rule, rows))).tolist():
             broken[row].append(rule)
     for row, rules in broken.items():
         one, rule = rows.take(np.array([row])), rules[0]
@@ -43,12 +43,8 @@ def _mend(book: Rulebook, rule: Equation, row: Rows, name: str) -> str:
         return ""
     texts = form.format(solved, clip=False)
     mended = Rows(row.text, {**row.numbers, name: form.parse(texts)})
-    still = any(_breaks(other, _values(other, mended))[0] for other in book.equations)
+    still = any(other.breaks(_values(other, mended))[0] for other in book.equations)
     return "" if still else str(texts[0])
-
-
-def _breaks(rule: Equation, values: Floats) -> Bools:
-    return np.abs(rule.errors(values)) > rule.tolerance(values)
 
 
 def _values(rule: Equation, rows: Rows) -> Floats:

@@ -42,6 +42,10 @@ class Equation:
         """Whether each row obeys, as far as rounding lets one tell."""
         return np.abs(self.errors(values)) <= self.tolerance(values)
 
+    def breaks(self, values: Floats) -> Bools:
+        """Whether each row disobeys. One that lacks a value neither holds nor breaks."""
+        return np.abs(self.errors(values)) > self.tolerance(values)
+
     def tolerance(self, values: Floats) -> Floats:
         """The largest error that rounding explains."""
         return (np.abs(self.slopes(values)) * (self.rounding + self.noise * np.abs(values))).sum(1)

@@ -78,7 +78,7 @@ class System:
         broken = np.zeros(len(values), dtype=bool)
         for equation, places in self.placed:
             part, ours = values[:, places], marked[:, places].any(axis=1)
-            broken |= ours & (np.abs(equation.errors(part)) > equation.tolerance(part))
+            broken |= ours & equation.breaks(part)
         return broken
 
     def slack(self, values: Floats, widths: Floats) -> Floats:

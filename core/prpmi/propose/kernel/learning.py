@@ -1,6 +1,6 @@
 """Decide which columns the kernel serves, and how it reads their rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import sparse
@@ -55,8 +55,7 @@ def learn_meanings(lesson: Lesson) -> Iterator[Learned]:
     embedder = Embedder(encoder, lesson.runtime)
     for name in track(served if encoder else [], "Comparing meanings"):
         examples = lesson.examples[name]
-        repeats = examples.numbers is not None or not examples.questions.column.mostly_unique
-        if _wordy(examples) and repeats and lesson.accuracy.get(name, 0.0) < _SETTLED:
+        if _wordy(examples) and examples.can_be_lent and lesson.accuracy.get(name, 0.0) < _SETTLED:
             yield from _learn_meanings(lesson, name, embedder, _share(len(served)))
 
 
@@ -81,11 +80,6 @@ def _served(lesson: Lesson) -> list[str]:
         for name, examples in lesson.examples.items()
         if len(examples) > 2 and (_hard_for_trees(examples) or _wordy(examples))
     ]
-
-
-def _embedder(lesson: Lesson) -> Embedder | None:
-    encoder = lesson.settings.model.encoder
-    return Embedder(encoder, lesson.runtime) if encoder else None
 
 
 def _wordy(examples: Examples) -> list[Input]:
@@ -119,7 +113,7 @@ def _learn_meanings(
         return  # a blend learns only from the cells that all its methods scored
     training = _training(examples, min(rows, max(embedded, _FEWEST_ROWS)), share)
     meanings = tuple(MeaningView.fit(source, embedder, training.sampled) for source in wordy)
-    samples = [view.features(training.sampled, quick=True) for view in meanings]
+    samples = (view.features(training.sampled, quick=True) for view in meanings)
     if not _needed(lesson, name) and not _tell(samples, training.targets[training.sample]):
         return
     if examples.numbers is None and (naming := learn_naming(examples, meanings, training.scored)):
@@ -140,7 +134,7 @@ def _training(examples: Examples, most: float, share: float) -> Training:
     return Training.of(examples, count, int(_TUNING_ROWS * share))
 
 
-def _tell(views: Sequence[Features], targets: sparse.csr_matrix) -> bool:
+def _tell(views: Iterable[Features], targets: sparse.csr_matrix) -> bool:
     """Whether rows that are alike in some view have more alike answers than shuffled rows do."""
     commonest = np.argsort(-targets.getnnz(axis=0), kind="stable")[:_TESTED_OUTPUTS]
     answers, rng = targets[:, commonest].toarray(), np.random.default_rng(0)

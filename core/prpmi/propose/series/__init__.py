@@ -30,7 +30,6 @@ def learn_series(lesson: Lesson) -> Iterator[Learned]:
     served = [
         name
         for name, examples in lesson.examples.items()
-        if (timeline or examples.grouped)
-        and (examples.numbers is not None or not examples.questions.column.mostly_unique)
+        if (timeline or examples.grouped) and examples.can_be_lent
     ]
     return each_column(learn, served, "Reading neighbours", boosts=True)
