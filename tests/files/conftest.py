@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from prpmi.files.opening import default_output, open_table
+from prpmi.files.opening import beside, open_table
 from prpmi.files.records import Patch
 from prpmi.files.settings import FileSettings
 
@@ -41,7 +41,7 @@ class Files:
             return self.cells(table)
 
     def fill(self, path, *fills, appended=None, target=None, **settings):
-        target = target or default_output(path)
+        target = target or beside(path, "filled")
         with self.open(path, **settings) as table:
             table.check_target(target)
             table.write(target, patches_for(table, fills, appended))

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from prpmi.files.listing import listing, read_listing
-from prpmi.files.opening import cells_path, default_output
+from prpmi.files.opening import beside, cells_path
 from prpmi.files.records import Fill, Patch
 from prpmi.shared.errors import PrpmiError
 
@@ -56,7 +56,7 @@ def interrupted():
 
 @pytest.mark.usefixtures("small_chunks")
 def test_ctrl_c_leaves_the_earlier_output(files, source, capfdbinary):
-    target = files.save("earlier", default_output(source).name)
+    target = files.save("earlier", beside(source, "filled").name)
     before = folder_of(source)
     with files.open(source) as table:
         for path in (target, Path("-")):
@@ -73,7 +73,7 @@ def test_a_full_disk_leaves_nothing(files, source):
         pytest.raises(PrpmiError, match="Cannot write"),
         disk_with_room_for(100),
     ):
-        table.write(default_output(source), [Patch()])
+        table.write(beside(source, "filled"), [Patch()])
     assert folder_of(source) == before
 
 
@@ -130,7 +130,7 @@ def test_a_missing_input_is_named(files, tmp_path):
     ],
 )
 def test_output_names(name, output, cells):
-    assert default_output(Path(name)) == Path(output)
+    assert beside(Path(name), "filled") == Path(output)
     assert cells_path(Path(output)) == Path(cells)
 
 

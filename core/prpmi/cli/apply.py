@@ -19,8 +19,8 @@ def apply(decisions: Path, output: Path | None, **options: Any) -> None:
     """Write a copy of TABLE with the fills that a reviewer accepted or corrected in a report."""
     from prpmi.audit.corrections import decided_patches
     from prpmi.cli.job import open_job
-    from prpmi.cli.outputs import beside, check_outputs, say_written
-    from prpmi.files.opening import open_table
+    from prpmi.cli.outputs import check_outputs, say_written
+    from prpmi.files.opening import beside, open_table
     from prpmi.report.decisions import read_decisions
 
     job = open_job(options)

@@ -25,9 +25,9 @@ def check(output: Path | None, repair: Path | None, **options: Any) -> None:
     from prpmi.audit.suspects.search import UNREAD, check_table, repair_patches
     from prpmi.audit.suspects.wording import FINDINGS_HEADER, findings_lines, findings_rows
     from prpmi.cli.job import open_job
-    from prpmi.cli.outputs import beside, check_outputs, say_written
+    from prpmi.cli.outputs import check_outputs, say_written
     from prpmi.files.listing import listing
-    from prpmi.files.opening import open_table
+    from prpmi.files.opening import beside, open_table
 
     job = open_job(options, UNREAD)
     output = output or beside(job.table, "suspects", ".csv")

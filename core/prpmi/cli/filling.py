@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prpmi.cli.job import Job
-from prpmi.cli.outputs import beside, check_outputs, say_written
+from prpmi.cli.outputs import check_outputs, say_written
 from prpmi.cli.spool import spooling
 from prpmi.cli.terminal import say, show_table
 from prpmi.engines.cluster import check_ray
@@ -14,7 +14,7 @@ from prpmi.engines.folders import fill_partitions, output_folder
 from prpmi.engines.partitions import open_partitions
 from prpmi.engines.workers import ray_workers
 from prpmi.files.listing import listing
-from prpmi.files.opening import cells_path, open_table
+from prpmi.files.opening import beside, cells_path, open_table
 from prpmi.files.records import Patch, Table
 from prpmi.files.streams import is_stream
 from prpmi.pipeline.draws import check_draws

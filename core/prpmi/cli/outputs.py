@@ -1,20 +1,11 @@
-"""Name the files that a command writes, and vet them before any work is done."""
+"""Vet the files that a command writes before any work is done, and name them after it."""
 
 from pathlib import Path
 
 from prpmi.cli.terminal import say
-from prpmi.files.streams import STANDARD, is_stream
-from prpmi.files.table_file import split_name
+from prpmi.files.streams import is_stream
 from prpmi.shared.atomic import require_writable
 from prpmi.shared.errors import PrpmiError
-
-
-def beside(table: Path, mark: str, suffix: str | None = None) -> Path:
-    """NAME.MARK.EXT beside `table`, or standard output if that came down a pipe."""
-    if is_stream(table):
-        return STANDARD
-    stem, own_suffix, packing = split_name(table)
-    return table.with_name(f"{stem}.{mark}{suffix or own_suffix + packing}")
 
 
 def check_outputs(outputs: list[Path | None], *inputs: Path) -> None:

@@ -12,7 +12,7 @@ from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, TableFile, sp
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.text_file import BOM, TextFile
 
-__all__ = ["TableFile", "cells_path", "default_output", "open_table"]
+__all__ = ["TableFile", "beside", "cells_path", "open_table"]
 
 SIGNATURES: dict[bytes, Format] = {b"PK\x03\x04": "excel", b"PAR1": "parquet"}
 OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
@@ -26,12 +26,12 @@ def open_table(path: Path, settings: FileSettings) -> Iterator[TableFile]:
         yield _reader(settings.format or _format(file, name))(file, name, settings)
 
 
-def default_output(path: Path) -> Path:
-    """NAME.filled.EXT beside the input; standard output for what came down a pipe."""
-    if is_stream(path):
+def beside(table: Path, mark: str, suffix: str | None = None) -> Path:
+    """NAME.MARK.EXT beside `table`, or standard output if that came down a pipe."""
+    if is_stream(table):
         return STANDARD
-    stem, suffix, packing = split_name(path)
-    return path.with_name(f"{stem}.filled{suffix}{packing}")
+    stem, own_suffix, packing = split_name(table)
+    return table.with_name(f"{stem}.{mark}{suffix or own_suffix + packing}")
 
 
 def cells_path(output: Path) -> Path:
