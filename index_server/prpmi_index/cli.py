@@ -78,14 +78,19 @@ def serve(folder: Path, port: int, host: str, device: str, encoder: str | None) 
 @main.command()
 @_location
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True))
+@click.option(
+    "--prune", is_flag=True, help="Also remove files that are unreadable or whose folder is empty."
+)
 @_collection
 @_device
 @_encoder
-def add(location: str, paths: list[str], collection: str, device: str, encoder: str | None) -> None:
+def add(
+    location: str, paths: list[str], prune: bool, collection: str, device: str, encoder: str | None
+) -> None:
     """Add files or folders. Run it again to take in what has changed in them."""
     with _open(location, encoder=encoder, device=device) as index:
         for path in paths:
-            changes = prpmi_index.add_files(index, path, collection=collection)
+            changes = prpmi_index.add_files(index, path, collection=collection, prune=prune)
             counts = [f"{count:,} {what}" for what, count in asdict(changes).items() if count]
             click.echo(f"Files of {path}: {', '.join(counts)}.")
         if isinstance(index, prpmi_index.Index):
@@ -136,16 +141,26 @@ def search(
 def delete(location: str, ids: list[str], collection: str) -> None:
     """Delete documents or whole files.
 
-    An ID is a document's id, or a file's name or path.
+    An ID is a document's id, a file's name or path, or a record as "FILE, id ID".
     """
     if not (prpmi_index.is_url(location) or prpmi_index.is_index(Path(location))):
         raise PrpmiError(f"There is no index in {location}.")
-    paths = [str(Path(name).resolve()) for name in ids if os.path.isfile(name)]  # noqa: PTH113
     with _open(location) as index:
-        deleted = index.delete([*ids, *paths], collection=collection)
+        names = index.file_names(collection)
+        deleted = index.delete([_meant(given, names) for given in ids], collection=collection)
     if not deleted:
         raise PrpmiError("No document or file has such an id. `search --json` shows ids.")
     click.echo(f"Documents deleted: {deleted:,}.")
+
+
+def _meant(given: str, names: dict[str, str]) -> str:
+    """The full path of an indexed file at `given`, or else `given`. A link is its own file."""
+    folder, file = os.path.split(given)
+    paths = (str(Path(os.path.realpath(folder), file)), os.path.realpath(given))
+    path = next((path for path in paths if path in names), None)
+    if path and (others := [p for p, name in names.items() if name == given and p != path]):
+        raise PrpmiError(f"{given!r} may be {path} or {others[0]}. Give the full path.")
+    return path or given
 
 
 def _open(location: str, **options: Any) -> AbstractContextManager[prpmi_index.DocumentIndex]:

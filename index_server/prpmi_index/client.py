@@ -103,6 +103,10 @@ class Client(DocumentIndex):
     def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
         return self._ask("GET", f"{_path(collection)}/files", "files")
 
+    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
+        data = self._data("GET", f"{_path(collection)}/files", "files")
+        return data.get("names") or dict.fromkeys(data["files"], "")  # an older server has none
+
     def collections(self) -> list[Summary]:
         return [Summary(**entry) for entry in self._ask("GET", "/collections", "collections")]
 
@@ -110,12 +114,15 @@ class Client(DocumentIndex):
         self._service.request("DELETE", self.url + _path(collection))
 
     def _ask(self, method: str, path: str, answer: str, body: object = None) -> Any:
+        return self._data(method, path, answer, body)[answer]
+
+    def _data(self, method: str, path: str, answer: str, body: object = None) -> dict[str, Any]:
         content = None if body is None else orjson.dumps(body)
         reply = self._service.request(method, self.url + path, content=content)
         data = reply.json()
         if not isinstance(data, dict) or answer not in data:
             raise reply.error(f"Check that {self.url} is a prpmi-index server.")
-        return data[answer]
+        return data
 
 
 def _hit(score: float, **passage: str) -> Hit:

@@ -135,6 +135,9 @@ class Index(DocumentIndex):
     def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
         return Store(self._database, collection).files()
 
+    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
+        return Store(self._database, collection).file_names()
+
     def collections(self) -> list[Summary]:
         return self._database.summaries()
 

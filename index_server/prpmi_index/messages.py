@@ -99,7 +99,7 @@ class DeleteRequest(Record):
     """Documents to delete."""
 
     ids: Annotated[list[Label], _DOCUMENTS]
-    """Ids of documents, or names or paths of files."""
+    """Ids of documents, names or paths of files, or records as `FILE, id ID`."""
 
 
 class Hit(Record):
@@ -145,6 +145,8 @@ class FilesReply(Record):
 
     files: dict[str, str]
     """The SHA-256 of each, by path. It is empty where the file is not indexed whole."""
+    names: dict[str, str]
+    """What sources call each, by path."""
 
 
 class ErrorReply(Record):

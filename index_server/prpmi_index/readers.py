@@ -31,7 +31,7 @@ class SourceFile:
 
     path: Path
     name: str
-    """What sources call it: its path from the folder that was added."""
+    """What sources call it: the end of its path, from the folder that was added or above."""
 
     def document(self, title: str, sections: list[Section]) -> Document:
         """The whole file as one document. Its name stands in for a missing title."""

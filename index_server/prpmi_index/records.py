@@ -187,10 +187,16 @@ class DocumentIndex(Protocol):
         """Add or replace documents durably, all or none. Returns how many were new or changed."""
 
     def delete(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> int:
-        """Delete documents by id, or by their file's name or path. Returns how many there were."""
+        """Delete documents by id, or by their file's name or path. Returns how many there were.
+
+        An id that several files hold is refused. "FILE, id ID" names the record of one.
+        """
 
     def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
         """The digest of each file that was read, by path. It is "" if the file is not whole."""
+
+    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
+        """What sources call each file that was read, by path."""
 
     def collections(self) -> list[Summary]:
         """Every collection, by name."""

@@ -8,10 +8,12 @@ import numpy as np
 import orjson
 
 from prpmi.shared.arrays import Floats
+from prpmi.shared.errors import PrpmiError
 from prpmi_index.database import Database
 from prpmi_index.records import FileRecord, Passage
 
 VECTOR_TYPE = np.dtype("<f4")
+_NOT_WHOLE = "UPDATE files SET digest = '' WHERE collection = ?1 AND path = ?2"
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class Store:
         """The digest of each file, by path."""
         return dict(self._rows("SELECT path, digest FROM files WHERE collection = ?1"))
 
+    def file_names(self) -> dict[str, str]:
+        """The name of each file, by path."""
+        return dict(self._rows("SELECT path, name FROM files WHERE collection = ?1"))
+
     def holds(self, entry: Entry) -> bool:
         """Whether this very document is stored."""
         statement = "SELECT digest FROM documents WHERE collection = ?1 AND id = ?2 AND file = ?3"
@@ -88,14 +94,17 @@ class Store:
         with self.database.transaction():
             self._rows("INSERT OR IGNORE INTO collections VALUES (?1)")
             for entry in entries:
-                # One written by hand takes the place of any file's document with that id.
-                self._remove(change, "id = ?2 AND ?3 IN (file, '')", entry.id, entry.file)
+                # One written by hand takes the place of a file's document with that id.
+                files_of = [entry.file] if entry.file else _one(entry.id, self._holders(entry.id))
+                for path in files_of:
+                    self._remove(change, "file = ?2 AND id = ?3", path, entry.id)
             for entry in entries:
                 self._insert(change, entry)
             if vectors is not None:
                 self.put_vectors(change.added, vectors)
             for path in {entry.file for entry in entries} - {""}:
-                self._rows("REPLACE INTO files VALUES (?1, ?2, ?2, '')", path)
+                self._rows("INSERT OR IGNORE INTO files VALUES (?1, ?2, ?2, '')", path)
+                self._rows(_NOT_WHOLE, path)
             for file in files:
                 others = "file = ?2 AND id NOT IN (SELECT value FROM json_each(?3))"
                 self._remove(change, others, file.path, orjson.dumps(file.ids).decode())
@@ -104,15 +113,15 @@ class Store:
         return change
 
     def delete(self, ids: Sequence[str]) -> Change:
-        """Delete documents by id, and whole files by name or path."""
+        """Delete documents by id or source, and whole files by name or path."""
         change = Change()
         with self.database.transaction():
-            for name in ids:
-                self._remove(change, "id = ?2", name)
-                for column in ("name", "path"):
-                    statement = f"DELETE FROM files WHERE collection = ?1 AND {column} = ?2"
-                    for (path,) in self._rows(f"{statement} RETURNING path", name):
-                        self._remove(change, "file = ?2", path)
+            for path, own_id in [target for name in ids for target in self._targets(name)]:
+                if own_id:
+                    self._remove(change, "file = ?2 AND id = ?3", path, own_id)
+                else:
+                    self._remove(change, "file = ?2", path)
+                    self._rows("DELETE FROM files WHERE collection = ?1 AND path = ?2", path)
         return change
 
     def drop(self) -> None:
@@ -130,6 +139,25 @@ class Store:
         with self.database.transaction():
             self._rows("REPLACE INTO snapshots VALUES (?1, ?2, ?3)", kind, checksum)
 
+    def _targets(self, name: str) -> list[tuple[str, str]]:
+        """What `name` stands for, as pairs of a path and an id. A whole file has no id."""
+        if self._paths("path", name):
+            return [(name, "")]
+        file, _, own_id = name.partition(", id ")
+        cited = self._paths("path", file) or self._paths("name", file) if own_id else []
+        targets = dict.fromkeys(cited, own_id) | dict.fromkeys(self._holders(name), name)
+        targets |= dict.fromkeys(self._paths("name", name), "")
+        return [(path, targets[path]) for path in _one(name, list(targets))]
+
+    def _paths(self, column: str, value: str) -> list[str]:
+        statement = f"SELECT path FROM files WHERE collection = ?1 AND {column} = ?2"
+        return [path for (path,) in self._rows(statement, value)]
+
+    def _holders(self, own_id: str) -> list[str]:
+        """The files with a document of that id, and "" for one written by hand."""
+        statement = "SELECT file FROM documents WHERE collection = ?1 AND id = ?2"
+        return [path for (path,) in self._rows(statement, own_id)]
+
     def _insert(self, change: Change, entry: Entry) -> None:
         statement = "INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4) RETURNING number"
         [(number,)] = self._rows(statement, entry.id, entry.file, entry.digest)
@@ -145,9 +173,21 @@ class Store:
         for number, file in self._rows(statement, *values):
             keys = self.database.rows("SELECT key FROM passages WHERE document = ?", number)
             self.database.rows("DELETE FROM documents WHERE number = ?", number)
-            self._rows("UPDATE files SET digest = '' WHERE collection = ?1 AND path = ?2", file)
+            self._rows(_NOT_WHOLE, file)
             change.removed += [key for (key,) in keys]
             change.documents_removed += 1
 
     def _rows(self, statement: str, *values: object) -> list[Any]:
         return self.database.rows(statement, self.name, *values)
+
+
+def _one(name: str, paths: list[str]) -> list[str]:
+    """Let `name` reach one file at most, besides "", the document that was written by hand."""
+    if sum(map(bool, paths)) <= 1:
+        return paths
+    if "" in paths:
+        return [""]
+    raise PrpmiError(
+        f"{name!r} fits {len(paths):,} files, such as {min(paths)} and {max(paths)}, so nothing "
+        "was changed. Delete a file by its full path, or one of its records as 'PATH, id ID'."
+    )

@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,10 +16,11 @@ from prpmi_index.readers import READERS, SourceFile, read_documents
 from prpmi_index.records import DEFAULT_COLLECTION, Document, DocumentIndex, FileRecord
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
-UNREAD_SUFFIXES = (".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".epub")
 BATCH_DOCUMENTS = 2000
 BATCH_CHARS = 500_000
 """Each write holds about this much text, so an interrupted run loses little work."""
+
+_READ = f"The index reads {', '.join(READERS)}."
 
 log = logging.getLogger(__name__)
 
@@ -39,44 +41,53 @@ def add_files(
     *,
     collection: str = DEFAULT_COLLECTION,
     skip: Callable[[str, str], bool] = lambda path, digest: False,
+    prune: bool = False,
 ) -> Changes:
     """Index a file or a folder, and forget the files that have left that folder.
 
     A file that cannot be read is an error if it was named, and a warning if it is one of a folder.
+    Such a file keeps its documents, as does one whose folder is empty, unless `prune` is set.
     `skip` sees each file's path and digest, and says whether to treat it as absent.
     """
     root = Path(path).expanduser().resolve()
-    found = list(_source_files(root))
-    known = index.files(collection)
-    gone = {name for name in known if Path(name).is_relative_to(root)}
-    batch, changes = _Batch(index, collection), Changes()
-    for file in track(found, "Reading documents"):
+    listed, known, names = _list(root), index.files(collection), index.file_names(collection)
+    files = list(_named(filter(_holds_documents, listed), root, names))
+    absent = {name for name in known if Path(name).is_relative_to(root)}
+    batch, changes, unreadable = _Batch(index, collection), Changes(), set()
+    for file in track(files, "Reading documents"):
+        key = str(file.path)
         try:
             digest = file_digest(file.path)
-            if skip(str(file.path), digest):
+            if skip(key, digest):
                 continue
-            documents = None if known.get(str(file.path)) == digest else read_documents(file)
+            # A file that has to change its name is read again.
+            is_same = known.get(key) == digest and names.get(key) in (file.name, "")
+            documents = None if is_same else read_documents(file)
         except PrpmiError as error:
             if root.is_file():
                 raise
             log.warning("%s It is left out.", error)
             changes.unreadable += 1
+            unreadable.add(key)
             continue
-        gone.discard(str(file.path))
+        absent.discard(key)
         if documents is None:
             changes.unchanged += 1
         else:
             batch.add(file, digest, documents)
             changes.read += 1
     batch.flush()
-    if gone:
-        index.delete(sorted(gone), collection=collection)
-        changes.removed = len(gone)
-    elif not (changes.read or changes.unchanged):
+    if not (changes.read or changes.unchanged or (prune and absent)):
         raise PrpmiError(
-            f"There are no documents to read in {root}. The index reads {', '.join(READERS)}. "
-            "A table that is being filled does not count."
+            f"There are no documents to read in {root}. "
+            + (_kept(absent) if absent else f"{_READ} A table that is being filled does not count.")
         )
+    if absent and not prune and (kept := (absent & unreadable) | _out_of_reach(absent, listed)):
+        log.warning("Some files cannot be read, or their folder is empty. %s", _kept(kept))
+        absent -= kept
+    if absent:
+        index.delete(sorted(absent), collection=collection)
+        changes.removed = len(absent)
     return changes
 
 
@@ -89,31 +100,53 @@ def file_digest(path: Path) -> str:
         raise PrpmiError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _source_files(root: Path) -> Iterator[SourceFile]:
+def _list(root: Path) -> list[Path]:
+    """The files at or under `root`, with a warning about those of types that are not read."""
     if not root.exists():
         raise PrpmiError(f"There is no file or folder {root}.")
-    if root.is_dir():
-        found = list(visible_files(root))
-        _name_unread(found, root)
-        paths: Iterable[Path] = filter(_holds_documents, found)
-    elif _holds_documents(root):
-        paths = [root]
-    else:
-        raise PrpmiError(
-            f"{root} is not a file of documents. The index reads {', '.join(READERS)}, "
-            "except the tables that PRPMI wrote."
-        )
+    if not root.is_dir():
+        if not _holds_documents(root):
+            raise PrpmiError(
+                f"{root} is not a file of documents. {_READ} PRPMI's own tables do not count."
+            )
+        return [root]
+    paths = list(visible_files(root))
+    counts = Counter(path.suffix.lower() or "without a suffix" for path in paths)
+    if unread := [f"{n:,} {suffix}" for suffix, n in counts.most_common() if suffix not in READERS]:
+        log.warning("Files in %s are left out: %s. %s", root, ", ".join(unread), _READ)
+    return paths
+
+
+def _named(paths: Iterable[Path], root: Path, names: Mapping[str, str]) -> Iterator[SourceFile]:
+    """Give each file a name that no other has: its old one, or the shortest that shows `root`."""
+    taken = Counter(names.values())
     for path in paths:
-        yield SourceFile(path, path.relative_to(root.parent).as_posix())
+        old = names.get(str(path), "")
+        taken[old] -= 1
+        endings = ["/".join(path.parts[-count:]) for count in range(1, len(path.parts))]
+        choices = endings[len(path.parts) - len(root.parts) :]
+        choices = [old, *choices] if old in endings else choices
+        name = next((name for name in choices if not taken[name]), str(path))
+        taken[name] += 1
+        yield SourceFile(path, name)
 
 
-def _name_unread(paths: Iterable[Path], root: Path) -> None:
-    """Nobody expects an image to be read, but they do a Word file."""
-    counts = Counter(path.suffix.lower() for path in paths)
-    if unread := [f"{counts[suffix]:,} {suffix}" for suffix in UNREAD_SUFFIXES if counts[suffix]]:
-        log.warning(
-            "Files in %s are left out: %s. Save them as PDF or text.", root, ", ".join(unread)
-        )
+def _out_of_reach(known: Iterable[str], listed: list[Path]) -> set[str]:
+    """The paths that end at a broken link or in a folder without files, as after a failed mount."""
+    seen = {place for path in listed for place in (path, *path.parents)}
+    return {
+        name
+        for name in known
+        if next(filter(os.path.lexists, (Path(name), *Path(name).parents)), None) not in seen
+    }
+
+
+def _kept(paths: set[str]) -> str:
+    others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    return (
+        f"The index keeps what it read from {min(paths)}{others}. "
+        "Check the files and the mount, or add the folder with --prune to remove them."
+    )
 
 
 def _holds_documents(path: Path) -> bool:

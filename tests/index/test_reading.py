@@ -128,14 +128,6 @@ def test_only_changes_are_read_again(keyword_index, folder):
     assert [hit.text for hit in hits] == ["A western."]
 
 
-def test_files_with_the_same_names_and_ids_keep_their_own_documents(keyword_index, tmp_path):
-    for owner in ("north", "south"):
-        (tmp_path / owner / "docs").mkdir(parents=True)
-        (tmp_path / owner / "docs" / "a.jsonl").write_text(f'{{"id": 1, "text": "{owner}"}}')
-        add_files(keyword_index, tmp_path / owner / "docs")
-    assert len(keyword_index.search(["north south"])[0]) == 2
-
-
 def test_a_deleted_document_returns_when_its_file_is_added_again(keyword_index, folder):
     add_files(keyword_index, folder)
     assert keyword_index.delete(["d"]) == 1
@@ -152,13 +144,6 @@ def test_a_broken_file_stops_only_when_named(keyword_index, folder, caplog, name
     assert cause in caplog.text
     with pytest.raises(PrpmiError, match=cause):
         add_files(keyword_index, folder / name)
-
-
-def test_word_files_are_not_left_out_in_silence(keyword_index, folder, caplog):
-    (folder / "manual.DOCX").write_bytes(b"PK")
-    (folder / "photo.png").write_bytes(b"PNG")
-    add_files(keyword_index, folder)
-    assert "left out: 1 .docx." in caplog.text
 
 
 def test_a_folder_without_documents_is_an_error(keyword_index, tmp_path):

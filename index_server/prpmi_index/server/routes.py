@@ -74,7 +74,7 @@ def add_status_routes(router: APIRouter, index: Index, server_metrics: Metrics) 
     @router.get(f"{_COLLECTION}/files", response_model=messages.FilesReply)
     def files(name: str) -> Response:
         """List the files that a collection mirrors."""
-        return reply(files=index.files(name))
+        return reply(files=index.files(name), names=index.file_names(name))
 
     @router.get("/health")
     async def health() -> dict[str, str]:

@@ -107,7 +107,7 @@ class DocsRetriever(Retriever):
         index = self._open(cache_folder("docs") / hashlib.sha256(name).hexdigest()[:32], wait=True)
         try:
             prpmi_index.add_files(
-                index, source, collection=self._settings.collection, skip=self._is_table
+                index, source, collection=self._settings.collection, skip=self._is_table, prune=True
             )
             index.load(self._settings.collection)
         except BaseException:
