@@ -6,30 +6,20 @@ from prpmi.report.decisions import read_decisions
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>{{ 7 * 7 }} &amp; (\\"
 
 
-def lines(page):
-    return page.locator("#list [role=option]")
-
-
-def listed_rows(page):
-    return lines(page).locator("> :first-child").all_inner_texts()
-
-
-def download(page, folder):
-    with page.expect_download() as started:
-        page.keyboard.press("d")
-    path = folder / started.value.suggested_filename
-    started.value.save_as(path)
-    return path
-
-
-def test_a_review_from_the_keyboard_reaches_the_table(visit, towns, tmp_path):
-    page = visit(towns)
-    assert listed_rows(page) == ["3", "4", "6", "2", "5"]
-    page.keyboard.type("1cFinland\nra")
+def test_a_review_from_the_keyboard_reaches_the_table(visit, towns):
+    reviewer = visit(towns)
+    page = reviewer.page
+    assert reviewer.listed_rows() == [3, 4, 6, 2, 5]
+    reviewer.press("1")
+    reviewer.type("cFinland\n")
+    reviewer.press("r", "a")
     expect(page.locator("#explanation")).to_contain_text("long shot")
-    page.keyboard.type("acÍsland\n")
+    reviewer.press("a")
+    reviewer.type("cÍsland\n")
     expect(page.locator("#tally")).to_have_text("1 accepted · 3 corrected · 1 rejected")
-    outcomes = read_decisions(download(page, tmp_path)).outcomes(towns.chunks(4))
+    with page.expect_download() as started:
+        reviewer.press("d")
+    outcomes = read_decisions(started.value.path()).outcomes(towns.chunks(4))
     assert [(o.row, o.value, o.method) for o in outcomes] == [
         (2, "Norway", "accepted"),
         (3, "Sweden", "corrected"),
@@ -39,8 +29,9 @@ def test_a_review_from_the_keyboard_reaches_the_table(visit, towns, tmp_path):
 
 
 def test_a_fill_shows_its_row_evidence_and_charts(visit, towns):
-    page = visit(towns)
-    lines(page).nth(3).click()
+    reviewer = visit(towns)
+    page = reviewer.page
+    reviewer.lines.nth(3).click()
     expect(page.locator("blockquote mark")).to_have_text("Norway")
     expect(page.locator("#explanation")).to_contain_text("cities.csv, row 4")
     expect(page.locator("dd").first).to_have_text("Bergen")
@@ -50,39 +41,52 @@ def test_a_fill_shows_its_row_evidence_and_charts(visit, towns):
 
 
 def test_accept_all_follows_the_filters_and_can_be_undone(visit, towns):
-    page = visit(towns)
+    reviewer = visit(towns)
+    page = reviewer.page
     page.get_by_label("At least %").fill("60")
     page.get_by_label("Sort").select_option("row")
-    assert listed_rows(page) == ["2", "6"]
+    assert reviewer.listed_rows() == [2, 6]
     page.get_by_role("button", name="Accept all 2").click()
     expect(page.locator("#tally")).to_contain_text("2 accepted")
     page.keyboard.press("u")
     expect(page.locator("#tally")).to_contain_text("0 accepted")
 
 
-def test_a_review_resumes_from_its_own_download_only(visit, towns, make_run, tmp_path):
-    page = visit(towns)
-    page.keyboard.type("ar")
-    saved = download(page, tmp_path)
-    visit(towns).locator("#decisions-file").set_input_files(saved)
-    expect(page.locator("#tally")).to_have_text("1 accepted · 0 corrected · 1 rejected")
-    download(page, tmp_path)
-    visit(make_run({"town": ["Oslo"]}, [])).locator("#decisions-file").set_input_files(saved)
-    expect(page.get_by_role("alert")).to_contain_text("another table")
+def test_at_least_goes_by_the_percent_that_is_shown(visit, make_run):
+    chances = [0.984, 0.986, 0.997, 1.0]
+    outcomes = [CellOutcome(row, "a", "v", chance) for row, chance in enumerate(chances, 1)]
+    reviewer = visit(make_run({"a": [""] * 5}, [*outcomes, CellOutcome(5, "a")]))
+    for least, rows in [("99", [2, 3, 4]), ("99.5", [3, 4]), ("100", [4])]:
+        reviewer.page.get_by_label("At least %").fill(least)
+        assert reviewer.listed_rows() == rows
+
+
+def test_find_reads_rows_alternatives_and_corrections(visit, towns):
+    reviewer = visit(towns)
+    reviewer.type("j")
+    reviewer.type("Suomi (FI)\n")
+    found = {"odense": [6], "sweden": [3, 4, 6], "i (f": [4], "cities.csv": [2], "secret": []}
+    for text, rows in found.items():
+        reviewer.page.get_by_label("Find").fill(text)
+        assert reviewer.listed_rows() == rows
 
 
 def test_cell_text_stays_text(visit, make_run):
     others = ((MARKUP, 0.1),)
     outcome = CellOutcome(1, MARKUP, MARKUP, 0.5, MARKUP, "javascript:alert(1)", MARKUP, others)
-    page = visit(make_run({MARKUP: [""], "__proto__": [MARKUP]}, [outcome], name=MARKUP))
+    reviewer = visit(make_run({MARKUP: [""], "__proto__": [MARKUP]}, [outcome], name=MARKUP))
+    page = reviewer.page
     for place in ("h1", "#value", "blockquote", "dd >> nth=1", "[data-column]"):
         expect(page.locator(place)).to_have_text(MARKUP)
+    reviewer.press("a")
+    expect(page.locator("#news")).to_contain_text(MARKUP)
     expect(page.locator("img, b, a")).to_have_count(0)
 
 
 def test_a_table_without_gaps(visit, make_run):
-    page = visit(make_run({"town": ["Oslo"]}, []))
-    page.keyboard.type("ar1cuj")
+    reviewer = visit(make_run({"town": ["Oslo"]}, []))
+    page = reviewer.page
+    reviewer.press(*"ar1cuyjx")
     expect(page.locator("#columns")).to_contain_text("no gaps")
     expect(page.locator("#tally")).to_have_text("0 accepted · 0 corrected · 0 rejected")
 
@@ -90,8 +94,9 @@ def test_a_table_without_gaps(visit, make_run):
 def test_a_hundred_thousand_fills_make_few_lines(visit, make_run):
     rows = 100_000
     outcomes = [CellOutcome(row, "a", f"v{row}", row / rows) for row in range(1, rows + 1)]
-    page = visit(make_run({"a": [""] * rows}, outcomes))
+    reviewer = visit(make_run({"a": [""] * rows}, outcomes))
+    page = reviewer.page
     page.keyboard.press("End")
     expect(page.locator("#value")).to_have_text("v100000")
     expect(page.locator("[aria-selected=true]")).to_be_in_viewport()
-    assert lines(page).count() < 50
+    assert reviewer.lines.count() < 50

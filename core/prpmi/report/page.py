@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from prpmi.files.formulas import HARMLESS, OPENS_FORMULA
 from prpmi.files.streams import output
 from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
 from prpmi.report.curves import curves
@@ -13,7 +14,11 @@ from prpmi.report.decisions import FORMAT, VERSION
 from prpmi.report.review import Review
 from prpmi.report.templates import asset, render
 
-SCRIPTS = ("dom.js", "charts.js", "decisions.js", "list.js", "detail.js", "app.js")
+SCRIPTS = (
+    *("dom.js", "data.js", "charts.js", "decisions.js", "file.js", "values.js", "filters.js"),
+    *("list.js", "detail.js", "keys.js", "actions.js", "app.js"),
+)
+"""They are joined in this order, and share one scope."""
 MAP_BANDS = 48
 """The map of a column's gaps cuts the table into this many bands of rows."""
 
@@ -28,6 +33,8 @@ def write_report(path: Path, table_name: str, summary: Summary, review: Review) 
         "heading": {"format": FORMAT, "version": VERSION, "table": table},
         "gaps": [_gap(outcome, positions[outcome.column]) for outcome in outcomes],
         "rows": rows,
+        "kinds": {positions[column.name]: column.kind.value for column in gappy},
+        "formulas": [f"^(?:{OPENS_FORMULA.pattern})", f"^(?:{HARMLESS.pattern})$"],
         "pooled": curves(gappy),
         "curves": {positions[column.name]: curves([column]) for column in gappy},
     }
@@ -54,7 +61,7 @@ def write_report(path: Path, table_name: str, summary: Summary, review: Review) 
 
 
 def _gap(outcome: CellOutcome, column: int) -> list[object]:
-    """An outcome in the order that `readGap` in app.js expects."""
+    """An outcome in the order that `readGap` in data.js expects."""
     confidence = None if outcome.confidence is None else round(float(outcome.confidence), 4)
     others = [(value, round(float(chance), 3)) for value, chance in outcome.alternatives]
     why = [outcome.method, outcome.source, outcome.evidence, outcome.reason]

@@ -1,6 +1,6 @@
 // The two charts of held-back cells. Both axes of each run from 0 to 100%.
 
-const PLOT = { left: 50, right: 268, top: 10, bottom: 150, width: 286, height: 186 };
+const PLOT = { left: 50, right: 204, top: 10, bottom: 140, width: 220, height: 176 };
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 const HIGH_PRECISION = 0.95;
 
@@ -20,12 +20,12 @@ function chart(across, up, caption, marks) {
   const axes = TICKS.flatMap((tick) => [
     segment("grid", 0, tick, 1, tick),
     label(percent(tick), PLOT.left - 5, plotY(tick) + 4, { "text-anchor": "end" }),
-    label(percent(tick), plotX(tick), PLOT.bottom + 15),
   ]);
   const picture = shape(
     "svg",
     { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": `${up} by ${across}` },
     ...axes,
+    ...[0, 0.5, 1].map((tick) => label(percent(tick), plotX(tick), PLOT.bottom + 15)),
     label(across, plotX(0.5), PLOT.bottom + 30),
     label(up, -plotY(0.5), 10, { transform: "rotate(-90)" }),
     ...marks,

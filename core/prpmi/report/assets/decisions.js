@@ -1,76 +1,94 @@
-// What the reviewer decided, with undo, and its file.
+// What the reviewer decided or has only typed so far, with undo and redo.
 
 const VERDICTS = ["accepted", "corrected", "rejected"];
-
-class Decisions {
-  #made = new Map(); // gap -> {decision, value}
-  #history = [];
-  unsaved = false;
-
-  /** `heading` identifies the table in the file. */
-  constructor(heading) {
-    this.heading = heading;
-  }
-
-  of(gap) {
-    return this.#made.get(gap);
-  }
-
-  /** Record pairs of a gap and its verdict, as one step to undo. */
-  record(verdicts) {
-    this.#history.push(verdicts.map(([gap]) => [gap, this.of(gap)]));
-    this.#set(verdicts);
-  }
-
-  /** Take back the last step, and return a gap that it changed. */
-  undo() {
-    const step = this.#history.pop() ?? [];
-    this.#set(step);
-    return step[0]?.[0];
-  }
-
-  tally() {
-    const counts = new Map(VERDICTS.map((verdict) => [verdict, 0]));
-    for (const { decision } of this.#made.values()) counts.set(decision, counts.get(decision) + 1);
-    return [...counts].map(([verdict, total]) => `${count(total)} ${verdict}`).join(" · ");
-  }
-
-  download() {
-    const lines = [...this.#made]
-      .sort(([a], [b]) => a.row - b.row || a.column - b.column)
-      .map(([gap, verdict]) => ({ row: gap.row, column: gap.name, ...verdict, was: gap.cells[gap.column] }));
-    const file = new Blob([JSON.stringify({ ...this.heading, decisions: lines }, null, 1)], { type: "application/json" });
-    const name = `${this.heading.table.name.replace(/\.[^.]*$/, "")}.decisions.json`;
-    element("a", { href: URL.createObjectURL(file), download: name }).click();
-    this.unsaved = false;
-  }
-
-  /** Carry on from an earlier download. Throws if it is not this report's. */
-  load(text, gaps) {
-    const { format, version, table, decisions } = JSON.parse(text);
-    if (format !== this.heading.format || version !== this.heading.version) throw new Error("it is no decisions file");
-    if (table.digest !== this.heading.table.digest) throw new Error("it was made for another table");
-    const byPlace = new Map(gaps.map((gap) => [`${gap.row} ${gap.name}`, gap]));
-    const verdicts = decisions.map(({ row, column, decision, value = "" }) => {
-      const gap = byPlace.get(`${row} ${column}`);
-      if (!gap || !VERDICTS.includes(decision)) throw new Error(`row ${row} of ${column} is not in this report`);
-      // Another run may have filled the gap differently, and the reviewer's value stands.
-      return [gap, decision === "rejected" ? REJECTED : verdictFor(gap, String(value))];
-    });
-    this.record(verdicts);
-  }
-
-  #set(verdicts) {
-    for (const [gap, verdict] of verdicts) {
-      if (verdict) this.#made.set(gap, verdict);
-      else this.#made.delete(gap);
-      this.unsaved = true;
-    }
-  }
-}
-
 const REJECTED = { decision: "rejected", value: "" };
 
 function verdictFor(gap, value) {
   return { decision: value === gap.value ? "accepted" : "corrected", value };
+}
+
+class Decisions {
+  made = new Map(); // gap -> {decision, value}
+  drafts = new Map(); // gap -> text that was typed and is no decision yet
+  #done = []; // steps: {name, before, after}, the last two being pairs of a gap and its verdict
+  #undone = [];
+  #saved; // the last step that a download holds
+
+  of(gap) {
+    return this.made.get(gap);
+  }
+
+  /** The value that the page shows for a gap, which is the one that accepting records. */
+  shown(gap) {
+    return this.drafts.get(gap) ?? (this.of(gap)?.value || gap.value);
+  }
+
+  differs(gap, verdict) {
+    return this.of(gap)?.value !== verdict.value;
+  }
+
+  /** Keep what the box holds. A box changes line ends, and that is no edit. */
+  type(gap, text) {
+    this.drafts.delete(gap);
+    if (text !== this.shown(gap).replace(/\r\n?/g, "\n")) this.drafts.set(gap, text);
+  }
+
+  /** Record pairs of a gap and its verdict as one step, which undo calls `name`. */
+  record(name, verdicts) {
+    const after = verdicts.filter(([gap, verdict]) => this.differs(gap, verdict));
+    if (!after.length) return;
+    this.#undone = [];
+    this.#take({ name, before: after.map(([gap]) => [gap, this.of(gap)]), after });
+  }
+
+  /** Take back the last step, if there is one, and return it. */
+  undo() {
+    const step = this.#done.pop();
+    if (step) this.#undone.push(step);
+    this.#set(step?.before ?? []);
+    return step;
+  }
+
+  redo() {
+    const step = this.#undone.pop();
+    if (step) this.#take(step);
+    return step;
+  }
+
+  /** A function that puts everything back as it is now, the steps to undo and redo too. */
+  checkpoint() {
+    const [done, undone, drafts] = [[...this.#done], [...this.#undone], new Map(this.drafts)];
+    return () => {
+      while (this.#done.at(-1) !== done[this.#done.length - 1]) this.undo();
+      for (const step of done.slice(this.#done.length)) this.#take(step);
+      [this.#undone, this.drafts] = [undone, drafts];
+    };
+  }
+
+  markSaved() {
+    this.#saved = this.#done.at(-1);
+  }
+
+  get unsaved() {
+    return this.#saved !== this.#done.at(-1) || this.drafts.size > 0;
+  }
+
+  tally() {
+    const counts = new Map(VERDICTS.map((verdict) => [verdict, 0]));
+    for (const { decision } of this.made.values()) counts.set(decision, counts.get(decision) + 1);
+    if (this.drafts.size) counts.set("only typed", this.drafts.size);
+    return [...counts].map(([verdict, total]) => `${count(total)} ${verdict}`).join(" · ");
+  }
+
+  #take(step) {
+    this.#done.push(step);
+    this.#set(step.after);
+  }
+
+  #set(verdicts) {
+    for (const [gap, verdict] of verdicts) {
+      if (verdict) this.made.set(gap, verdict);
+      else this.made.delete(gap);
+    }
+  }
 }

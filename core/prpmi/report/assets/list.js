@@ -8,7 +8,7 @@ class VirtualList {
   position = 0;
   #canvas = element("div", { role: "presentation" });
 
-  /** `cellsOf(item)` builds a line's content, and `onSelect(item)` hears of each move. */
+  /** `cellsOf(item)` builds a line's content, and `onSelect()` hears of each move. */
   constructor(box, cellsOf, onSelect) {
     Object.assign(this, { box, cellsOf, onSelect });
     box.append(this.#canvas);
@@ -24,6 +24,15 @@ class VirtualList {
     return this.items[this.position];
   }
 
+  get currentLine() {
+    return byId(`line-${this.position}`);
+  }
+
+  /** Whether the selected line lies within the box. Zooming can leave a part of a pixel over. */
+  get showsCurrent() {
+    return Math.abs(this.box.scrollTop - this.#nearestTop) < 1;
+  }
+
   get pageSize() {
     return Math.floor(this.box.clientHeight / LINE_HEIGHT);
   }
@@ -36,19 +45,26 @@ class VirtualList {
 
   select(position) {
     this.position = Math.max(0, Math.min(position, this.items.length - 1));
-    const top = this.position * LINE_HEIGHT;
-    const lowest = top + LINE_HEIGHT - this.box.clientHeight;
-    this.box.scrollTop = Math.min(top, Math.max(this.box.scrollTop, lowest));
+    this.scrollToCurrent();
+    this.onSelect();
+  }
+
+  scrollToCurrent() {
+    this.box.scrollTop = this.#nearestTop;
     this.draw();
-    this.onSelect(this.current);
   }
 
   draw() {
     const first = Math.max(0, Math.floor(this.box.scrollTop / LINE_HEIGHT) - SPARE_LINES);
     const inView = this.items.slice(first, first + this.pageSize + 2 * SPARE_LINES);
     this.#canvas.replaceChildren(...inView.map((item, offset) => this.#line(item, first + offset)));
-    const active = `line-${this.position}`;
-    this.box.setAttribute("aria-activedescendant", byId(active) ? active : "");
+    this.box.setAttribute("aria-activedescendant", this.currentLine?.id ?? "");
+  }
+
+  /** The nearest scroll position that shows the selected line. */
+  get #nearestTop() {
+    const top = this.position * LINE_HEIGHT;
+    return Math.min(top, Math.max(this.box.scrollTop, top + LINE_HEIGHT - this.box.clientHeight));
   }
 
   #line(item, position) {
