@@ -68,12 +68,40 @@ def test_only_changed_files_are_profiled_again(lake):
     assert len(profiles().items() & before.items()) == 1
 
 
-def test_a_damaged_profile_is_rebuilt(lake):
-    lake.add("t.csv", a=["x", "y"], b=[1, 2])
-    open_lake(lake.folder)
+def cells(lake):
+    catalog = open_lake(lake.folder)
+    assert not catalog.unreadable
+    return {
+        (table.name, name): (column.values.to_pylist(), list(column.codes), list(column.keys))
+        for table in catalog.tables.values()
+        for name, column in table.columns.items()
+    }
+
+
+def test_a_profile_is_rebuilt_wherever_it_is_damaged(lake):
+    lake.add("t.csv", town=["Oslo", "Lyon"], size=[1, 2])
+    expected = cells(lake)
+    [path] = profiles()
+    data = path.read_bytes()
+    holed = [data[:at] + b"\xff" * 64 + data[at + 64 :] for at in range(0, len(data), 64)]
+    for damaged in (data.replace(b"Oslo", b"Rome"), b"", bytes(4), data[:-9], *holed):
+        path.write_bytes(damaged)
+        assert cells(lake) == expected
+        assert path.read_bytes() == data
+
+
+def test_a_cache_that_cannot_be_written_is_named_once_and_costs_no_table(lake, caplog):
+    for file in ("a.csv", "b.csv"):
+        lake.add(file, town=["Oslo", "Lyon"], size=[1, 2])
+    expected = cells(lake)
     for path in profiles():
-        path.write_bytes(b"damaged" * 10)
-    assert list(open_lake(lake.folder).tables) == ["t.csv"]
+        path.unlink()
+        path.mkdir()
+    path.with_name("stale.arrow").mkdir()
+    assert cells(lake) == expected
+    [warning] = caplog.messages
+    assert str(path.parent) in warning
+    assert "PRPMI_CACHE" in warning
 
 
 @pytest.mark.parametrize("file", ["bad.parquet", "bad.xlsx", "bad.sqlite", "bad.db", "bad.csv"])

@@ -1,8 +1,9 @@
-"""Where cached data lives, and a cache of JSON data by key."""
+"""Where cached data lives, files that show their own damage, and a cache of JSON data by key."""
 
 import hashlib
 import os
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,10 @@ from prpmi.shared.atomic import atomic_path, require_writable
 from prpmi.shared.errors import PrpmiError
 
 SECONDS_A_DAY = 86_400
+CACHE_ADVICE = "Set PRPMI_CACHE to a folder with room that you can write to."
+CHECKSUM_BYTES = 4
+_CRC_RESIDUE = 0x2144DF1C
+"""The CRC-32 of any data that is followed by its own."""
 
 
 def cache_folder(name: str) -> Path:
@@ -23,10 +28,25 @@ def cache_folder(name: str) -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise PrpmiError(
-            f"Cannot make the cache folder {folder}: {error.strerror}. "
-            "Set PRPMI_CACHE to a folder that you can write to."
+            f"Cannot make the cache folder {folder}: {error.strerror}. {CACHE_ADVICE}"
         ) from error
     return folder
+
+
+def write_checked(path: Path, data: memoryview) -> None:
+    """Write `data`, and after it a checksum of `CHECKSUM_BYTES`."""
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        file.writelines([data, zlib.crc32(data).to_bytes(CHECKSUM_BYTES, "little")])
+
+
+def is_intact(path: Path) -> bool:
+    """Whether `path` is there, and as `write_checked` left it."""
+    checksum = 0
+    with suppress(OSError), path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return checksum == _CRC_RESIDUE and file.tell() > CHECKSUM_BYTES
+    return False
 
 
 class DiskCache:

@@ -2,26 +2,30 @@
 
 import filecmp
 import hashlib
+import logging
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
 
 from prpmi import PrpmiError
-from prpmi.shared.cache import cache_folder
+from prpmi.shared.cache import CACHE_ADVICE, CHECKSUM_BYTES, cache_folder, is_intact, write_checked
 from prpmi.shared.folders import visible_files
 from prpmi.shared.outputs import is_own_output
 from prpmi.shared.progress import track
-from prpmi_plugins.lake.profile import Table, read_profile, write_profile
+from prpmi_plugins.lake.profile import Table, make_profile, read_profile
 from prpmi_plugins.lake.readers import READERS, is_table_file
 
-PROFILE_VERSION = 3
+PROFILE_VERSION = 4
 MAX_FILE_BYTES = 2 * 2**30
 
 _OWN_OUTPUT = "an output of PRPMI"
 _OWN_LIST = {"row", "column", "value", "confidence"}
 """The columns by which our cells files and lists of suspects are known."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,13 +43,13 @@ def open_lake(source: Path, origin: Path | None = None) -> Catalog:
     cache = cache_folder(f"lake-{_digest(source.resolve())}")
     profiles = {name: cache / _profile_name(name, path) for name, path in files.items()}
     _forget_all_but(set(profiles.values()), cache)
-    catalog = Catalog()
+    catalog, unsaved = Catalog(), list[str]()
     for name, path in track(list(files.items()), "Profiling the lake"):
         try:
             if reason := _exclusion(path, origin):
                 catalog.excluded[name] = reason
                 continue
-            tables = _tables(path, name, profiles[name])
+            tables = read_profile(_profile(path, profiles[name], unsaved), name)
         except Exception as error:  # each format's library has faults of its own
             cause = str(error).strip().partition("\n")[0]
             catalog.unreadable[name] = cause or type(error).__name__
@@ -55,6 +59,8 @@ def open_lake(source: Path, origin: Path | None = None) -> Catalog:
                 catalog.excluded[name] = _OWN_OUTPUT
             else:
                 catalog.tables[table.name] = table
+    if unsaved:
+        log.warning("%s The next run profiles the lake again. %s", unsaved[0], CACHE_ADVICE)
     return catalog
 
 
@@ -76,14 +82,19 @@ def _exclusion(path: Path, origin: Path | None) -> str:
     return _OWN_OUTPUT if is_own_output(path) else ""
 
 
-def _tables(path: Path, name: str, profile: Path) -> list[Table]:
+def _profile(path: Path, cached: Path, unsaved: list[str]) -> pa.Buffer:
+    """A file's profile, mapped from the cache, or held in memory if it cannot be written there."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB")
-    try:
-        return read_profile(profile, name)
-    except (FileNotFoundError, pa.ArrowInvalid):
-        write_profile(path, profile)
-        return read_profile(profile, name)
+    if not is_intact(cached):
+        profile = make_profile(path)
+        try:
+            write_checked(cached, memoryview(profile))
+        except PrpmiError as error:
+            unsaved.append(str(error))
+            return profile
+    with pa.memory_map(str(cached)) as mapped:
+        return mapped.read_buffer(mapped.size() - CHECKSUM_BYTES)
 
 
 def _profile_name(name: str, path: Path) -> str:
@@ -98,7 +109,8 @@ def _forget_all_but(current: Collection[Path], cache: Path) -> None:
     """Profiles hold the tables' cells, so none outlives its file."""
     for profile in cache.glob("[!.]*.arrow"):
         if profile not in current:
-            profile.unlink(missing_ok=True)
+            with suppress(OSError):
+                profile.unlink()
 
 
 def _digest(thing: object) -> str:

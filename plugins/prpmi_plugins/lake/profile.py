@@ -1,4 +1,4 @@
-"""Profile a lake file's tables, and keep the result in an Arrow file that maps into memory."""
+"""Profile a lake file's tables, as the bytes of an Arrow file that can be mapped into memory."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prpmi.shared.atomic import atomic_path
 from prpmi.shared.layout import unique_names
 from prpmi_plugins.lake.cells import MOSTLY, Cells
 from prpmi_plugins.lake.dates import ISO, date_format, iso_dates
@@ -45,20 +44,20 @@ class Table:
         return len(next(iter(self.columns.values())).codes)
 
 
-def write_profile(source: Path, profile: Path) -> None:
-    """Read `source` and store its columns at `profile`, one to a row."""
-    batches = [
+def make_profile(source: Path) -> pa.Buffer:
+    """Read `source` and encode its columns, one to a row."""
+    batches = (
         _batch(part, cells) for part, table in read_tables(source) for cells in _columns(table)
-    ]
-    schema = _batch("", Cells.of("", [])).schema
-    with atomic_path(profile) as draft, pa.ipc.new_file(str(draft), schema) as writer:
+    )
+    schema, sink = _batch("", Cells.of("", [])).schema, pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, schema) as writer:
         writer.write_table(pa.Table.from_batches(batches, schema).combine_chunks())
+    return sink.getvalue()
 
 
-def read_profile(profile: Path, file: str) -> list[Table]:
-    """The tables stored at `profile`. Their arrays stay on disk until they are used."""
-    with pa.memory_map(str(profile)) as mapped:
-        stored = pa.ipc.open_file(mapped).read_all()
+def read_profile(profile: pa.Buffer, file: str) -> list[Table]:
+    """The tables in `profile`. Their arrays are views of it."""
+    stored = pa.ipc.open_file(profile).read_all()
     if not len(stored):
         return []
     tables: dict[str, Table] = {}
