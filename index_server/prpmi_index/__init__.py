@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from prpmi_index.client import Client, is_url
+    from prpmi_index.database import StorageError
     from prpmi_index.index import Index, is_index
     from prpmi_index.records import Document, DocumentIndex, Hit, Section, Summary
     from prpmi_index.sync import Changes, add_files, file_digest
@@ -17,6 +18,7 @@ __all__ = [
     "Hit",
     "Index",
     "Section",
+    "StorageError",
     "Summary",
     "add_files",
     "file_digest",
@@ -27,6 +29,7 @@ __all__ = [
 # Loaded on first use, so that a client needs no tantivy and `--help` waits for nothing.
 _MODULES = {
     "client": ("Client", "is_url"),
+    "database": ("StorageError",),
     "index": ("Index", "is_index"),
     "records": ("Document", "DocumentIndex", "Hit", "Section", "Summary"),
     "sync": ("Changes", "add_files", "file_digest"),

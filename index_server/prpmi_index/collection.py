@@ -1,11 +1,8 @@
 """Keep one collection's search indexes in step with its database."""
 
-import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import orjson
 
 from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError
@@ -16,7 +13,7 @@ from prpmi_index.passages import passages_of
 from prpmi_index.records import Document, FileRecord
 from prpmi_index.searcher import Searcher
 from prpmi_index.snapshots import Snapshots
-from prpmi_index.store import Change, Entry, Store
+from prpmi_index.store import Change, Entry, Store, content_digest
 from prpmi_index.vectors import DEAD, VectorIndex, needs_training
 
 KEYWORDS, VECTORS = "keywords", "vectors"
@@ -39,7 +36,10 @@ class Collection:
         self._unsaved = 0
         self.exists = store.name in store.database.names()
         """False before its first write and after `drop`."""
-        keywords = KeywordIndex(self._snapshots.load(KEYWORDS))
+        try:
+            keywords = KeywordIndex(self._snapshots.load(KEYWORDS))
+        except ValueError:  # a cleaner of temporary files got at it before it was saved
+            keywords = KeywordIndex(None)
         self.searcher = Searcher(store.passages(), keywords)
         self._catch_up_keywords()
         if embedding and self.searcher.passages:
@@ -168,8 +168,7 @@ class Collection:
 
 def _entry(document: Document) -> Entry:
     passages = passages_of(document)
-    content = orjson.dumps([[list(passage) for passage in passages], document.vector])
-    digest = hashlib.sha256(content).digest()
+    digest = content_digest(passages, document.vector)
     return Entry(document.id, document.file, digest, passages, document.vector)
 
 

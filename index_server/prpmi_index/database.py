@@ -115,4 +115,6 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise StorageError(f"Cannot use the index {self._path}: {error}.") from error
+            is_damage = type(error) is sqlite3.DatabaseError  # a full disk raises a subclass
+            advice = " Restore a backup, or build a new index in another folder." * is_damage
+            raise StorageError(f"Cannot use the index {self._path}: {error}.{advice}") from error

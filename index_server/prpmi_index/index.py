@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from prpmi.shared.encoder import DEFAULT_ENCODER
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi_index.collection import Collection
-from prpmi_index.database import DATABASE, Database
+from prpmi_index.damage import discard_if_damaged
+from prpmi_index.database import DATABASE, Database, StorageError
 from prpmi_index.embedding import Embedding, faiss_gpu
 from prpmi_index.queries import Batch, check_depth, checked_mode, checked_vectors
 from prpmi_index.records import (
@@ -53,6 +54,7 @@ class Index(DocumentIndex):
         encoder_device: Another device for the encoder.
         read_only: Search only, beside any writer.
         wait: Wait for another writer to finish instead of failing.
+        disposable: The index only caches files, so a writer that finds it damaged starts afresh.
         keywords_only: Load neither FAISS nor torch. What is written gets its vectors later.
         isolate_faiss: Run FAISS in a child process, as it must beside torch on macOS.
     """
@@ -66,6 +68,7 @@ class Index(DocumentIndex):
         encoder_device: str | None = None,
         read_only: bool = False,
         wait: bool = False,
+        disposable: bool = False,
         keywords_only: bool = False,
         isolate_faiss: bool = sys.platform == "darwin",
     ) -> None:
@@ -79,8 +82,8 @@ class Index(DocumentIndex):
         gpu = None if keywords_only else faiss_gpu(device, isolated=isolate_faiss)
         with ExitStack() as undo:
             if not read_only:
-                self._become_writer(wait)
                 undo.callback(self._writer_lock.release)
+                self._become_writer(wait, disposable, encoder or DEFAULT_ENCODER)
             self._database = Database(self.folder, read_only=read_only)
             undo.callback(self._database.close)
             self.encoder = self._recorded_encoder(encoder)
@@ -179,17 +182,21 @@ class Index(DocumentIndex):
                 if save and not self.read_only:
                     last.callback(collection.save)
 
-    def _become_writer(self, wait: bool) -> None:
+    def _become_writer(self, wait: bool, disposable: bool, encoder: str) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._writer_lock.acquire(timeout=-1 if wait else 0)
+            if disposable:
+                discard_if_damaged(self.folder, encoder)
         except Timeout:
             raise PrpmiError(
                 f"Another process is writing to the index in {self.folder}. "
                 "If that is a server, use its URL in place of the folder."
             ) from None
         except OSError as error:
-            raise PrpmiError(f"Cannot keep an index in {self.folder}: {error.strerror}.") from error
+            raise StorageError(
+                f"Cannot keep an index in {self.folder}: {error.strerror}."
+            ) from error
 
     def _recorded_encoder(self, wanted: str | None) -> str:
         if not self.read_only:

@@ -14,6 +14,8 @@ _LOCK, _WORK = "lock", "work"
 
 def scratch_folder() -> TemporaryDirectory[str]:
     """A new private folder."""
+    if not Path(_own_folder()[0].name, _LOCK).exists():  # temporary files have been cleaned up
+        _own_folder.cache_clear()
     work = Path(_own_folder()[0].name, _WORK)
     work.mkdir(exist_ok=True)
     return TemporaryDirectory(dir=work, ignore_cleanup_errors=True)

@@ -13,7 +13,10 @@ from pathlib import Path
 
 from prpmi.shared.atomic import atomic_path
 from prpmi.shared.cache import cache_folder
+from prpmi.shared.errors import PrpmiError
 from prpmi_index.store import Store
+
+SECRET_BYTES = 32
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +46,13 @@ class Snapshots:
         return None
 
     def save(self, kind: str, data: bytes) -> None:
-        """Replace a snapshot. A crash between the two steps only costs a rebuild."""
-        with atomic_path(self._path(kind)) as draft:
-            draft.write_bytes(data)
-        self.store.set_checksum(kind, _checksum(data))
+        """Replace a snapshot. A failure, or a crash between the two steps, only costs a rebuild."""
+        try:
+            with atomic_path(self._path(kind)) as draft:
+                draft.write_bytes(data)
+            self.store.set_checksum(kind, _checksum(data))
+        except PrpmiError as error:
+            log.warning("%s Nothing is lost, but the next start is slower.", error)
 
     def remove(self, kind: str) -> None:
         """Delete a snapshot's file."""
@@ -58,7 +64,7 @@ class Snapshots:
 
 def _checksum(data: bytes) -> str:
     secret = cache_folder("index") / "snapshot-key"
-    if not secret.exists():
+    if not secret.exists() or secret.stat().st_size != SECRET_BYTES:
         with atomic_path(secret) as draft:
-            draft.write_bytes(secrets.token_bytes(32))
+            draft.write_bytes(secrets.token_bytes(SECRET_BYTES))
     return hmac.digest(secret.read_bytes(), data, "sha256").hex()

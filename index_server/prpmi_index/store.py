@@ -1,5 +1,6 @@
 """Read and write one collection's rows of the database."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,11 @@ class Entry:
     digest: bytes
     passages: list[Passage]
     vector: list[float] | None
+
+
+def content_digest(passages: Sequence[Passage], vector: list[float] | None) -> bytes:
+    """The digest of a document with these passages, and perhaps a vector of its own."""
+    return hashlib.sha256(orjson.dumps([list(map(list, passages)), vector])).digest()
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 
 import prpmi_index
 from prpmi import KnownCells, Passage, PrpmiError, Request, Retriever
-from prpmi.shared.cache import cache_folder
+from prpmi.shared.cache import CACHE_ADVICE, cache_folder
 from prpmi.shared.errors import unknown_name
 from prpmi.shared.folders import visible_files
 from prpmi_plugins.docs.ranking import ranked
@@ -104,7 +104,14 @@ class DocsRetriever(Retriever):
         if prpmi_index.is_index(source):
             return self._open(source, read_only=True)
         name = repr([source, self._settings.encoder, self._table_in(source)]).encode()
-        index = self._open(cache_folder("docs") / hashlib.sha256(name).hexdigest()[:32], wait=True)
+        folder = cache_folder("docs") / hashlib.sha256(name).hexdigest()[:32]
+        try:
+            return self._cached_index(source, folder)
+        except prpmi_index.StorageError as error:
+            raise PrpmiError(f"{error} It is only a cache. {CACHE_ADVICE}") from error
+
+    def _cached_index(self, source: Path, folder: Path) -> prpmi_index.Index:
+        index = self._open(folder, wait=True, disposable=True)
         try:
             prpmi_index.add_files(
                 index, source, collection=self._settings.collection, skip=self._is_table, prune=True
