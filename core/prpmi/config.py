@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from prpmi.settings import Settings, storable
-from prpmi.shared.errors import PrpmiError
+from prpmi.shared.errors import PrpmiError, name_key
 from prpmi.shared.options import listed, validated
 
 Tree = dict[str, Any]
@@ -56,7 +56,9 @@ def differences(settings: Settings, base: Settings) -> list[str]:
     """The keys, as users write them, whose values in `settings` are not those of `base`."""
     ours, theirs = (dict(leaves(one.model_dump(mode="json"))) for one in (settings, base))
     # A plugin's values are kept as they were given, which after --set is as text.
-    return [key for key in ours | theirs if str(ours.get(key)) != str(theirs.get(key))]
+    # Column names may differ in case and spacing.
+    spelt = [{name_key(k): name_key(str(v)) for k, v in one.items()} for one in (ours, theirs)]
+    return [k for k in ours | theirs if spelt[0].get(name_key(k)) != spelt[1].get(name_key(k))]
 
 
 def normalised(layer: Mapping[str, Any]) -> Tree:

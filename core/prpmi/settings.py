@@ -1,5 +1,6 @@
 """The one tree of settings behind the command line, `prpmi.toml` and Python."""
 
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -12,6 +13,7 @@ from prpmi.propose.denoiser.settings import DenoiserSettings
 from prpmi.propose.language.settings import ModelSettings
 from prpmi.retrieve.relevance.settings import ChatSettings, RelevanceSettings
 from prpmi.retrieve.settings import RetrievalSettings
+from prpmi.shared.errors import PrpmiError, match_name
 from prpmi.shared.options import Options
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -66,3 +68,26 @@ def storable(settings: Settings) -> Settings:
     }
     relevance = settings.relevance.model_copy(update={"file": None})
     return settings.model_copy(update={**local, "plugin_settings": kept, "relevance": relevance})
+
+
+def with_names(settings: Settings, columns: Sequence[str]) -> Settings:
+    """`settings` with each column's name as the table spells it. An unknown one is refused."""
+
+    def named(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(match_name(name, columns) for name in names)
+
+    lists = {key: named(getattr(settings, key)) for key in ("fill", "leave", "ignore")}
+    if both := set(lists["fill"]) & {*lists["leave"], *lists["ignore"]}:
+        raise PrpmiError(f"The column {min(both)!r} cannot be both filled and left or ignored.")
+    gaps, retrieval = settings.gaps, settings.retrieval
+    rules = tuple(
+        rule.changed(columns=named(rule.columns), where=rule.where and named([rule.where])[0])
+        for rule in gaps.rules
+    )
+    entity = gaps.entity and named(gaps.entity)
+    return settings.changed(
+        **lists,
+        kinds=dict(zip(named(settings.kinds), settings.kinds.values(), strict=True)),
+        gaps=gaps.changed(rules=rules, time=named(gaps.time), entity=entity),
+        retrieval=retrieval.changed(columns=named(retrieval.columns)),
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 from prpmi import Masking, Options, Plugin, PrpmiError, hookimpl
-from prpmi.shared.errors import unknown_name
+from prpmi.shared.errors import match_name
 
 if TYPE_CHECKING:
     from prpmi.shared.arrays import Bools, Ints
@@ -81,10 +81,9 @@ class DomainMasking:
                 "The domain masking needs rules. Name the columns that go missing together "
                 "(domain.groups=street+zip) or those that are always given (domain.never=id)."
             )
+        groups = tuple(tuple(match_name(name, columns) for name in group) for group in groups)
+        never = tuple(match_name(name, columns) for name in never)
         grouped = [name for group in groups for name in group]
-        for name in (*grouped, *never):
-            if name not in columns:
-                raise unknown_name("column", name, columns)
         coins = [*groups, *((name,) for name in columns if name not in grouped)]
         return np.array([[name in c and name not in never for name in columns] for c in coins])
 

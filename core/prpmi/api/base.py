@@ -174,7 +174,8 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
             check_is_fitted(self)
         session = self._resumed()
         if not self._completer or self._completer[0] is not session:
-            self._completer = (session, Completer(Filler.resume(self.model_, session)))
+            named = session.naming(self.model_.header)
+            self._completer = (session, Completer(Filler.resume(self.model_, named)))
         return self._completer[1]
 
     def _stamp(self) -> str:

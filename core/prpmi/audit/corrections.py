@@ -2,19 +2,34 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from operator import itemgetter
+from pathlib import Path
 from typing import TypeVar
 
 from prpmi.audit.reading import HeldTable, read_schema
+from prpmi.files.opening import TableFile, read_table
 from prpmi.files.records import Chunk, Patch, Table
+from prpmi.files.settings import FileSettings
+from prpmi.files.streams import name_of, rereadable
 from prpmi.pipeline.patches import make_patch
 from prpmi.pipeline.records import CellOutcome
 from prpmi.profile.schema import Schema
 from prpmi.report.decisions import Decisions
-from prpmi.settings import Settings
+from prpmi.settings import Settings, with_names
 from prpmi.shared.errors import PrpmiError
 
 Cell = TypeVar("Cell", bound=tuple[object, ...])
+
+
+@contextmanager
+def open_reviewed(path: Path, settings: FileSettings, decisions: Decisions) -> Iterator[TableFile]:
+    """Open a table as it was read for the report, which may have counted its asides as rows."""
+    with rereadable(path) as file:
+        table = read_table(file, name_of(path), settings)
+        if not decisions.fit(chunk.cells for chunk in table.chunks()):
+            table = read_table(file, name_of(path), settings.changed(asides=False))
+        yield table
 
 
 def decided_patches(table: Table, decisions: Decisions, settings: Settings) -> list[Patch]:
@@ -22,7 +37,7 @@ def decided_patches(table: Table, decisions: Decisions, settings: Settings) -> l
     table = HeldTable(table)
     outcomes = decisions.outcomes(chunk.cells for chunk in table.chunks())
     unread = tuple(name for name in table.columns if name not in decisions.table.columns)
-    schema, _ = read_schema(table, settings.model_copy(update={"ignore": unread}))
+    schema, _ = read_schema(table, with_names(settings, table.columns).changed(ignore=unread))
     patches = []
     for patch, refused in patch_chunks(table, outcomes, schema):
         if refused:

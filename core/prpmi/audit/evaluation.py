@@ -44,6 +44,7 @@ def evaluate_table(
 ) -> Evaluation:
     """Score the pipeline on cells that the masking strategy hides."""
     table = HeldTable(table)
+    session = session.naming(table.columns)
     hidden = choose_hidden(table, session)
     trial = run_trial(table, hidden, session, origin, methods)
     scores, rows_right = {}, np.ones(len(hidden.rows), dtype=bool)

@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 
 from prpmi.files.records import Chunk, Fill, Table
-from prpmi.pipeline.profiling import check_names
 from prpmi.pipeline.sample import sample_rows
 from prpmi.profile.rows import Rows
 from prpmi.profile.schema import Cells, Schema, infer_schema
@@ -48,7 +47,6 @@ class Contents:
 
 def read_schema(table: Table, settings: Settings) -> tuple[Schema, int]:
     """The columns as a sample of the rows shows them, and the number of rows."""
-    check_names(settings, table.columns)
     read = [name for name in table.columns if name not in settings.ignore]
     if not read:
         raise PrpmiError("The table has no column to read.")
@@ -65,6 +63,9 @@ def read_contents(table: Table, schema: Schema) -> Contents:
     for name, column in schema.columns.items():
         unread = np.flatnonzero(~rows.known(name) & ~gaps[name])
         if column.form and len(unread):
+            unread = unread[
+                [text.strip() not in column.maybe_zero for text in written[name][unread]]
+            ]
             cells = unread[np.isnan(column.form.parse(written[name][unread]))]
             texts = map(str.strip, written[name][cells])
             strays[name] = dict(zip(cells.tolist(), texts, strict=True))

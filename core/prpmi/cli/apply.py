@@ -1,11 +1,12 @@
 """`prpmi-cli apply`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from prpmi.cli.options import FILE, config_option, set_option
+from prpmi.cli.options import FILE, config_option, overwrite_option, set_option
 from prpmi.cli.terminal import say
 
 
@@ -15,20 +16,24 @@ from prpmi.cli.terminal import say
 @click.option("-o", "--output", type=FILE, help="Where to write.  [default: NAME.reviewed.EXT]")
 @set_option
 @config_option
-def apply(decisions: Path, output: Path | None, **options: Any) -> None:
+@overwrite_option
+def apply(decisions: Path, output: Path | None, overwrite: bool, **options: Any) -> None:
     """Write a copy of TABLE with the fills that a reviewer accepted or corrected in a report."""
-    from prpmi.audit.corrections import decided_patches
+    from prpmi.audit.corrections import decided_patches, open_reviewed
     from prpmi.cli.job import open_job
-    from prpmi.cli.outputs import check_outputs, say_written
-    from prpmi.files.opening import beside, open_table
+    from prpmi.cli.outputs import protected, say_written
+    from prpmi.files.opening import beside
     from prpmi.report.decisions import read_decisions
 
     job = open_job(options)
     decided, target = read_decisions(decisions), output or beside(job.table, "reviewed")
-    with open_table(job.table, job.session.settings.file) as table:
+    job, settings = replace(job, files=(*job.files, decisions)), job.session.settings
+    with (
+        open_reviewed(job.table, settings.file, decided) as table,
+        protected(job, [target], overwrite),
+    ):
         table.check_target(target)
-        check_outputs([target], job.table, decisions)
-        patches = decided_patches(table, decided, job.session.settings)
+        patches = decided_patches(table, decided, settings)
         table.write(target, patches)
     written = sum(len(patch.fills) for patch in patches)
     say(f"Cells written: {written:,}. Rejected: {len(decided.decisions) - written:,}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prpmi.cli.job import Job
-from prpmi.cli.outputs import check_outputs, say_written
+from prpmi.cli.outputs import protected, say_written
 from prpmi.cli.spool import spooling
 from prpmi.cli.terminal import say, show_table
 from prpmi.engines.cluster import check_ray
@@ -35,10 +35,11 @@ class Outputs:
     table: Path | None
     report: Path | None
     indicators: bool
-    draws: int | None = None
+    draws: int | None
+    overwrite: bool
 
 
-def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> None:
+def fill_file(job: Job, outputs: Outputs, on_ray: bool) -> None:
     """Write the filled table and its cells file."""
     _check_engine(job, outputs, on_ray)
     target = outputs.table or beside(job.table, "filled")
@@ -46,8 +47,10 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> N
     drawn = [] if outputs.draws is None else _draw_paths(job, target, outputs.draws)
     with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:
         table.check_target(target)
-        check_outputs([target, cells, *drawn, outputs.report], job.table)
-        filler = _filler(table, job, model, bool(drawn))
+        stack.enter_context(
+            protected(job, [target, cells, *drawn, outputs.report], outputs.overwrite)
+        )
+        filler = _filler(table, job, bool(drawn))
         remote = stack.enter_context(ray_workers(filler)).fill_chunks(job.table) if on_ray else None
         summary = filler.summary(table)
         write_cells = stack.enter_context(listing(cells, CellOutcome._fields)) if cells else None
@@ -67,25 +70,27 @@ def fill_file(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> N
         table.write(target, patches())
         for number, path in enumerate(drawn):
             table.write(path, spool.patches(number))
-    if outputs.report and review:
-        from prpmi.report.page import write_report
+        if outputs.report and review:
+            from prpmi.report.page import write_report
 
-        write_report(outputs.report, job.table.name, summary, review)
+            write_report(outputs.report, job.table.name, summary, review)
     _show_summary(summary)
     say_written(target, cells, outputs.report)
     if drawn:
         say(f"Drew {' to '.join(dict.fromkeys(map(str, (drawn[0], drawn[-1]))))}.")
 
 
-def fill_folder(job: Job, model: Path | None, outputs: Outputs, on_ray: bool) -> None:
+def fill_folder(job: Job, outputs: Outputs, on_ray: bool) -> None:
     """Write a folder of the filled files, with their cells files."""
     if outputs.report or outputs.draws is not None:
         raise PrpmiError("--report and --draws take one file, not a folder. Name a file in it.")
     _check_engine(job, outputs, on_ray)
     table = open_partitions(job.table, job.session.settings)
     target = output_folder(table, outputs.table)
-    filler = _filler(table, job, model, draws=False)
-    _show_summary(fill_partitions(table, target, filler, outputs.indicators, on_ray))
+    with protected(job, [target], outputs.overwrite):
+        filler = _filler(table, job, draws=False)
+        summary = fill_partitions(table, target, filler, outputs.indicators, on_ray)
+    _show_summary(summary)
     say(f"Wrote {target}, with the cells files in {target / CELLS_FOLDER}.")
 
 
@@ -103,9 +108,9 @@ def _draw_paths(job: Job, target: Path, count: int) -> list[Path]:
     return [beside(target, str(number)) for number in range(1, count + 1)]
 
 
-def _filler(table: Table, job: Job, model: Path | None, draws: bool) -> Filler:
-    if model:
-        return resume(table, load_model(model, job.session.runtime), job.session)
+def _filler(table: Table, job: Job, draws: bool) -> Filler:
+    if job.model:
+        return resume(table, load_model(job.model, job.session.runtime), job.session)
     return train(table, job.session, every_column=False, origin=job.table, draws=draws)
 
 

@@ -16,6 +16,7 @@ from prpmi.cli.terminal import say, show_table
 def fit(output: Path, overwrite: bool, **options: Any) -> None:
     """Learn from TABLE once, for `run --model` to reuse."""
     from prpmi.cli.job import open_job
+    from prpmi.cli.outputs import protected
     from prpmi.engines.partitions import open_file_or_folder
     from prpmi.pipeline.run import train
     from prpmi.pipeline.wording import describe_accuracy, describe_reliance
@@ -23,10 +24,13 @@ def fit(output: Path, overwrite: bool, **options: Any) -> None:
 
     check_target(output, overwrite)
     job = open_job(options)
-    with open_file_or_folder(job.table, job.session.settings) as table:
+    with (
+        protected(job, [output], overwrite=True),
+        open_file_or_folder(job.table, job.session.settings) as table,
+    ):
         filler = train(table, job.session, every_column=True, origin=job.table)
         summary = filler.summary(table)
-    save_model(filler.model, output, overwrite)
+        save_model(filler.model, output, overwrite)
     rows = [
         (name, column.kind.value, describe_accuracy(column), describe_reliance(column))
         for name, column in summary.columns.items()

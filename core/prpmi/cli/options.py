@@ -41,6 +41,10 @@ precision_option = click.option(
     "--precision", type=float, metavar="P", help="Fill only what is this reliable."
 )
 
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace an output that was edited, or that is not PRPMI's."
+)
+
 _SHARED: tuple[Callable[[Any], Any], ...] = (
     click.argument("table", type=PATH, required=False),
     _many("--fill", metavar="COL", text="Fill only this column. Repeat it for more."),

@@ -1,7 +1,5 @@
 """`--dry-run`: show what a run would do."""
 
-from pathlib import Path
-
 from prpmi.cli.job import Job
 from prpmi.cli.terminal import say, show_table
 from prpmi.engines.partitions import open_file_or_folder
@@ -10,12 +8,12 @@ from prpmi.pipeline.run import resume
 from prpmi.store.folder import load_model
 
 
-def preview(job: Job, model: Path | None) -> None:
+def preview(job: Job) -> None:
     """Show the columns, the findings and what would be sent."""
     session = job.session
     with open_file_or_folder(job.table, session.settings) as table:
-        if model:
-            filler = resume(table, load_model(model, session.runtime), session)
+        if job.model:
+            filler = resume(table, load_model(job.model, session.runtime), session)
             say(*filler.summary(table).notes, *filler.model.guards.findings(session.settings))
         else:
             plan = make_plan(table, session, every_column=False, origin=job.table)

@@ -10,6 +10,7 @@ from prpmi.cli.options import (
     FOLDER,
     PATH,
     min_confidence_option,
+    overwrite_option,
     precision_option,
     table_options,
 )
@@ -26,6 +27,7 @@ from prpmi.cli.options import (
 @click.option("--draws", type=int, metavar="N", help="Also write N tables filled at random.")
 @click.option("--indicators", is_flag=True, help="Append a was-missing column for each gappy one.")
 @click.option("--engine", type=click.Choice(["local", "ray"]), help="ray fills on many workers.")
+@overwrite_option
 @click.option("--dry-run", is_flag=True, help="Show the plan. Train, send and write nothing.")
 def run(
     output: Path | None,
@@ -34,6 +36,7 @@ def run(
     draws: int | None,
     indicators: bool,
     engine: str | None,
+    overwrite: bool,
     dry_run: bool,
     **options: Any,
 ) -> None:
@@ -44,11 +47,10 @@ def run(
     from prpmi.cli.filling import Outputs, fill_file, fill_folder
     from prpmi.cli.job import open_job
     from prpmi.cli.preview import preview
-    from prpmi.store.folder import saved_settings
 
-    job = open_job(options, saved=saved_settings(model) if model else None)
+    job = open_job(options, model=model)
     if dry_run:
-        preview(job, model)
+        preview(job)
     else:
         fill = fill_folder if job.table.is_dir() else fill_file
-        fill(job, model, Outputs(output, report, indicators, draws), engine == "ray")
+        fill(job, Outputs(output, report, indicators, draws, overwrite), engine == "ray")

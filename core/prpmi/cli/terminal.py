@@ -2,7 +2,9 @@
 
 import logging
 import re
+import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +28,7 @@ class FriendlyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _notices(), listening(_ProgressLine()):
+            with _notices(), _tidy_exit(), listening(_ProgressLine()):
                 return super().invoke(ctx)
         except PrpmiError as error:
             say("", end="")
@@ -95,3 +97,18 @@ def _notices() -> Iterator[None]:
         yield
     finally:
         root.removeHandler(handler)
+
+
+@contextmanager
+def _tidy_exit() -> Iterator[None]:
+    """Have a request to terminate unwind the stack as Ctrl-C does, which removes partial files."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -9,7 +9,7 @@ from prpmi.engines.workers import ray_workers
 from prpmi.files.streams import is_stream
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.records import Summary
-from prpmi.shared.atomic import atomic_path, require_writable
+from prpmi.shared.atomic import atomic_path
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.progress import track
 
@@ -21,17 +21,16 @@ def output_folder(table: Partitions, named: Path | None) -> Path:
     folder = table.folder
     own = folder if folder.name.strip(".") else folder.resolve()
     output = named or own.with_name(f"{own.name}.filled")
-    if is_stream(output) or output.is_file():
+    if is_stream(output) or output.resolve().is_file():
         raise PrpmiError(f"A folder of tables is written to a folder, and {output} is none.")
     if overlap(folder, output):
         raise PrpmiError(f"The output {output} overlaps the input {folder}. Name another folder.")
-    earlier = [Partition.at(path, folder, output, False) for path in table.paths]
-    if foreign := _other_files(output, [one for one in earlier if one.cells.exists()]):
+    earlier = [Partition.at(path, folder, output.resolve(), False) for path in table.paths]
+    if foreign := _other_files(output.resolve(), [one for one in earlier if one.cells.exists()]):
         raise PrpmiError(
             f"Writing {output} would remove {min(foreign)}, which is no earlier output for this "
             "table. Name a new folder."
         )
-    require_writable(output)
     return output
 
 

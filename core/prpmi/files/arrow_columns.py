@@ -12,11 +12,21 @@ import pyarrow as pa
 from pyarrow import types
 
 from prpmi.files.records import Chunk, Fill, Patch
-from prpmi.files.values import literal, number_of, text_of, texts, texts_of_values, truth_of, unfit
+from prpmi.files.values import (
+    Habit,
+    literal,
+    number_of,
+    text_of,
+    texts,
+    texts_of_values,
+    truth_of,
+    unfit,
+)
 from prpmi.profile.kinds import Kind
 from prpmi.shared.arrays import Texts
 
 CANNOT_HOLD = (ValueError, TypeError, ArithmeticError, pa.ArrowException)
+BEYOND_CALENDAR = "infinity"
 KINDS = [
     (types.is_dictionary, Kind.CATEGORY),
     (types.is_boolean, Kind.BOOLEAN),
@@ -48,14 +58,20 @@ def _texts(array: pa.Array) -> Texts:
     with suppress(pa.ArrowNotImplementedError):  # nested values are spelt one by one
         array = array.dictionary_encode()
     if not types.is_dictionary(array.type):
-        return texts_of_values(array.to_pylist())
+        return _spelt(array)
     distinct = array.dictionary
-    spelt = (
-        _texts(distinct)
-        if types.is_floating(distinct.type)
-        else texts_of_values(distinct.to_pylist())
-    )
+    spelt = _texts(distinct) if types.is_floating(distinct.type) else _spelt(distinct)
     return np.append(spelt, texts([""]))[array.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
+
+
+def _spelt(array: pa.Array) -> Texts:
+    """A date that Python cannot hold, such as a database's "infinity", is no date and no gap."""
+    try:
+        return texts_of_values(array.to_pylist())
+    except OverflowError:
+        if len(array) == 1:
+            return texts([BEYOND_CALENDAR])
+        return np.concatenate([_spelt(array[: len(array) // 2]), _spelt(array[len(array) // 2 :])])
 
 
 def float_texts(numbers: Any) -> Texts:
@@ -115,12 +131,14 @@ def can_store(fill: Fill, type_: pa.DataType) -> bool:
 
 
 def patched_column(column: pa.ChunkedArray, fills: Sequence[Fill], start: int = 0) -> pa.Array:
-    """The column with its fills. One that has no values turns into text if it must."""
+    """The column with its fills. One that has no values takes their type if it must."""
     array = column.combine_chunks()
     distinct = {fill.text: fill for fill in reversed(fills)}
     refused = next((fill for fill in distinct.values() if not can_store(fill, array.type)), None)
     if refused and is_empty(column):
-        array = pa.nulls(len(array), pa.string())
+        values = [Habit().value_of(fill) for fill in distinct.values()]
+        alike = len(set(map(type, values))) == 1
+        array = pa.nulls(len(array), pa.infer_type(values) if alike else pa.string())
     elif refused:
         raise unfit(refused, array.type)
     by_text = {text: stored(fill, array.type) for text, fill in distinct.items()}

@@ -31,8 +31,12 @@ class DelimitedFile(TableFile):
         self.name = name
         self._file = TextFile.open(path, name, settings.encoding)
         self._dialect = find_dialect(self._file, settings.separator, settings.quoted)
-        rows = (cells for _, cells in records(self._file, self._dialect))
-        self._layout = find_layout(rows, name, settings.header)
+        self._layout = find_layout(
+            lambda: (cells for _, cells in records(self._file, self._dialect)),
+            name,
+            settings.header,
+            find_asides=settings.asides,
+        )
         self.columns = list(self._layout.fields)
         self.hints = {}
         self.notes = [*self._file.notes, *self._layout.notes]

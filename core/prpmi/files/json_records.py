@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prpmi.files.grid import Stretch
+from prpmi.files.values import text_of
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.text_file import MAX_LINE_CHARACTERS, TextFile
 
@@ -86,7 +87,7 @@ def with_members(text: str, members: dict[str, Any], ascii_only: bool) -> str:
     """The object `text` with these members set. New ones go last, spaced like the others."""
 
     def spelt(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=ascii_only)
+        return json.dumps(value, ensure_ascii=ascii_only, default=text_of)
 
     parts: list[str] = []
     absent, end = dict(members), 1

@@ -32,6 +32,8 @@ def listing(path: Path, header: Sequence[str]) -> Iterator[WriteRows]:
 
         write_rows([header])
         yield write_rows
+    if not is_stream(path):
+        path.touch()  # so that no output of the same run is newer
 
 
 def read_listing(path: Path) -> list[dict[str, str]]:

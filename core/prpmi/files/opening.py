@@ -12,7 +12,7 @@ from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, TableFile, sp
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.text_file import BOM, TextFile
 
-__all__ = ["TableFile", "beside", "cells_path", "open_table"]
+__all__ = ["TableFile", "beside", "cells_path", "open_table", "read_table"]
 
 SIGNATURES: dict[bytes, Format] = {b"PK\x03\x04": "excel", b"PAR1": "parquet"}
 OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
@@ -21,9 +21,13 @@ OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
 @contextmanager
 def open_table(path: Path, settings: FileSettings) -> Iterator[TableFile]:
     """Open a file, a named pipe or, for "-", standard input."""
-    name = name_of(path)
     with rereadable(path) as file:
-        yield _reader(settings.format or _format(file, name))(file, name, settings)
+        yield read_table(file, name_of(path), settings)
+
+
+def read_table(path: Path, name: str, settings: FileSettings) -> TableFile:
+    """The table in a file that can be read more than once. `name` is what messages call it."""
+    return _reader(settings.format or _format(path, name))(path, name, settings)
 
 
 def beside(table: Path, mark: str, suffix: str | None = None) -> Path:

@@ -50,6 +50,10 @@ def can_store(fill: Fill, column: pd.Series) -> bool:
 
 def patched_column(column: pd.Series, fills: Sequence[Fill]) -> pd.Series:
     """A copy of the column with its fills. One that has no values turns into text if it must."""
+    if column.dtype == object and len(column) and column.isna().all():
+        objects = np.full(len(column), None)
+        objects[[fill.row for fill in fills]] = _like(column, fills)
+        return pd.Series(objects.tolist(), column.index)  # which infers the type
     if isinstance(column.dtype, pd.SparseDtype):
         return patched_column(column.sparse.to_dense(), fills).astype(column.dtype)
     if isinstance(column.dtype, pd.ArrowDtype):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from prpmi.files import arrow_columns
+from prpmi.files.parquet_types import int96_unit, restore_types
 from prpmi.files.records import CHUNK_CHARACTERS, Chunk, Fill, Patch, chunk_rows
 from prpmi.files.settings import FileSettings
 from prpmi.files.streams import output
@@ -28,6 +29,8 @@ class ParquetFile(TableFile):
 
     def __init__(self, path: Path, name: str, settings: FileSettings) -> None:
         self.name, self._path = name, path
+        with self._reporting():
+            self._unit = int96_unit(path, name)
         with self._reading() as file:
             self._schema, metadata = file.schema_arrow, file.metadata
         self._groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
@@ -55,7 +58,12 @@ class ParquetFile(TableFile):
             yield Chunk(start, {column: cells[column] for column in self.columns})
 
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
-        with output(target) as sink, ExitStack() as stack:
+        with output(target) as sink:
+            self._write(sink, patches)
+            restore_types(sink, self._path)
+
+    def _write(self, sink: IO[bytes], patches: Iterable[Patch]) -> None:
+        with ExitStack() as stack:
             writer = None
             for (start, table), patch in zip(self._tables(), patches, strict=True):
                 distinct = {(fill.column, fill.text): fill for fill in patch.fills}.values()
@@ -67,9 +75,17 @@ class ParquetFile(TableFile):
 
     @contextmanager
     def _reading(self) -> Iterator[pq.ParquetFile]:
+        with (
+            self._reporting(),
+            self._path.open("rb") as stream,
+            pq.ParquetFile(stream, coerce_int96_timestamp_unit=self._unit) as file,
+        ):
+            yield file
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            with self._path.open("rb") as stream, pq.ParquetFile(stream) as file:
-                yield file
+            yield
         except (OSError, pa.ArrowException) as error:
             raise PrpmiError(f"Cannot read {self.name} as a Parquet file: {error}") from error
 

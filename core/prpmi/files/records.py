@@ -44,6 +44,8 @@ class Fill:
     """Where the value came from, for formats that can show it."""
     number: float | None = None
     """The value, where `text` spells a number."""
+    stored_as: str = ""
+    """The kind that the column's type declared in the fit, for a table that shows no type."""
 
 
 @dataclass(frozen=True)

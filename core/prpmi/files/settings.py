@@ -23,6 +23,8 @@ class FileSettings(Options):
     """False where quotation marks are plain characters."""
     header: int | None = Field(default=None, ge=0)
     """The row that holds the column names, from 1; 0 if there is none."""
+    asides: bool = True
+    """False where no line among the rows is a heading, a note, a sum or another table."""
     sheet: str | None = None
     """The name of the workbook's sheet to fill."""
 

@@ -54,7 +54,7 @@ def require_output(path: Path) -> None:
 def output(path: Path) -> Iterator[IO[bytes]]:
     """Yield a file whose content reaches `path`, even if that is a pipe, only once it is whole."""
     if not is_stream(path):
-        with atomic_path(path) as draft, draft.open("wb") as sink:
+        with atomic_path(path) as draft, draft.open("w+b") as sink:
             yield sink
         return
     try:

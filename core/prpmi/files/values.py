@@ -21,6 +21,7 @@ from prpmi.shared.errors import PrpmiError
 
 EXACT_WHOLE = 1e16
 """Floats below this are written without an exponent when whole."""
+STORED_TYPES: dict[str, type] = {Kind.NUMBER: float, Kind.INTEGER: int, Kind.DATE: datetime}
 HABIT_VALUES = 2_000
 TRUTH = {"true": True, "false": False}
 WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")
@@ -93,6 +94,8 @@ def unfit(fill: Fill, holder: object) -> PrpmiError:
 
 def _own_type(fill: Fill) -> type:
     """The type for a column that shows none, as that of a single record with a gap."""
+    if fill.stored_as in STORED_TYPES:
+        return STORED_TYPES[fill.stored_as]
     if fill.number is not None and PLAIN_NUMBER.fullmatch(fill.text):
         return int if WHOLE.fullmatch(fill.text) else float
     return bool if fill.text in TRUTH else str

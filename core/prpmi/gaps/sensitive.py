@@ -20,11 +20,22 @@ class _Trait:
     label: str
     names: str
     """A pattern for the words of a column's name."""
-    telling: str
+    telling: str = "(?!)"
     """A pattern for values that say what the column is, whatever its name."""
-    common: str
+    common: str = "(?!)"
     """A pattern for the trait's other values, which have further meanings too."""
 
+
+_DISEASES = (
+    r"hiv|hepatitis|tuberculosis|covid|cancer|tumou?r|leukemia|diabet(es|ic)|asthma|copd|epilepsy"
+    r"|hypertensi(on|ve)|stroke|heart (attack|failure)|arthritis|dementia|alzheimers?|parkinsons?"
+    r"|depress(ion|ed)|anxiety|schizophrenia|bipolar|autis(m|tic)|adhd|ptsd|addiction|infect(ed|ion)"
+)
+_MEASURES = (
+    r"load|count|level|titer|titre|score|index|scale|rate|ratio|percent(age)?|pct|share|size"
+    r"|volume|dose|duration|age|date|year|cases|deaths|prevalence|incidence"
+)
+"""A number under such a name is a measurement or a statistic, whatever else the name holds."""
 
 TRAITS = (
     _Trait(
@@ -55,6 +66,33 @@ TRAITS = (
         r"|genderfluid|agender",
         r"male|female|man|woman|other",
     ),
+    _Trait(
+        "a diagnosis or disability",
+        r"diagnos[ie]s|diagnosed|diag|dx|icd|(?<!plant )diseases?|disorders?|illness(es)?|syndrome"
+        r"|disab(led|ility|ilities)|handicap(ped)?|impair(ed|ment)|comorbid\w*|pregnan(t|cy)"
+        rf"|serostatus|(medical|health|chronic) conditions?|mental health|{_DISEASES}",
+        rf"{_DISEASES}|malignant|disabled person",
+        r"none|other|healthy|benign|normal|control",
+    ),
+    _Trait(
+        "a political view",
+        r"(?<!third )(?<!3rd )(?<!counter )party(?= ?$| (id|affiliation|member\w*|preference))"
+        r"|partyid|partei|politics|polviews|ideology|voted? for|vote choice"
+        r"|political($| (party|view|affiliation|orientation|leaning|opinion|belief)s?)"
+        r"|voting intention|^vote$",
+        r"democrat\w*|republican|labour|tory|lib(eral)? dem\w*|libertarian|socialist|communist",
+        r"conservative|liberal|independent|greens?|none|other",
+    ),
+    _Trait(
+        "union membership",
+        r"^(in )?union$|(trade|labou?r) union|union(ized|ised| member\w*| status)",
+    ),
+    _Trait(
+        "a criminal record",
+        r"criminal\w*|convict(ed|ions?)|felon(y|ies)?|arrest(ed|s)|incarcerat\w+|imprisoned"
+        r"|parole|recidiv\w*|prior (arrest|offen[cs]e)s?|priors|offender",
+    ),
+    _Trait("consent", r"consent\w*|opt(ed)? ?(in|out)|einwilligung|(accepted|agreed)( to)? terms"),
 )
 
 
@@ -62,9 +100,9 @@ def sensitive_trait(name: str, rows: Rows) -> str | None:
     """The protected trait that a column holds, going by its name or its values."""
     counts = Counter(rows.text[name])
     del counts[""]
-    if name in rows.numbers and len(counts) > MOST_CODES:
-        return None
     spelt = " ".join(name_words(name))
+    if name in rows.numbers and (len(counts) > MOST_CODES or _has(_MEASURES, spelt)):
+        return None
     values = Counter[str]()
     for text, count in counts.items() if len(counts) <= MOST_VALUES else ():
         values[match_key(text)] += count

@@ -16,7 +16,7 @@ from prpmi.pipeline.records import CellOutcome
 from prpmi.pipeline.sample import Gaps
 from prpmi.profile.rows import Rows
 from prpmi.shared.arrays import Bools, Floats, Texts
-from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.shared.errors import PrpmiError, match_name
 
 
 class Suggestion(NamedTuple):
@@ -67,8 +67,7 @@ class Completer:
             raise PrpmiError(f"A record maps columns to values, but got a {type(record).__name__}.")
         model, cells = self.filler.model, dict(self._blanks)
         for key, value in record.items():
-            if (name := str(key)) not in model.header:
-                raise unknown_name("column", name, model.header)
+            name = match_name(str(key), model.header)
             if (
                 name in cells
                 and value is not pd.NA

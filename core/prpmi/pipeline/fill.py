@@ -11,7 +11,7 @@ from prpmi.files.records import Chunk, Table
 from prpmi.pipeline import exact, reasons
 from prpmi.pipeline.model import Model
 from prpmi.pipeline.plan import asked_rows
-from prpmi.pipeline.profiling import check_names, fillable
+from prpmi.pipeline.profiling import fillable
 from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
 from prpmi.pipeline.sample import Gaps, parse
 from prpmi.pipeline.session import Session
@@ -63,6 +63,8 @@ class Filler:
                 retriever.restore(model.retrievers[name], session.settings.device)
         settings, queries = session.settings, model.queries
         gatherer = Gatherer(session.retrievers, queries, settings) if queries else None
+        if settings.every_gap:
+            model = replace(model, schema=model.schema.with_zeros_as_gaps())
         return cls(model, settings, gatherer)
 
     def check(self, table: Table) -> None:
@@ -71,7 +73,6 @@ class Filler:
             raise PrpmiError(
                 f"The table lacks columns that the model was fitted on: {', '.join(lacking)}."
             )
-        check_names(self.settings, [*table.columns, *self.settings.ignore])
 
     def disclosure(self, table: Table) -> list[str]:
         """What filling `table` would send off this machine."""

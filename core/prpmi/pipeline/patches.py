@@ -35,7 +35,10 @@ def make_patch(
         if outcome.column in marks:
             marks[outcome.column][outcome.row - 1 - chunk.start] = "1"
         if outcome.value:
-            fill = Fill(outcome.row - 1, outcome.column, outcome.value, _note(outcome), number)
+            stored_as = schema.columns[outcome.column].stored_as
+            fill = Fill(
+                outcome.row - 1, outcome.column, outcome.value, _note(outcome), number, stored_as
+            )
             if table.accepts(fill):
                 fills.append(fill)
             else:

@@ -65,6 +65,7 @@ def make_plan(
     table: Table, session: Session, *, every_column: bool, origin: Path | None = None
 ) -> Plan:
     """Plan to learn the columns with gaps to fill or, for later tables, `every_column`."""
+    session = session.naming(table.columns)
     settings = session.settings
     profile = profile_table(table, settings)
     rows, gaps, guards = profile.rows, profile.gaps, profile.guards

@@ -1,6 +1,6 @@
 """Study a table before anything is learned or sent: its columns, and which gaps to fill."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from prpmi.profile.schema import Schema, infer_schema
 from prpmi.propose.records import FOLDS
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Ints
-from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.shared.errors import PrpmiError
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,6 @@ class Profile:
 
 def profile_table(table: Table, settings: Settings) -> Profile:
     """Sample and parse the table, and learn which of its gaps look meant."""
-    check_names(settings, table.columns)
     read = [name for name in table.columns if name not in settings.ignore]
     if not read:
         raise PrpmiError("The table has no column to read.")
@@ -56,16 +55,6 @@ def profile_table(table: Table, settings: Settings) -> Profile:
     folds = np.arange(len(rows)) % FOLDS
     header = tuple(table.columns)
     return Profile(header, schema, rows, gaps, folds, timeline, guards, tuple(notes), count)
-
-
-def check_names(settings: Settings, columns: Sequence[str]) -> None:
-    """Refuse a column name that the table lacks, or that is told two things."""
-    for name in (*settings.fill, *settings.leave, *settings.ignore, *settings.kinds):
-        if name not in columns:
-            raise unknown_name("column", name, columns)
-    for name in settings.fill:
-        if name in (*settings.leave, *settings.ignore):
-            raise PrpmiError(f"The column {name!r} cannot be both filled and left or ignored.")
 
 
 def fillable(columns: Iterable[str], settings: Settings) -> list[str]:

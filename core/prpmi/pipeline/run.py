@@ -35,12 +35,12 @@ def train(
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
     model = fit_model(plan, methods, draws or every_column)
-    return Filler(model, session.settings, plan.gatherer)
+    return Filler(model, plan.session.settings, plan.gatherer)
 
 
 def resume(table: Table, model: Model, session: Session) -> Filler:
     """Ready a model that was fitted earlier to fill this table."""
-    filler = Filler.resume(model, session)
+    filler = Filler.resume(model, session.naming(list({*model.header, *table.columns})))
     filler.check(table)
     if session.remote:
         announce(filler.disclosure(table))

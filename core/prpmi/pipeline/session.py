@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from prpmi.plugins.protocols import Retriever
 from prpmi.plugins.runtime import Runtime
 from prpmi.retrieve.calls import blaming
-from prpmi.settings import Settings
+from prpmi.settings import Settings, with_names
 from prpmi.shared.devices import torch_device
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.shared.options import validated
@@ -51,6 +51,10 @@ class Session:
     def remote(self) -> bool:
         """Whether any retriever sends rows off this machine."""
         return any(retriever.remote for retriever in self.retrievers.values())
+
+    def naming(self, columns: Sequence[str]) -> "Session":
+        """This session with every column in its settings spelt as in `columns`."""
+        return replace(self, settings=with_names(self.settings, columns))
 
     def with_settings(self, **changes: object) -> "Session":
         """This session with some settings changed."""

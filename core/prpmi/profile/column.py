@@ -31,12 +31,16 @@ class Column:
     """Usual markers that are real values here, as NA is among country codes."""
     spellings: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
     """A category's commonest spelling, by caseless key."""
+    maybe_zero: tuple[str, ...] = ()
+    """Markers that may mean zero here. They stay as they are, unless every gap is to be filled."""
+    stored_as: str = ""
+    """The kind that the source's own type declared, if it did."""
 
     @cached_property
     def gap_texts(self) -> frozenset[str]:
         """Every text that is a gap here, whether or not the fit saw it."""
         usual = AMONG_NUMBERS if self.form else ANYWHERE
-        return usual.difference(self.literals).union(self.markers, [""])
+        return usual.difference(self.literals, self.maybe_zero).union(self.markers, [""])
 
     def parse(self, cells: Texts) -> tuple[Texts, Floats | None, Bools]:
         """The cells' tidy text, their values in a numeric column, and which of them are gaps."""

@@ -24,6 +24,8 @@ CENTURY_PIVOT = 69
 """Two-digit years from here on are in the 1900s, as in POSIX."""
 
 _CALENDAR = ((datetime(1000, 1, 2) - EPOCH).days * DAY, (datetime(2999, 12, 30) - EPOCH).days * DAY)
+_SERIAL = re.compile(r"[1-7][0-9]{4}(?:[.,][0-9]+)?")
+_SERIAL_OF_1970 = 25_569
 _ORDINALS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 _LITERAL_FIELDS = ("mark", "zone")
 
@@ -49,6 +51,8 @@ class DateNotation:
     """The seconds that the layout's time zone is ahead of UTC."""
     monthly: bool = False
     """Whether every date is the first of a month."""
+    serials: bool = False
+    """Whether some dates stand as a spreadsheet's day numbers."""
 
     plain = False
 
@@ -58,7 +62,7 @@ class DateNotation:
         fields = fields_of(moment) if moment else {}
         dated = "${year}" in self.layout
         if ("year" if dated else "hour") not in fields:
-            return math.nan
+            return round(serial_days(text) * DAY, 0) // self.unit if self.serials else math.nan
         seconds = _seconds(fields)
         if "zone" in fields and self.unit < DAY:
             seconds += self.offset - _offset(fields["zone"])
@@ -92,6 +96,11 @@ class DateNotation:
             weekday=self.weekdays and self.weekdays[moment.weekday()],
             nth=_ORDINALS.get(moment.day, "th"),
         )
+
+
+def serial_days(text: str) -> float:
+    """The days from 1970 to a spreadsheet's day number, such as 45098, or NaN."""
+    return float(text.replace(",", ".")) - _SERIAL_OF_1970 if _SERIAL.fullmatch(text) else math.nan
 
 
 def calendar_day(fields: dict[str, str], day_first: bool) -> date | None:

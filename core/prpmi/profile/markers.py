@@ -1,10 +1,14 @@
 """Tell the texts that mark a gap from the values that look like them."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from prpmi.shared.arrays import Texts
-from prpmi.shared.errors import unknown_name
+import numpy as np
+
+from prpmi.shared.arrays import Floats, Texts
+from prpmi.shared.errors import match_name
+from prpmi.shared.text import heading_words
 
 _SYMBOLS = frozenset(("?", "??", "???", "-", "--", "---", "–", "—", ".", "..", "..."))
 
@@ -29,6 +33,10 @@ AMONG_NUMBERS = (
 )
 """Gaps among numbers and dates. A lower-case "none" is absent: it may well mean zero."""
 
+MAYBE_ZERO = frozenset(("None", "none", "NONE", "nil", "Nil", "NIL", "-", "--", "---", "–", "—"))
+_CHARGES = re.compile(r"\b(fee|charge|surcharge|discount|tip|tax|bonus|penalty|refund|debt)e?s?\b")
+_LOWEST_STEPS = 10
+
 CODE_SHARE = 0.8
 LONGEST_CODE = 5
 
@@ -46,6 +54,15 @@ def lookalikes(values: Collection[str]) -> set[str]:
     if any(len(value) <= 3 and not value.strip("+*#!=/~<>^") for value in values):
         real |= _SYMBOLS
     return real
+
+
+def lacks_only_zero(name: str, values: Floats) -> bool:
+    """Whether a column has no zero, though that would be its next step down."""
+    levels, title = np.unique(values[np.isfinite(values)]), " ".join(heading_words(name))
+    if not len(levels) or levels[0] <= 0 or "age" in title.split():
+        return False
+    steps = np.diff(levels[: min(len(levels) // 2, _LOWEST_STEPS) + 1])
+    return bool(_CHARGES.search(title) or not len(steps) or levels[0] <= 1.5 * steps.max())
 
 
 def spellings_of(markers: Iterable[str], texts: Collection[str]) -> set[str]:
@@ -67,9 +84,10 @@ def by_column(entries: Sequence[str], cells: Mapping[str, Texts]) -> dict[str, s
             name = max(named, key=len)
             texts[name].add(entry[len(name) + 1 :].strip())
             continue
-        name, sign, _ = entry.partition("=")
+        name, sign, text = entry.partition("=")
         if sign and any(map(str.isalpha, name)) and not any(entry in c for c in cells.values()):
-            raise unknown_name("column", name, cells)
+            texts[match_name(name, cells)].add(text.strip())
+            continue
         for column in texts.values():
             column.add(entry.strip())
     return texts

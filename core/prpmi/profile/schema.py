@@ -1,5 +1,6 @@
 """Infer the columns of a table, and parse its rows with them."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +14,6 @@ from prpmi.profile.rows import Rows
 from prpmi.profile.survey import Survey
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Texts
-from prpmi.shared.errors import unknown_name
 
 Cells = Mapping[str, Texts]
 """A table's raw cell text by column, with "" for an empty cell."""
@@ -39,6 +39,14 @@ class Schema:
                 numbers[name] = values
         return Rows(text, numbers), gaps
 
+    def with_zeros_as_gaps(self) -> "Schema":
+        """This schema, reading the markers that may mean zero as gaps."""
+        columns = {
+            name: replace(column, markers=column.markers + column.maybe_zero, maybe_zero=())
+            for name, column in self.columns.items()
+        }
+        return replace(self, columns=columns)
+
     def findings(self) -> list[str]:
         """Sentences on what was treated as a gap, and what was not."""
         return list(self.notes)
@@ -46,9 +54,6 @@ class Schema:
 
 def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {}) -> Schema:
     """Infer every column that is not ignored. `hints` are the kinds that the source declares."""
-    for name in (*settings.ignore, *settings.kinds):
-        if name not in cells:
-            raise unknown_name("column", name, cells)
     missing = by_column(settings.missing, cells)
     real = by_column(settings.columns.not_missing, cells)
     surveys = []
@@ -64,6 +69,8 @@ def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {
     for survey in surveys:
         if not survey.chosen and _counts_rows(columns[survey.name], columns, cells):
             columns[survey.name] = replace(survey, chosen=Kind.IDENTIFIER).column(mark, day_first)
+    if settings.every_gap:
+        columns = Schema(columns).with_zeros_as_gaps().columns
     return Schema(columns, _notes(surveys, columns))
 
 
@@ -103,6 +110,13 @@ def _notes(surveys: list[Survey], columns: Mapping[str, Column]) -> tuple[str, .
     return (
         *(f"{text!r} was treated as a gap in {_listed(names)}." for text, names in gaps.items()),
         *(f"{text!r} was kept as a value in {_listed(names)}." for text, names in values.items()),
+        *(
+            f"{text!r} may mean zero in {survey.name}, so it stays as written "
+            f"(--missing {shlex.quote(f'{survey.name}={text}')} makes it a gap)."
+            for survey in surveys
+            for text in columns[survey.name].maybe_zero
+            if text in survey.counts
+        ),
     )
 
 

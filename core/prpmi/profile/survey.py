@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,19 +11,20 @@ import numpy as np
 from prpmi.profile.casing import usual_spellings
 from prpmi.profile.column import Column
 from prpmi.profile.conventions import likely_mark, likely_order, shown_mark, shown_order
-from prpmi.profile.dates import DateNotation, Moments, learn_dates
+from prpmi.profile.dates import DateNotation, Moments, calendar_day, learn_dates, serial_days
 from prpmi.profile.distinct import sample, tally
 from prpmi.profile.forms import Form
 from prpmi.profile.kinds import Kind
 from prpmi.profile.labels import are_codes, is_boolean, is_mostly_unique, label_kind
-from prpmi.profile.markers import AMONG_NUMBERS, ANYWHERE, lookalikes
-from prpmi.profile.moments import split_moment
+from prpmi.profile.markers import AMONG_NUMBERS, ANYWHERE, MAYBE_ZERO, lacks_only_zero, lookalikes
+from prpmi.profile.moments import fields_of, split_moment
 from prpmi.profile.numbers import learn_numbers
 from prpmi.profile.numerals import NIL, Numeral, split_numeral
 from prpmi.shared.errors import PrpmiError
 
 STRAY_SHARE = 0.2
 """A column stays numeric with up to this share of other texts."""
+NEAR_YEARS = 20
 FEW_LEVELS = 10
 STRAY_SHARE_AMONG_LEVELS = 0.02
 """Among few numbers, a common text such as "5+" is one more level of a category."""
@@ -61,6 +62,7 @@ class Survey:
             order = day_first if self.shown_order is None else self.shown_order
             order = likely_order(self.name, self._moments) if order is None else order
             dates, decimals = learn_dates(self._moments, order)
+            dates = replace(dates, serials=bool(self._serials))
             return self._numeric(Form(decimals, dates)) or self._labels()
         if self._scale is Kind.NUMBER:
             mark = self.shown_mark or ("." if self.declared and self.declared.numeric else mark)
@@ -91,6 +93,19 @@ class Survey:
         return {moment: n for t, n in self._sample.items() if (moment := split_moment(t))}
 
     @cached_property
+    def _serials(self) -> int:
+        """How many cells are a spreadsheet's day numbers, near the column's written dates."""
+        dated = (fields for fields in map(fields_of, self._moments) if "year" in fields)
+        years = [day.year for fields in dated if (day := calendar_day(fields, True))]
+        return sum(
+            count
+            for text, count in (self._sample.items() if years else ())
+            if min(years) - NEAR_YEARS
+            <= 1970 + serial_days(text) / 365.25
+            <= max(years) + NEAR_YEARS
+        )
+
+    @cached_property
     def _scale(self) -> Kind | None:
         """DATE or NUMBER where the cells may well be such, else None."""
         if self.chosen or not self._quantities:
@@ -99,8 +114,8 @@ class Survey:
         if self.declared in (Kind.CATEGORY, Kind.BOOLEAN) or is_boolean(self._quantities):
             return None
         cells, numbers = self._sample.total(), self._numerals.total()
-        moments = sum(self._moments.values())
-        if numbers and are_codes(self.name, self._sample):
+        moments = sum(self._moments.values()) + self._serials
+        if numbers > self._serials and are_codes(self.name, self._sample):
             return None
         # A date such as 20240131 is a number too, so it takes all of the numbers to be one.
         if 2 * moments > cells and moments >= numbers:
@@ -122,12 +137,18 @@ class Survey:
         if not self.chosen and not _are_few(strays, read, len(texts) - len(strays)):
             return None
         kind = Kind.NUMBER if form.decimals else Kind.INTEGER
+        kind = Kind.DATE if isinstance(form.notation, DateNotation) else kind
+        zeros = kind is not Kind.DATE and lacks_only_zero(self.name, values)
+        maybe_zero = MAYBE_ZERO - self.missing - self.not_missing if zeros else set()
+        markers = self.missing | (self.counts.keys() - self._quantities.keys())
         return Column(
             self.name,
-            Kind.DATE if isinstance(form.notation, DateNotation) else kind,
+            kind,
             form=form.spanning(values, read),
-            markers=tuple(sorted(self.missing | (self.counts.keys() - self._quantities.keys()))),
+            markers=tuple(sorted(markers - maybe_zero)),
             literals=tuple(sorted(self.not_missing)),
+            maybe_zero=tuple(sorted(maybe_zero)),
+            stored_as=self.declared or "",
         )
 
     def _labels(self) -> Column:
@@ -149,6 +170,7 @@ class Survey:
             markers=tuple(sorted(self.missing | (markers & self.counts.keys()))),
             literals=tuple(sorted(literals)),
             spellings=usual_spellings(counts) if kind in (Kind.CATEGORY, Kind.BOOLEAN) else {},
+            stored_as=self.declared or "",
         )
 
     def _without(self, texts: frozenset[str] | set[str]) -> dict[str, int]:

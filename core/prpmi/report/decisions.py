@@ -63,6 +63,14 @@ class Decisions(BaseModel):
             seen.add((decision.row, decision.column))
         return self
 
+    def fit(self, chunks: Iterable[Cells]) -> bool:
+        """Whether `chunks` are the reviewed table."""
+        try:
+            self.outcomes(chunks)
+        except PrpmiError:
+            return False
+        return True
+
     def outcomes(self, chunks: Iterable[Cells]) -> list[CellOutcome]:
         """The accepted and corrected cells in row order, if `chunks` are the reviewed table."""
         decisions = sorted(self.decisions, key=lambda decision: decision.row)

@@ -120,7 +120,7 @@ def read_delimited(path: Path) -> tuple[list[str], list[list[str]]]:
     file = TextFile.open(path, str(path))
     # Lists would keep the garbage collector twice as busy.
     rows = [tuple(cells) for _, cells in records(file, find_dialect(file))]
-    layout = find_layout(rows, file.name)
+    layout = find_layout(lambda: rows, file.name)
     fields = list(layout.fields.values())
     return list(layout.fields), [
         [cells[field] if field < len(cells) else "" for field in fields]

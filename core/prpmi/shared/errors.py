@@ -1,6 +1,6 @@
 """The one error that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -15,3 +15,17 @@ def unknown_name(what: str, name: str, names: Iterable[str]) -> PrpmiError:
         return PrpmiError(f"There is no {what} {name!r}. Did you mean {by_lower[nearest[0]]!r}?")
     choices = ", ".join(map(repr, list(by_lower.values())[:20])) or "none"
     return PrpmiError(f"There is no {what} {name!r}. The choices are: {choices}.")
+
+
+def match_name(name: str, names: Collection[str], what: str = "column") -> str:
+    """`name` as it is among `names`, where it may differ from one of them in case and spacing."""
+    if name in names:
+        return name
+    if len(matches := [other for other in names if name_key(other) == name_key(name)]) == 1:
+        return matches[0]
+    raise unknown_name(what, name, matches or names)
+
+
+def name_key(name: str) -> str:
+    """A key shared by "Unit Price", "unit_price" and "UnitPrice"."""
+    return "".join(name.casefold().replace("_", " ").split())

@@ -4,14 +4,23 @@ People put titles and export details above a table, units under its header, and 
 remarks below it. None of those is data: nothing is learned from them or written into them.
 """
 
+import math
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
+from prpmi.shared.asides import Asides
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.margins import MAX_MARGIN_ROWS, Row, find_footer, find_top, is_subtotal
+from prpmi.shared.margins import (
+    MAX_MARGIN_ROWS,
+    Row,
+    could_be_data,
+    find_footer,
+    find_top,
+    is_subtotal,
+)
 
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 1_000_000
@@ -30,8 +39,8 @@ class Layout:
     """Each column's name and its place in a row."""
     heading: Sequence[str] | None
     """The header's cells. Files that were joined end to end repeat them among the data."""
-    subtotals: set[int]
-    """The positions of the rows in the body that sum others up."""
+    asides: set[int]
+    """The positions of the rows in the body that are headings, notes or sums."""
     notes: list[str]
     """What was passed over, for the user."""
 
@@ -42,7 +51,7 @@ class Layout:
 
     def is_data(self, position: int, cells: Sequence[str]) -> bool:
         repeats_header = cells == self.heading and self.width > 1
-        inside = position in self.body and position not in self.subtotals
+        inside = position in self.body and position not in self.asides
         return inside and not (repeats_header or is_blank(cells, self.width))
 
 
@@ -84,40 +93,62 @@ def check_cells(cells: Iterable[str], where: str) -> None:
 
 
 def find_layout(
-    rows: Iterable[Sequence[str]], source: str, header: int | None = None, sheet: bool = False
+    rows: Callable[[], Iterable[Sequence[str]]],
+    source: str,
+    header: int | None = None,
+    sheet: bool = False,
+    find_asides: bool = True,
 ) -> Layout:
-    """Read all `rows` once. `header` counts from 1, with 0 for none; None means find it.
+    """Read all `rows`. `header` counts from 1, with 0 for none; None means find it.
 
     The rows of a `sheet` end at their last value, so a short header means nothing there.
     """
-    filled = (Row(*row) for row in enumerate(rows) if not is_blank(row[1], 1))
-    rest = (row for row in filled if row.position + 1 >= (header or 0))
+
+    def filled() -> Iterator[Row]:
+        return (Row(*row) for row in enumerate(rows()) if not is_blank(row[1], 1))
+
+    rest = (row for row in filled() if row.position + 1 >= (header or 0))
     sample = list(islice(rest, SAMPLE_ROWS))
     if not any(row.values for row in sample):
         raise PrpmiError(f"{source} is empty{f' from row {header} on' if header else ''}.")
     check_columns(max(len(row.cells) for row in sample))
-    top, below = (0, min(header, 1)) if header is not None else find_top(sample)
-    labels = _labels(sample[top].cells if below > top else [], sample[below:])
-    if not sheet and below > top and _has_row_names(sample[top], sample[below:]):
+    top, below = (0, min(header, 1)) if header is not None else find_top(sample, find_asides)
+    heading = sample[top].cells if below > top else None
+    labels = _labels(heading or [], sample[below:])
+    if not sheet and heading and _has_row_names(sample[top], sample[below:]):
         labels = ["", *labels[:-1]]
     unnamed = {field for field, label in enumerate(labels) if not label}
-    last_rows, subtotals = deque[Row](maxlen=MAX_MARGIN_ROWS), set[int]()
-    for row in chain(sample[below:], rest):
+    last_rows, subtotals = deque[Row](maxlen=MAX_MARGIN_ROWS), dict[int, str]()
+    asides, body = Asides(sample[below:], labels, sheet), chain(sample[below:], rest)
+    for row in asides.scan(body) if find_asides else body:
         if last_rows and is_subtotal(row, last_rows[-1]):
-            subtotals.add(row.position)
+            subtotals[row.position] = row.values[0]
         last_rows.append(row)
         if unnamed:
             unnamed = {field for field in unnamed if not row.at(field)}
     fields = {name: at for at, name in enumerate(unique_names(labels)) if at not in unnamed}
-    footer = find_footer(list(last_rows), len(fields))
-    kept = list(last_rows)[: len(last_rows) - len(footer)]
+    kept = list(last_rows)
+    while kept and kept[-1].position in asides.found:
+        kept.pop()
+    footer = find_footer(kept, len(fields))
+    kept = kept[: len(kept) - len(footer)]
+    span = range(sample[below].position, kept[-1].position + 1) if kept else range(0)
+    asides.found |= subtotals
+    if find_asides and kept:
+
+        def data() -> Iterator[Row]:
+            return (r for r in filled() if r.position in span and r.position not in asides.found)
+
+        asides.find_grand_totals([*islice(data(), 1), kept[-1]], data)
+    notes = _top_notes(sample, top, below, doubt=header is None)
+    after = [*footer, *filter(None, [asides.next_table])]
     return Layout(
-        header=sample[top].position if below > top else None,
-        body=range(sample[below].position, kept[-1].position + 1) if kept else range(0),
+        header=sample[top].position if heading else None,
+        body=span,
         fields=fields,
-        heading=sample[top].cells if below > top else None,
-        subtotals=subtotals,
-        notes=_notes(sample, top, below, subtotals, footer),
+        heading=heading,
+        asides=set(asides.found),
+        notes=[*notes, *_body_notes(asides.found, after)],
     )
 
 
@@ -138,21 +169,30 @@ def _has_row_names(header: Row, data: list[Row]) -> bool:
     )
 
 
-def _notes(
-    sample: list[Row], top: int, below: int, subtotals: set[int], footer: list[Row]
-) -> list[str]:
+def _top_notes(sample: list[Row], top: int, below: int, doubt: bool) -> list[str]:
     notes, row = [], sample[top].position + 1
     if below == top:
         notes.append("The table has no header, so columns are named by place (file.header).")
     elif top:
         notes.append(f"The header is row {row}; the rows above stay as they are (file.header).")
+    elif doubt and could_be_data(sample[top], sample[below:]):
+        notes.append(f"Row {row} was taken as the header. If it is data, use --set file.header=0.")
     if below > top + 1:
         notes.append(
             f"Row {sample[top + 1].position + 1} belongs to the header and stays as it is."
         )
-    if subtotals:
-        notes.append(f"Subtotals stay as they are. The first is row {min(subtotals) + 1}.")
-    if footer:
-        start, text = footer[0].position + 1, footer[0].values[0][:40]
-        notes.append(f"The table ends before row {start} ({text!r}); the rest stays as it is.")
+    return notes
+
+
+def _body_notes(asides: dict[int, str], after: list[Row]) -> list[str]:
+    notes, end = [], after[0].position if after else math.inf
+    if inside := sorted(position for position in asides if position < end):
+        shown = [f"row {position + 1} ({asides[position][:40]!r})" for position in inside[:3]]
+        more = f" and {len(inside) - 3:,} more" if len(inside) > 3 else ""
+        notes.append(
+            f"Headings, notes and sums stay as they are: {', '.join(shown)}{more} (file.asides)."
+        )
+    if after:
+        text = after[0].values[0][:40]
+        notes.append(f"The table ends before row {end + 1} ({text!r}); the rest stays as it is.")
     return notes

@@ -1,7 +1,7 @@
 """The base of every settings class."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar, get_origin
+from typing import Any, Self, TypeVar, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -21,6 +21,10 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,
     )
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with these values."""
+        return self.model_copy(update=values)
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

@@ -23,9 +23,9 @@ _HEADER, _RECORDS, _ARRAYS = "prpmi-model.json", "records.json", "arrays.safeten
 
 def check_target(folder: Path, overwrite: bool) -> None:
     """Refuse to replace anything but a saved model, and that only on request."""
-    if folder.exists():
-        found = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-        if found - {_HEADER, _RECORDS, _ARRAYS} or not folder.is_dir():
+    if (target := folder.resolve()).exists():
+        found = {path.name for path in target.iterdir()} if target.is_dir() else {target.name}
+        if found - {_HEADER, _RECORDS, _ARRAYS} or not target.is_dir():
             raise PrpmiError(f"{folder} holds something other than a model. Name a new folder.")
         if found and not overwrite:
             raise PrpmiError(f"{folder} holds a model already. Ask to overwrite it (--overwrite).")

@@ -35,7 +35,7 @@ def _delimited(path: Path) -> Parts:
 
 
 def _parquet(path: Path) -> Parts:
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with pyarrow.parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         yield "", _as_text(file.read())
 
 
@@ -55,7 +55,7 @@ def _excel(path: Path) -> Parts:
             sheets[sheet.title] = [_texts(row) for row in sheet.iter_rows(values_only=True)]
     for title, rows in sheets.items():
         if not all(map(is_blank, rows)):
-            layout = find_layout(rows, path.name)
+            layout = find_layout(rows.copy, path.name, sheet=True)
             body = [
                 [cells[field] if field < len(cells) else "" for field in layout.fields.values()]
                 for position, cells in enumerate(rows)

@@ -33,7 +33,9 @@ class WorkbookFile(TableFile):
         self._has_macros = bool(package.related(package.workbook, "vbaProject"))
         sheet = workbook.read(title)
         self._locked, self._rows = sheet.locked, [list(map(text_of, row)) for row in sheet.rows]
-        self._layout = find_layout(self._rows, f"{name} ({title})", settings.header, sheet=True)
+        self._layout = find_layout(
+            lambda: self._rows, f"{name} ({title})", settings.header, True, settings.asides
+        )
         self._positions = self._data_positions()
         self._habits = {}
         for column, field in self._layout.fields.items():
