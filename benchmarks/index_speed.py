@@ -27,7 +27,7 @@ import faiss
 import numpy as np
 from index_harness import PATIENCE_SECONDS, Connection, Server, Storm, as_json
 
-from prpmi.shared.encoder import SentenceEncoder
+from prpmi.shared.models import SentenceEncoder
 from prpmi_index import Document, Index
 from prpmi_index.messages import packed
 from prpmi_index.passages import passages_of

@@ -22,8 +22,8 @@ import pandas as pd
 
 from prpmi import KnownCells
 from prpmi.profile.schema import infer_schema
-from prpmi.propose.records import FOLDS
 from prpmi.settings import Settings
+from prpmi.types import N_FOLDS
 from prpmi_plugins.lake.catalog import open_lake
 from prpmi_plugins.lake.retriever import LakeRetriever
 
@@ -35,7 +35,7 @@ def known_cells(folder: Path, task: dict) -> KnownCells:
     cells = {name: table[name].to_numpy(object) for name in [*task["columns"], task["target"]]}
     schema = infer_schema(cells, Settings())
     kinds = {name: column.kind for name, column in schema.columns.items()}
-    folds = np.random.default_rng(0).integers(FOLDS, size=len(table))
+    folds = np.random.default_rng(0).integers(N_FOLDS, size=len(table))
     text = schema.parse(cells)[0].text
     return KnownCells(text, kinds, [task["target"]], folds, language_models=False)
 

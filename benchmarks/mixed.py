@@ -34,8 +34,8 @@ def claims(result, truth: pd.DataFrame, hidden: pd.DataFrame) -> dict:
         answers, values = (t[name].to_numpy()[fills["row"] - 1] for t in (truth, result.table))
         numeric = pd.api.types.is_numeric_dtype(truth[name])
         right = abs(values - answers) <= truth[name].std() / 4 if numeric else values == answers
-        grades = result.summary.columns[name].grades
-        reliable = fills["confidence"] >= (grades.threshold(0.95) if grades else np.inf)
+        scores = result.summary.columns[name].scores
+        reliable = fills["confidence"] >= (scores.threshold(0.95) if scores else np.inf)
         parts.append(fills.assign(right=right, reliable=reliable))
     cells = pd.concat(parts)
     confidences = cells["confidence"].fillna(0).round(4).tolist()

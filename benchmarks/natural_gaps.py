@@ -155,7 +155,7 @@ def titanic(bench: Bench) -> Lines:
     changed = table.assign(survived=np.random.default_rng(0).permutation(table["survived"]))
     first, second = (bench.impute(t, ignore=["survived"]).table["age"] for t in (table, changed))
     yield expect("ages unchanged by an ignored label", (first == second)[table["age"].isna()])
-    share = bench.impute(table).summary.columns["age"].reliance.get("survived", 0)
+    share = bench.impute(table).summary.columns["age"].importances.get("survived", 0)
     yield f"age relies on survived for {share:.0%}", share > 0
 
 

@@ -17,16 +17,16 @@ import pandas as pd
 
 from prpmi import Passage
 from prpmi.profile.schema import infer_schema
-from prpmi.propose.records import FOLDS, Examples, Questions
-from prpmi.retrieve.relevance.learning import learn_scorer
-from prpmi.retrieve.relevance.pairs import pairs_of
+from prpmi.retrieve.relevance.overlap import pairs_of
+from prpmi.retrieve.relevance.scorer import fit_scorer
 from prpmi.settings import Settings
+from prpmi.types import N_FOLDS, LabeledSamples, Samples
 
 TARGET = "manufacturer"
 EVERY = 5
 
 
-def posed(folder: Path) -> tuple[Questions, np.ndarray]:
+def posed(folder: Path) -> tuple[Samples, np.ndarray]:
     """Each row's question, whose passages carry their labels as relevance, and its answer."""
     table = pd.read_csv(folder / "table.csv", dtype=str, keep_default_na=False)
     table = table.drop_duplicates("name")
@@ -38,11 +38,11 @@ def posed(folder: Path) -> tuple[Questions, np.ndarray]:
     rows, _ = schema.parse(cells)
     blank = rows.hide({TARGET: np.ones(len(rows), bool)})
     evidence = [passages[name] for name in table["name"]]
-    return Questions(schema.columns[TARGET], blank, evidence), rows.text[TARGET]
+    return Samples(schema.columns[TARGET], blank, evidence), rows.text[TARGET]
 
 
-def agreement(questions: Questions, scores: list[float]) -> dict:
-    found = [(cell, pair.passage.relevance) for cell, pair in pairs_of(questions)]
+def agreement(samples: Samples, scores: list[float]) -> dict:
+    found = [(cell, pair.passage.relevance) for cell, pair in pairs_of(samples)]
     table = pd.DataFrame(found, columns=["cell", "label"]).assign(score=scores)
     by_cell = table.groupby("cell")
     chosen = table.loc[by_cell["score"].idxmax(), "label"].to_numpy()
@@ -60,25 +60,25 @@ def agreement(questions: Questions, scores: list[float]) -> dict:
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.argument("scorers", nargs=-1, type=click.Choice(["cheap", "cross-encoder"]))
 def main(folder: Path, scorers: tuple[str, ...]) -> None:
-    questions, answers = posed(folder / "paper_buy")
-    held = np.arange(len(questions)) % EVERY == 0
-    known, unseen = np.flatnonzero(~held), questions.take(np.flatnonzero(held))
-    examples = Examples(
-        questions.take(known), known, answers[known], None, known % FOLDS, ~held[known]
+    samples, answers = posed(folder / "paper_buy")
+    held = np.arange(len(samples)) % EVERY == 0
+    known, unseen = np.flatnonzero(~held), samples.take(np.flatnonzero(held))
+    examples = LabeledSamples(
+        samples.take(known), known, answers[known], None, known % N_FOLDS, ~held[known]
     )
-    seen = examples.questions.take(np.arange(len(unseen)))
+    seen = examples.samples.take(np.arange(len(unseen)))
     fives = [5.0 for _ in pairs_of(unseen)]
     lines = [{"scorer": "always 5", "labels": "", "rows": "held out", **agreement(unseen, fives)}]
     with tempfile.TemporaryDirectory() as scratch:
         labels = Path(scratch) / "labels.jsonl"
         with labels.open("w", encoding="utf-8") as file:
-            for _, (_, row, passage) in pairs_of(examples.questions):
+            for _, (_, row, passage) in pairs_of(examples.samples):
                 line = {"row": row, "text": passage.text, "score": passage.relevance}
                 print(json.dumps(line), file=file)
         for name in scorers or ("cheap", "cross-encoder"):
             for source, path in {"cells": None, "file": labels}.items():
                 settings = Settings(relevance={"scorer": name, "file": path})
-                scorer = learn_scorer({TARGET: examples}, settings)
+                scorer = fit_scorer({TARGET: examples}, settings)
                 for rows, some in {"held out": unseen, "learned from": seen}.items():
                     scores = scorer.scores(TARGET, [pair for _, pair in pairs_of(some)])
                     line = {"scorer": name, "labels": source, "rows": rows}

@@ -29,9 +29,9 @@ def run_task(task: dict, folder: Path, method: str, options: dict) -> dict:
         "right": same(cells["value"], truth),
         "confidences": cells["confidence"].fillna(0).round(4).tolist(),
     }
-    if grades := result.summary.columns[task["target"]].grades:
-        measured["interval"] = grades.interval(len(truth))
-        measured["reliable"] = (cells["confidence"] >= grades.threshold(0.95)).tolist()
+    if scores := result.summary.columns[task["target"]].scores:
+        measured["interval"] = scores.interval(len(truth))
+        measured["reliable"] = (cells["confidence"] >= scores.threshold(0.95)).tolist()
     return measured
 
 

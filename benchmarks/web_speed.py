@@ -17,7 +17,7 @@ import pandas as pd
 import tantivy
 
 from prpmi import Imputer
-from prpmi.shared.text import match_key, words
+from prpmi.values.text import match_key, words
 
 TARGETS = ("director", "genre")
 EVERY = 5

@@ -27,7 +27,8 @@ class Stage:
         return self.rows.hide({column: which}).take(np.flatnonzero(which))
 
     def teach(self, *columns):
-        return self.gatherer.teach(self.known(*columns))
+        known = self.known(*columns)
+        return self.gatherer.teach(known, {n: np.zeros(len(r), int) for n, r in known.items()})
 
     def gather(self, column):
         return self.gatherer.gather(column, self.gaps(column)[column])

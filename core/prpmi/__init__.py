@@ -5,16 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from prpmi.api.audits import Check, apply, check, evaluate
-    from prpmi.api.denoising import DenoisingImputer
-    from prpmi.api.imputer import Imputer
-    from prpmi.api.result import Result
-    from prpmi.audit.scores import Evaluation
-    from prpmi.plugins.hooks import Plugin, hookimpl
-    from prpmi.plugins.protocols import Backbone, KnownCells, Masking, PromptEncoder, Retriever
-    from prpmi.plugins.records import Evidence, Field, Passage, Request
-    from prpmi.profile.kinds import Kind
+    from prpmi.api.base import Result
+    from prpmi.api.imputers import DenoisingImputer, Imputer
+    from prpmi.plugins.protocols import (
+        Backbone,
+        Evidence,
+        Field,
+        KnownCells,
+        Masking,
+        Method,
+        Passage,
+        Plugin,
+        PromptEncoder,
+        Request,
+        Retriever,
+        hookimpl,
+    )
     from prpmi.shared.errors import PrpmiError
     from prpmi.shared.options import Options
+    from prpmi.tasks.scores import Evaluation
+    from prpmi.values.kinds import Kind
 
 __all__ = [
     "Backbone",
@@ -27,6 +37,7 @@ __all__ = [
     "Kind",
     "KnownCells",
     "Masking",
+    "Method",
     "Options",
     "Passage",
     "Plugin",
@@ -44,14 +55,14 @@ __all__ = [
 # Each name is imported when it is first used, so that `prpmi-cli --help` waits for none.
 _HOMES = {
     "api.audits": ("Check", "apply", "check", "evaluate"),
-    "api.denoising": ("DenoisingImputer",),
-    "api.imputer": ("Imputer",),
-    "api.result": ("Result",),
-    "audit.scores": ("Evaluation",),
-    "plugins.hooks": ("Plugin", "hookimpl"),
-    "plugins.protocols": ("Backbone", "KnownCells", "Masking", "PromptEncoder", "Retriever"),
-    "plugins.records": ("Evidence", "Field", "Passage", "Request"),
-    "profile.kinds": ("Kind",),
+    "api.base": ("Result",),
+    "api.imputers": ("DenoisingImputer", "Imputer"),
+    "plugins.protocols": (
+        *("Backbone", "Evidence", "Field", "KnownCells", "Masking", "Method", "Passage", "Plugin"),
+        *("PromptEncoder", "Request", "Retriever", "hookimpl"),
+    ),
+    "tasks.scores": ("Evaluation",),
+    "values.kinds": ("Kind",),
     "shared.errors": ("PrpmiError",),
     "shared.options": ("Options",),
 }

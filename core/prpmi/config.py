@@ -3,26 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from prpmi.settings import Settings, storable
+from prpmi.settings import PRESETS, Settings, storable
 from prpmi.shared.errors import PrpmiError, name_key
-from prpmi.shared.options import listed, validated
+from prpmi.shared.options import as_list, validated
 
 Tree = dict[str, Any]
 
-PRESETS: dict[str, Tree] = {
-    "fast": {"model": {"encoder": ""}},
-    "paper": {
-        "model": {
-            "backbone": "google-bert/bert-base-uncased",
-            "head": "paper",
-            "epochs": 50,
-            "batch_size": 8,
-            "learning_rate": 5e-5,
-            "max_tokens": 512,
-        },
-        "relevance": {"scorer": "cross-encoder", "keep": 1, "minimum": 2},
-    },
-}
 SOURCES = ("lake", "docs")
 """`lake = "DIR"` is short for turning that plugin on with its source."""
 WHICH_GAPS = ("fill", "leave", "every_gap", "min_confidence", "precision")
@@ -38,10 +24,11 @@ def build_settings(*layers: Mapping[str, Any], saved: Settings | None = None) ->
         tree = normalised(layer)
         for key in _ADDED_UP & tree.keys():
             earlier = given.get(key, [])
-            tree[key] = [*earlier, *(one for one in listed(tree[key]) if one not in earlier)]
+            tree[key] = [*earlier, *(one for one in as_list(tree[key]) if one not in earlier)]
         given = _merged(given, tree)
     if saved is None:
-        return validated(Settings, _merged(PRESETS.get(str(given.get("preset")), {}), given))
+        preset = PRESETS.get(str(given.get("preset")))
+        return validated(Settings, _merged(preset.settings if preset else {}, given))
     saved = storable(saved)  # even an edited file turns nothing on
     settings = validated(Settings, _merged(saved.model_dump(), given))
     for key in differences(storable(settings), saved):
@@ -77,7 +64,7 @@ def normalised(layer: Mapping[str, Any]) -> Tree:
     for name in sources:
         if own[name]["source"] == "":  # an unset shell variable, which would mean this folder
             raise PrpmiError(f"The source of {name} is empty. Name one, or leave it out.")
-    tree["plugins"] = [*listed(tree.get("plugins", ())), *sources]
+    tree["plugins"] = [*as_list(tree.get("plugins", ())), *sources]
     return _merged(tree, {"plugin_settings": own})
 
 

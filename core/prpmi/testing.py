@@ -8,24 +8,46 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from prpmi.plugins.protocols import Backbone, KnownCells, Masking, PromptEncoder, Retriever
-from prpmi.plugins.records import Request
+from prpmi.io.frames import open_frame
+from prpmi.methods.adapters import fit_plugin
+from prpmi.pipeline.plan import make_plan
+from prpmi.pipeline.session import Session
+from prpmi.plugins.protocols import (
+    Backbone,
+    KnownCells,
+    Masking,
+    Method,
+    Plugin,
+    PromptEncoder,
+    Request,
+    Retriever,
+)
+from prpmi.plugins.registry import Runtime
 from prpmi.profile.schema import infer_schema
-from prpmi.propose.records import FOLDS
 from prpmi.retrieve.calls import ask, blaming
 from prpmi.retrieve.queries import plan_queries
 from prpmi.retrieve.requests import View, is_outside
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
+from prpmi.store.codec import Decoder, Encoder
+from prpmi.types import N_FOLDS, Estimates, Prediction, batches
 
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["check_backbone", "check_masking", "check_prompt_encoder", "check_retriever"]
+__all__ = [
+    "check_backbone",
+    "check_masking",
+    "check_method",
+    "check_prompt_encoder",
+    "check_retriever",
+]
 
 MAX_REQUESTS = 8
 TOLERANCE = 1e-4
@@ -42,7 +64,7 @@ def check_retriever(
     retriever = build()
     _require(isinstance(retriever, Retriever), "The factory must return a prpmi.Retriever.")
     name = type(retriever).__name__
-    known, requests = _lesson(retriever, table, column)
+    known, requests = _requests(retriever, table, column)
     try:
         with blaming(name):
             retriever.fit(known)
@@ -64,6 +86,42 @@ def check_retriever(
     _require(all(sources), "All evidence must name its source.")
     lines = not isinstance(findings, str) and all(isinstance(line, str) for line in findings)
     _require(lines, "`findings` must return a list of lines.")
+
+
+def check_method(
+    build: Callable[[], Method], table: Mapping[str, Sequence[str]], column: str
+) -> None:
+    """Cross-fit a method to `column` of `table`, which holds each column's cells as text.
+
+    `build` makes a new method. A remote one really sends the rows.
+    """
+    _require(isinstance(build(), Method), "The factory must return a prpmi.Method.")
+    runtime, name = Runtime(), type(build()).__name__
+    runtime.registry.plugins["method"][name] = Plugin(name, lambda _: build())
+    session = replace(Session.open(Settings(fill=(column,))), runtime=runtime)
+    data = make_plan(open_frame(pd.DataFrame(table)), session, every_column=True).data
+    samples = data.examples[column].samples.take(np.arange(min(len(data.examples[column]), 8)))
+    try:
+        results = list(fit_plugin(name, data))
+        _require(results, f"{name} does not serve {column!r}.")
+        predictor, encoder = results[0].predictor, Encoder()
+        together = _by_cell(predictor.predict(samples), len(samples))
+        _require(any(together), f"{name} predicted nothing for the first rows of the table.")
+        alone = [
+            _by_cell(predictor.predict(samples.take(cell)), 1)[0]
+            for cell in batches(len(samples), 1)
+        ]
+        _require(_alike(alone, together), "A prediction must not depend on the batch.")
+        root = encoder.encode(predictor)
+        loaded = Decoder(json.loads(json.dumps(encoder.records)), encoder.arrays, runtime).decode(
+            root
+        )
+        _require(
+            _alike(_by_cell(loaded.predict(samples), len(samples)), together),
+            "`restore`, or else a second `fit`, must bring back the predictions. Seed it.",
+        )
+    except PrpmiError as error:
+        raise AssertionError(str(error)) from None
 
 
 def check_prompt_encoder(encoder: PromptEncoder, width: int = 32) -> None:
@@ -125,7 +183,7 @@ def check_masking(masking: Masking, columns: Sequence[str] = ("a", "b", "c", "d"
         _require(same, "All chance must come from `rng`.")
 
 
-def _lesson(
+def _requests(
     retriever: Retriever, table: Mapping[str, Sequence[str]], column: str
 ) -> tuple[KnownCells, list[Request]]:
     settings = Settings()
@@ -134,11 +192,26 @@ def _lesson(
     rows, _ = schema.parse(cells)
     kinds = {name: described.kind for name, described in schema.columns.items()}
     known = KnownCells(
-        rows.text, kinds, [column], np.arange(len(rows)) % FOLDS, language_models=False
+        rows.text, kinds, [column], np.arange(len(rows)) % N_FOLDS, language_models=False
     )
     view = View.of(retriever, plan_queries(rows, schema.columns, settings))
     asked = rows.hide({column: rows.known(column)}).take(np.arange(min(len(rows), MAX_REQUESTS)))
     return known, [view.request(key, column, asked) for key in view.keys(column, asked) if key]
+
+
+def _by_cell(prediction: Prediction, count: int) -> list[dict[str, float]]:
+    if isinstance(prediction, Estimates):
+        return [{} if np.isnan(mean) else {"": mean} for mean in prediction.means]
+    entries = list(zip(prediction.cells, prediction.values, prediction.probabilities, strict=True))
+    return [{value: p for at, value, p in entries if at == cell} for cell in range(count)]
+
+
+def _alike(ours: list[dict[str, float]], theirs: list[dict[str, float]]) -> bool:
+    return all(
+        np.isclose(a.get(key, 0), b.get(key, 0), atol=TOLERANCE)
+        for a, b in zip(ours, theirs, strict=True)
+        for key in a | b
+    )
 
 
 def _require_gradient(output: torch.Tensor, source: torch.Tensor, name: str) -> None:

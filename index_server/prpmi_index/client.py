@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.http import Reply, Service, check_status
 from prpmi_index.messages import MAX_DOCUMENTS, MAX_HITS, TOKEN_VARIABLE, packed
-from prpmi_index.queries import check_depth, checked_mode, checked_vectors
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
     DEFAULT_EFFORT,
@@ -24,6 +23,7 @@ from prpmi_index.records import (
     UnknownCollectionError,
     check_collection_name,
 )
+from prpmi_index.searcher import check_depth, checked_mode, checked_vectors
 
 QUERY_BATCH = 256
 SECONDS = 900

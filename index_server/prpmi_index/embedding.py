@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from prpmi.shared.arrays import Floats
-from prpmi.shared.encoder import SentenceEncoder
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.models import SentenceEncoder
 from prpmi_index.isolation import new_vector_index
-from prpmi_index.queries import unit_vectors
 from prpmi_index.records import Passage
+from prpmi_index.searcher import unit_vectors
 from prpmi_index.store import Entry
 from prpmi_index.vectors import VectorIndex
 

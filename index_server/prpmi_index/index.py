@@ -11,13 +11,12 @@ from typing import Self
 from filelock import FileLock, Timeout
 from numpy.typing import ArrayLike
 
-from prpmi.shared.encoder import DEFAULT_ENCODER
 from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.shared.models import DEFAULT_ENCODER
 from prpmi_index.collection import Collection
 from prpmi_index.damage import discard_if_damaged
 from prpmi_index.database import DATABASE, Database, StorageError
 from prpmi_index.embedding import Embedding, faiss_gpu
-from prpmi_index.queries import Batch, check_depth, checked_mode, checked_vectors
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
     DEFAULT_EFFORT,
@@ -30,6 +29,7 @@ from prpmi_index.records import (
     UnknownCollectionError,
     check_collection_name,
 )
+from prpmi_index.searcher import Batch, check_depth, checked_mode, checked_vectors
 from prpmi_index.store import Store
 
 MAX_COLLECTIONS = 1000

@@ -13,7 +13,7 @@ import numpy as np
 import tantivy
 from tantivy import Occur, Query
 
-from prpmi.shared.text import UNSPACED, words
+from prpmi.values.text import UNSPACED, words
 from prpmi_index.records import Passage
 from prpmi_index.scratch import scratch_folder
 

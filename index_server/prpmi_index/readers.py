@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from prpmi.shared.delimited import read_delimited
+from prpmi.io.delimited import read_delimited
+from prpmi.io.streams import UNLIKELY_ENCODINGS
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.text_file import UNLIKELY_ENCODINGS
 from prpmi_index.passages import cut
 from prpmi_index.records import Document, Section, first_fault
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.folders import visible_files
-from prpmi.shared.outputs import is_own_output
+from prpmi.shared.folders import is_own_output, visible_files
 from prpmi.shared.progress import track
 from prpmi_index.readers import READERS, SourceFile, read_documents
 from prpmi_index.records import DEFAULT_COLLECTION, Document, DocumentIndex, FileRecord

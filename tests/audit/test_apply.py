@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 
 import prpmi
-from prpmi.files import records
-from prpmi.files.opening import open_table
-from prpmi.files.settings import FileSettings
-from prpmi.report.decisions import FORMAT, VERSION, Decision
-from prpmi.report.fingerprint import Fingerprint
+from prpmi.io import table as records
+from prpmi.io.opening import open_table
+from prpmi.report.decisions import FORMAT, VERSION, Decision, Fingerprint
+from prpmi.settings import FileSettings
 
 TABLE = 'pet;kg\r\n"cat";4\r\n;30\r\ndog;\r\n;5\r\n'
 

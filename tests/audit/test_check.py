@@ -6,9 +6,9 @@ import pytest
 
 import prpmi
 from prpmi import Field, Imputer, Retriever
-from prpmi.audit.suspects.typos import slips_between
-from prpmi.files import records
-from prpmi.files.listing import read_listing
+from prpmi.io import table as records
+from prpmi.io.listing import read_listing
+from prpmi.tasks.check.labels import slips_between
 
 
 def flagged(table, **options):

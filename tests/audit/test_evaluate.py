@@ -7,13 +7,12 @@ import pytest
 
 import prpmi
 from prpmi import Field, Imputer, PrpmiError, Retriever
-from prpmi.audit import hiding
-from prpmi.audit.evaluation import run_trial
-from prpmi.audit.hiding import MaskedTable, choose_hidden
-from prpmi.files import records
-from prpmi.files.frames import open_frame
+from prpmi.io import table as records
+from prpmi.io.frames import open_frame
 from prpmi.pipeline.session import Session
 from prpmi.settings import Settings
+from prpmi.tasks import evaluate as hiding
+from prpmi.tasks.evaluate import MaskedTable, choose_hidden, run_trial
 
 
 class Register(Retriever):

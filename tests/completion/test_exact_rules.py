@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from prpmi import DenoisingImputer, Imputer
-from prpmi.choose.equations.search import find_equations
-from prpmi.files.frames import open_frame
+from prpmi.constraints.search import find_equations
+from prpmi.io.frames import open_frame
 from prpmi.profile.schema import infer_schema
 from prpmi.settings import Settings
 

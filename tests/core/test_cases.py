@@ -79,8 +79,8 @@ def test_fit_transform_equals_fit_then_transform(products):
 
 
 def test_a_rare_and_an_unused_category(impute):
-    grades = pd.Categorical([*"a" * 20, "b", None], categories=["a", "b", "c"])
-    [outcome] = impute({"grade": grades, "size": np.arange(22) % 3}).outcomes
+    scores = pd.Categorical([*"a" * 20, "b", None], categories=["a", "b", "c"])
+    [outcome] = impute({"grade": scores, "size": np.arange(22) % 3}).outcomes
     assert outcome.value == "a"
     assert 0.5 < outcome.confidence < 1
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from prpmi.propose.kernel import ridge, tuning
-from prpmi.propose.kernel.grams import character_grams, stems, whole_values, word_grams
-from prpmi.propose.kernel.tuning import loss_and_slope
+from prpmi.methods.kernel import ridge
+from prpmi.methods.kernel import ridge as tuning
+from prpmi.methods.kernel.ridge import loss_and_slope
+from prpmi.methods.kernel.views import character_grams, stems, whole_values, word_grams
 
 
 @pytest.fixture(params=range(3))

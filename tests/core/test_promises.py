@@ -92,6 +92,52 @@ def test_fills_do_not_depend_on_batch_order_or_saving(products, tmp_path):
     assert_frame_equal(fills(Imputer.load(tmp_path / "model").impute(products)), whole, atol=1e-4)
 
 
+def test_the_default_preset_keeps_them_with_all_its_methods(tmp_path):
+    rng, count = np.random.default_rng(0), 210
+    shelves = {"kitchen": "kettle toaster oven", "garden": "rake hose mower", "music": "piano drum"}
+    shelf, maker = rng.choice(list(shelves), count), rng.choice(["Bosch", "Braun", "Tefal"], count)
+    weight = np.cumsum(rng.normal(size=count)).round(1) + 50
+    things = [rng.choice(shelves[one].split()) for one in shelf]
+    table = pd.DataFrame(
+        {
+            "day": pd.date_range("2024", periods=count),
+            "title": [f"{m} {t} {rng.integers(999)}" for m, t in zip(maker, things, strict=True)],
+            "maker": maker,
+            "shelf": pd.Categorical(np.where(rng.random(count) < 0.15, "garden", shelf)),
+            "weight": weight,
+            "price": (2 * weight + rng.normal(size=count)).round(2),
+            "secret": [f"HUSH{one}" for one in shelf],
+        }
+    )
+    fill = ["maker", "shelf", "price"]
+    table[fill] = table[fill].mask(rng.random((count, 3)) < 0.08)
+
+    class Hints(Recorder):
+        def retrieve(self, request):
+            super().retrieve(request)
+            return [Field("hint", request.row["title"].split()[1], "hints")]
+
+    options = {"retrievers": [hints := Hints()], "every_gap": True}
+    imputer = Imputer(fill, ["secret"], settings={"model.epochs": 1}, **options).fit(table)
+    models = imputer.model_.columns.values()
+    assert {one.method for model in models for one in model.ensemble.predictors} >= {
+        *("most common value", "retrieved field", "span", "similar rows", "network", "trees"),
+        *("regression", "time series", "nearest meaning", "language model"),
+    }
+    result = imputer.impute(table)
+    assert_frame_equal(result.table.mask(table.isna()), table)
+    assert not result.table.isna().any().any()
+    assert not any("HUSH" in repr(request) for request in hints.requests)
+    imputer.save(tmp_path / "model")
+    assert "HUSH" not in (tmp_path / "model" / "records.json").read_text()
+    loaded, whole = Imputer.load(tmp_path / "model", **options), fills(result)
+    assert_frame_equal(fills(loaded.impute(table)), whole, atol=1e-4)
+    for row in whole.index.unique("row")[:6]:
+        assert_frame_equal(
+            fills(loaded.impute(table[row - 1 : row])).loc[1], whole.loc[row], atol=1e-4
+        )
+
+
 def test_the_order_of_training_rows_does_not_matter(products):
     forwards = Imputer(preset="fast").fit(products).impute(products)
     shuffled = Imputer(preset="fast").fit(products.sample(frac=1, random_state=1)).impute(products)
@@ -160,7 +206,7 @@ def test_a_saved_model_turns_no_retriever_on(cli):
 def test_a_saved_model_is_plain_data_that_a_new_process_reads(cli):
     assert "holds rows" in cli("fit", "airports.csv", "-o", "m", "--preset", "fast").output
     assert {path.suffix for path in Path("m").iterdir()} == {".json", ".safetensors"}
-    assert json.loads(Path("m/prpmi-model.json").read_text())["format_version"] == 1
+    assert json.loads(Path("m/prpmi-model.json").read_text())["format_version"] == 2
     cli("run", "airports.csv", "--model", "m", "-o", "here.csv")
     command = [Path(sys.executable).with_name("prpmi-cli"), "run", "airports.csv", "--model", "m"]
     subprocess.run([*command, "-o", "there.csv"], check=True, capture_output=True)

@@ -98,7 +98,7 @@ def test_a_private_table_gives_private_outputs(cli):
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_partial_file_for_long(cli, stop):
     code = (
-        "import time, prpmi.cli, prpmi.files.delimited_file as d\n"
+        "import time, prpmi.cli, prpmi.io.delimited as d\n"
         "d.DelimitedFile._patched = lambda *_: time.sleep(60)\n"
         "prpmi.cli.main()"
     )

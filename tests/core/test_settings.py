@@ -14,7 +14,7 @@ LAKE = Path(__file__).parents[2] / "examples" / "lake"
 @pytest.mark.parametrize(
     ("options", "warning"),
     [
-        ("--preset fast --set model.backbone=x", "model.backbone has no effect: the preset fast"),
+        ("--preset fast --set model.backbone=x", "model.backbone has no effect: no method"),
         ("--preset fast --set mlp.hidden=8", "mlp.hidden has no effect"),
         ("--preset paper --set denoiser.effort=2 --set model.effort=2", "denoiser.effort have no"),
         ("--set model.prompts=false --set model.prompt_encoder=lstm", "model.prompts is off"),

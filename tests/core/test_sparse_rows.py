@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from posing import invented_words
+from training import invented_words
 
 from prpmi import Imputer
 

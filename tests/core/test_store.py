@@ -10,9 +10,10 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 from prpmi import Imputer, Kind, PrpmiError
-from prpmi.plugins.runtime import Runtime
-from prpmi.profile.column import Column
+from prpmi.plugins.registry import Runtime
 from prpmi.store.codec import Decoder, Encoder
+from prpmi.store.tags import CLASSES, RENAMED_FIELDS
+from prpmi.values.column import Column
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model_v1"
 
@@ -79,7 +80,8 @@ def test_saving_replaces_only_a_model_and_only_on_request(saved):
 @pytest.mark.parametrize("line", (VERSION_1 / "records.txt").read_text().splitlines())
 def test_each_record_of_format_version_1_can_still_be_built(line):
     name, *stored = line.split()
-    signature(pkgutil.resolve_name(name)).bind(**dict.fromkeys(stored))
+    fields = [RENAMED_FIELDS.get(name, {}).get(field, field) for field in stored]
+    signature(pkgutil.resolve_name(f"prpmi.{CLASSES[name]}")).bind(**dict.fromkeys(fields))
 
 
 def test_a_model_of_format_version_1_fills_as_it_did():

@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from prpmi.shared.threads import one_blas_thread, spread
+from prpmi.shared.threads import one_blas_thread, parallel_map
 
 
 def blas_threads(_=None):
@@ -20,13 +20,13 @@ def two_threads():
 
 def test_jobs_run_side_by_side_and_come_back_in_order(two_threads):
     both = threading.Barrier(2, timeout=30)
-    assert list(spread(lambda n: (both.wait(), n)[1], range(6))) == list(range(6))
+    assert list(parallel_map(lambda n: (both.wait(), n)[1], range(6))) == list(range(6))
 
 
 def test_blas_keeps_to_one_thread_meanwhile_and_not_after_a_failure(two_threads):
-    assert list(spread(blas_threads, range(2))) == [{1}, {1}]
+    assert list(parallel_map(blas_threads, range(2))) == [{1}, {1}]
     with pytest.raises(ZeroDivisionError):
-        list(spread(lambda n: 1 / n, range(4)))
+        list(parallel_map(lambda n: 1 / n, range(4)))
     assert blas_threads() == {2}
 
 

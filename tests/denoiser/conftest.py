@@ -1,16 +1,14 @@
 import numpy as np
 import pytest
 
-from prpmi.plugins.runtime import Runtime
+from prpmi.plugins.registry import Runtime
 from prpmi.profile.schema import infer_schema
-from prpmi.propose.records import FOLDS, Examples, Lesson, Questions
 from prpmi.settings import Settings
-
-RUNTIME = Runtime()
+from prpmi.types import N_FOLDS, LabeledSamples, Samples, TrainingData
 
 
 class Table:
-    """A table's rows as a lesson, from which the last `unseen` are kept for questions."""
+    """A table's rows as training data, from which the last `unseen` are kept for testing."""
 
     def __init__(self, columns, targets, unseen=0, evidence=None, **settings):
         settings = Settings.model_validate(settings)
@@ -22,21 +20,22 @@ class Table:
         self.evidence = evidence or [()] * len(self.rows)
         seen = np.arange(len(self.rows) - unseen)
         self.unseen = np.arange(len(seen), len(self.rows))
-        rows, folds = self.rows.take(seen), seen % FOLDS
+        rows, folds = self.rows.take(seen), seen % N_FOLDS
         examples = {}
         for name in targets:
             known = np.flatnonzero(rows.known(name))
             numbers = rows.numbers[name][known] if name in rows.numbers else None
-            questions, asked = self.ask(name, known), np.ones(len(known), bool)
+            samples, asked = self.ask(name, known), np.ones(len(known), bool)
             answers = rows.text[name][known]
-            examples[name] = Examples(questions, known, answers, numbers, folds[known], asked)
-        self.lesson = Lesson(rows, folds, self.columns, examples, settings, RUNTIME)
+            examples[name] = LabeledSamples(samples, known, answers, numbers, folds[known], asked)
+        runtime = Runtime(options=settings.plugin_settings)
+        self.data = TrainingData(rows, folds, self.columns, examples, settings, runtime)
 
     def ask(self, name, positions=None, without=()):
         positions = self.unseen if positions is None else positions
         hidden = dict.fromkeys([name, *without], np.ones(len(positions), bool))
         rows = self.rows.take(positions).hide(hidden)
-        return Questions(self.columns[name], rows, [self.evidence[i] for i in positions])
+        return Samples(self.columns[name], rows, [self.evidence[i] for i in positions])
 
     def truth(self, name):
         return (self.rows.numbers if name in self.rows.numbers else self.rows.text)[name][

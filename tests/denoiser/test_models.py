@@ -8,18 +8,18 @@ from sklearn.svm import LinearSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from prpmi import Field, Imputer, PrpmiError
-from prpmi.propose.denoiser.linear import learn_linear
-from prpmi.propose.denoiser.mlp import Mlp
-from prpmi.propose.denoiser.neighbours import NEIGHBOURS, smallest_products
-from prpmi.propose.denoiser.network import learn_network
-from prpmi.propose.denoiser.trees import learn_trees
-from prpmi.propose.denoiser.wrapped import learn_wrapped
+from prpmi.methods.estimator import fit_estimator
+from prpmi.methods.linear import fit_linear
+from prpmi.methods.network.method import fit_network
+from prpmi.methods.network.mlp import Mlp
+from prpmi.methods.network.neighbours import NEIGHBOURS, smallest_products
+from prpmi.methods.trees import fit_trees
 
 METHODS = {
-    "trees": learn_trees,
-    "network": learn_network,
-    "regression": learn_linear,
-    "estimator": partial(learn_wrapped, estimator=DecisionTreeRegressor(min_samples_leaf=5)),
+    "trees": fit_trees,
+    "network": fit_network,
+    "regression": fit_linear,
+    "estimator": partial(fit_estimator, estimator=DecisionTreeRegressor(min_samples_leaf=5)),
 }
 
 
@@ -30,70 +30,70 @@ def table(make_table, shapes):
 
 @pytest.fixture(scope="module")
 def learned(table):
-    fitted = (one for learn in METHODS.values() for one in learn(table.lesson))
-    return {(one.proposer.method, one.column): one for one in fitted}
+    fitted = (one for learn in METHODS.values() for one in learn(table.data))
+    return {(one.predictor.method, one.column): one for one in fitted}
 
 
-def error(proposer, table, name, **options):
+def error(predictor, table, name, **options):
     truth = table.truth(name)
-    means = proposer.propose(table.ask(name, **options)).means
+    means = predictor.predict(table.ask(name, **options)).means
     return np.sqrt(np.mean((means - truth) ** 2)) / truth.std()
 
 
-def accuracy(proposer, table, name):
-    offer = proposer.propose(table.ask(name))
+def accuracy(predictor, table, name):
+    offer = predictor.predict(table.ask(name))
     firsts = np.unique(offer.cells, return_index=True)[1]
     return np.mean(offer.values[firsts] == table.truth(name))
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_number_is_told(table, learned, method):
-    assert error(learned[method, "area"].proposer, table, "area") < 0.2
+    assert error(learned[method, "area"].predictor, table, "area") < 0.2
 
 
 @pytest.mark.parametrize("method", ["trees", "network", "estimator"])
 def test_a_pattern_of_gaps_that_the_table_lacks_is_no_surprise(table, learned, method):
-    proposer = learned[method, "area"].proposer
-    assert error(proposer, table, "area", without=["side", "size"]) < 0.35
+    predictor = learned[method, "area"].predictor
+    assert error(predictor, table, "area", without=["side", "size"]) < 0.35
 
 
 @pytest.mark.parametrize("method", ["trees", "network", "estimator"])
 def test_a_category_is_told(table, learned, method):
-    assert accuracy(learned[method, "size"].proposer, table, "size") > 0.9
+    assert accuracy(learned[method, "size"].predictor, table, "size") > 0.9
 
 
 @pytest.mark.parametrize("method", ["trees", "network"])
 def test_spreads_grow_as_cells_go_missing(table, learned, method):
-    propose = learned[method, "area"].proposer.propose
-    poor = propose(table.ask("area", without=["side", "twin", "noise"])).spreads
-    assert poor.mean() > 1.5 * propose(table.ask("area")).spreads.mean()
+    predict = learned[method, "area"].predictor.predict
+    poor = predict(table.ask("area", without=["side", "twin", "noise"])).spreads
+    assert poor.mean() > 1.5 * predict(table.ask("area")).spreads.mean()
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_blank_record_gets_no_estimate(table, learned, method):
     blank = table.ask("area", without=list(table.columns))
-    assert np.isnan(learned[method, "area"].proposer.propose(blank).means).all()
+    assert np.isnan(learned[method, "area"].predictor.predict(blank).means).all()
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_an_estimate_does_not_depend_on_the_batch(table, learned, method):
-    propose, questions = learned[method, "area"].proposer.propose, table.ask("area")
-    alone = [propose(questions.take(np.array([cell]))).means[0] for cell in range(10)]
-    assert alone == pytest.approx(propose(questions).means[:10], abs=1e-6)
+    predict, samples = learned[method, "area"].predictor.predict, table.ask("area")
+    alone = [predict(samples.take(np.array([cell]))).means[0] for cell in range(10)]
+    assert alone == pytest.approx(predict(samples).means[:10], abs=1e-6)
 
 
 @pytest.mark.parametrize("method", ["trees", "network", "regression"])
 def test_reliance_names_the_columns_that_matter(learned, method):
-    reliance = learned[method, "area"].reliance
-    assert max(reliance, key=reliance.get) == "side"
-    assert reliance.get("noise", 0) < 0.05
+    importances = learned[method, "area"].importances
+    assert max(importances, key=importances.get) == "side"
+    assert importances.get("noise", 0) < 0.05
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_held_back_cells_show_no_skill_on_noise(make_table, shapes, method):
     table = make_table({name: cells[:250] for name, cells in shapes.items()}, ["noise"])
-    numbers = table.lesson.examples["noise"].numbers
-    errors = [np.nanstd(one.held_back.means - numbers) for one in METHODS[method](table.lesson)]
+    numbers = table.data.examples["noise"].numbers
+    errors = [np.nanstd(one.oof.means - numbers) for one in METHODS[method](table.data)]
     assert min(errors, default=np.inf) > 0.95 * numbers.std()
 
 
@@ -105,16 +105,16 @@ def test_trees_read_text_and_evidence(make_table):
     ]
     evidence = [[Field("shop.grade", f"{value:.1f}", "shop.csv")] for value in grade]
     table = make_table({"title": titles, "price": grade + 8 * gold}, ["price"], 60, evidence)
-    (one,) = learn_trees(table.lesson)
-    assert set(one.reliance) == {"title", "shop.grade"}
-    assert error(one.proposer, table, "price") < 0.2
+    (one,) = fit_trees(table.data)
+    assert set(one.importances) == {"title", "shop.grade"}
+    assert error(one.predictor, table, "price") < 0.2
 
 
 def test_a_straight_line_needs_few_rows(make_table):
     x = np.array([1.5, 2.5, 4.0, 5.5, 7.0, 9.0, 3.0])
     table = make_table({"x": x, "y": 2 * x + 1}, ["y"], unseen=1)
-    (one,) = learn_linear(table.lesson)
-    assert one.proposer.propose(table.ask("y")).means == pytest.approx([7], abs=0.01)
+    (one,) = fit_linear(table.data)
+    assert one.predictor.predict(table.ask("y")).means == pytest.approx([7], abs=0.01)
 
 
 def test_neighbours_recover_small_clusters(make_table):
@@ -123,11 +123,11 @@ def test_neighbours_recover_small_clusters(make_table):
     table = make_table(
         dict(zip("abcd", points.T, strict=True)), ["d"], 100, denoiser={"effort": 0.3}
     )
-    network, neighbours = (one.proposer for one in learn_network(table.lesson))
+    network, neighbours = (one.predictor for one in fit_network(table.data))
     assert error(neighbours, table, "d") < 0.3 < error(network, table, "d")
-    questions = table.ask("d")
-    alone = neighbours.propose(questions.take(np.array([7]))).means[0]
-    assert alone == pytest.approx(neighbours.propose(questions).means[7], abs=1e-12)
+    samples = table.ask("d")
+    alone = neighbours.predict(samples.take(np.array([7]))).means[0]
+    assert alone == pytest.approx(neighbours.predict(samples).means[7], abs=1e-12)
 
 
 @pytest.mark.parametrize("members", [NEIGHBOURS + 1, 100, 273, 1000])
@@ -162,8 +162,8 @@ def test_regressors_and_classifiers_both_fill_a_category(make_table, shapes, est
     table = make_table(
         shapes | {"size": np.where(shapes["side"] < 3, "low", "high")}, ["size"], 400
     )
-    (one,) = learn_wrapped(table.lesson, estimator)
-    assert accuracy(one.proposer, table, "size") > 0.8
+    (one,) = fit_estimator(table.data, estimator)
+    assert accuracy(one.predictor, table, "size") > 0.8
     assert not hasattr(estimator, "n_features_in_")
 
 
@@ -173,14 +173,14 @@ def test_regressors_and_classifiers_both_fill_a_category(make_table, shapes, est
 )
 def test_an_unfit_estimator_is_explained(table, estimator, message):
     with pytest.raises(PrpmiError, match=message):
-        list(learn_wrapped(table.lesson, estimator))
+        list(fit_estimator(table.data, estimator))
 
 
 @pytest.mark.parametrize("masking", ["exhaustive", "domain", "observed"])
 def test_the_network_learns_with_each_masking(make_table, shapes, masking):
     settings = {"model": {"masking": masking}, "plugin_settings": {"domain": {"never": ["area"]}}}
     table = make_table(shapes, ["area"], unseen=450, denoiser={"effort": 0.5}, **settings)
-    assert error(next(iter(learn_network(table.lesson))).proposer, table, "area") < 0.25
+    assert error(next(iter(fit_network(table.data))).predictor, table, "area") < 0.25
 
 
 def test_a_saved_model_fills_alike(shapes, tmp_path):

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from prpmi.choose.numbers import TYPICAL, learn_number_chooser
-from prpmi.propose.records import Candidates, Citation, Estimates, Learned
+from prpmi.stacking.numbers import TYPICAL, fit_number_stacker
+from prpmi.types import Candidates, Citation, Estimates, FitResult
 
 SEEN, UNSEEN = 2000, 2000
 
@@ -30,23 +30,23 @@ def choose(make_table):
 
     def run(truth, unseen=UNSEEN, **methods):
         table = make_table({"y": truth}, ["y"], unseen, kinds={"y": "number"})
-        examples, questions = table.lesson.examples["y"], table.ask("y")
+        examples, samples = table.data.examples["y"], table.ask("y")
         learned = [
-            Learned("y", SimpleNamespace(method=name), propose(examples.positions))
-            for name, propose in methods.items()
+            FitResult("y", SimpleNamespace(method=name), predict(examples.positions))
+            for name, predict in methods.items()
         ]
-        chooser, grades = learn_number_chooser(examples, learned, 0)
-        proposals = [(name, propose(table.unseen)) for name, propose in methods.items()]
-        choices, answers = chooser.choose(questions, proposals), table.truth("y")
+        stacker, scores = fit_number_stacker(examples, learned, 0)
+        predictions = [(name, predict(table.unseen)) for name, predict in methods.items()]
+        choices, answers = stacker.choose(samples, predictions), table.truth("y")
         fills = choices.values[:, 0].astype(float)
         return SimpleNamespace(
-            chooser=chooser,
-            grades=grades,
+            stacker=stacker,
+            scores=scores,
             choices=choices,
             fills=fills,
             errors=fills - answers,
             covered=(choices.bounds[:, 0] <= answers) & (answers <= choices.bounds[:, 1]),
-            drawn=chooser.draw(questions, proposals, np.random.default_rng(0)),
+            drawn=stacker.draw(samples, predictions, np.random.default_rng(0)),
         )
 
     return run
@@ -60,13 +60,13 @@ def rng():
 def test_intervals_and_confidences_hold_for_easy_and_hard_cells_alike(choose, rng):
     means, spreads = rng.normal(0, 3, SEEN + UNSEEN), rng.choice([0.2, 2.0], SEEN + UNSEEN)
     run = choose(means + spreads * rng.standard_t(5, len(means)), model=estimates(means, spreads))
-    close = run.chooser.scale.close(run.errors)
+    close = run.stacker.scale.close(run.errors)
     for cells in (spreads[SEEN:] < 1, spreads[SEEN:] > 1):
         assert run.covered[cells].mean() == pytest.approx(0.9, abs=0.03)
         assert run.choices.confidences[cells, 0].mean() == pytest.approx(
             close[cells].mean(), abs=0.04
         )
-    assert run.grades.accuracy() == pytest.approx(close.mean(), abs=0.04)
+    assert run.scores.accuracy() == pytest.approx(close.mean(), abs=0.04)
 
 
 def test_rounded_intervals_of_whole_numbers_cover_no_more_than_promised(choose, rng):
@@ -83,7 +83,7 @@ def test_a_blend_beats_its_parts_and_ignores_noise(choose, rng):
     one, two, noise = rng.normal(size=(3, len(truth)))
     run = choose(truth, a=estimates(truth + one), b=estimates(truth + two), c=estimates(5 * noise))
     assert run.errors.std() < 0.75
-    assert run.chooser.shares == pytest.approx((0.5, 0.5, 0), abs=0.06)
+    assert run.stacker.shares == pytest.approx((0.5, 0.5, 0), abs=0.06)
 
 
 def test_cells_that_the_best_method_lacks_get_wide_intervals_of_their_own(choose, rng):

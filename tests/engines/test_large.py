@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 import prpmi
-from prpmi.files import records
-from prpmi.files.opening import open_table
-from prpmi.files.settings import FileSettings
-from prpmi.gaps import posed
+from prpmi.io import table as records
+from prpmi.io.opening import open_table
 from prpmi.pipeline import plan
-from prpmi.pipeline.sample import sample_rows
-from prpmi.profile.rows import Rows
+from prpmi.profile.sample import sample_rows
+from prpmi.profile.schema import Rows
+from prpmi.settings import FileSettings
+from prpmi.validation import holdout
 
 
 @pytest.fixture(autouse=True)
@@ -59,19 +59,23 @@ def test_equal_rows_are_sampled_in_proportion(tmp_path):
     assert sample(table, tmp_path / "t.csv", 100).count(("rare", "large")) == 10
 
 
-def test_posed_rows_equal_copies_but_take_no_room_of_their_own(monkeypatch):
-    monkeypatch.setattr(posed, "CACHED_CELLS", 0)
+def test_masked_rows_equal_copies_but_take_no_room_of_their_own(monkeypatch):
+    monkeypatch.setattr(holdout, "CACHED_CELLS", 0)
     rng = np.random.default_rng(0)
     numbers = {f"x{number}": rng.normal(size=2_000) for number in range(40)}
     rows = Rows({name: x.astype(str).astype(object) for name, x in numbers.items()}, numbers)
-    poser, positions, hidden = posed.Poser(rows), np.arange(0, 2_000, 2), rng.random(1_000) < 0.5
-    poses = {name: poser.pose(positions, {name: hidden}) for name in numbers}
+    masker, positions, hidden = (
+        holdout.LazyMasker(rows),
+        np.arange(0, 2_000, 2),
+        rng.random(1_000) < 0.5,
+    )
+    views = {name: masker.mask(positions, {name: hidden}) for name in numbers}
 
     def read_all():
-        for name, pose in poses.items():
+        for name, view in views.items():
             copy = rows.take(positions).hide({name: hidden})
-            assert all((pose.text[other] == copy.text[other]).all() for other in numbers)
-            np.testing.assert_equal(dict(pose.numbers), copy.numbers)
+            assert all((view.text[other] == copy.text[other]).all() for other in numbers)
+            np.testing.assert_equal(dict(view.numbers), copy.numbers)
 
     one_copy = 16 * len(positions) * len(numbers)
     assert peak_bytes(read_all) < 10 * one_copy

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from prpmi.files.records import CHUNK_ROWS
+from prpmi.io.table import CHUNK_ROWS
 
 pytest.importorskip("ray")
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from prpmi.files.opening import beside, open_table
-from prpmi.files.records import Patch
-from prpmi.files.settings import FileSettings
+from prpmi.io.opening import beside, open_table
+from prpmi.io.table import Patch
+from prpmi.settings import FileSettings
 
 
 def patches_for(table, fills, appended):
@@ -58,4 +58,4 @@ def files(tmp_path):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("prpmi.files.records.CHUNK_ROWS", 2)
+    monkeypatch.setattr("prpmi.io.table.CHUNK_ROWS", 2)

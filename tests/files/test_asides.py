@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from prpmi.shared.layout import find_layout
+from prpmi.io.layout import find_layout
 
 FIRMS = [f"{a} {b} Ltd" for a in ("Oak", "Elm", "Ash", "Fir") for b in ("Rail", "Tea", "Gas")]
 HEADER = ["firm", "town", "staff", "sales"]
@@ -81,7 +81,7 @@ def test_a_first_row_like_the_others_is_data():
 
 
 def test_decisions_that_counted_an_aside_as_a_row_still_apply(cli):
-    from prpmi.report.fingerprint import Fingerprint
+    from prpmi.report.decisions import Fingerprint
 
     rows = [sums(firms(), "Total"), *firms()]
     rows[3][1] = ""

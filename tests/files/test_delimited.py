@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from prpmi.files.records import Fill
-from prpmi.shared.delimited import read_delimited
+from prpmi.io.delimited import read_delimited
+from prpmi.io.table import Fill
 from prpmi.shared.errors import PrpmiError
 
 HEAD = "name,city,kg\n"

@@ -7,9 +7,9 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from prpmi.files.records import Fill
-from prpmi.profile.kinds import Kind
+from prpmi.io.table import Fill
 from prpmi.shared.errors import PrpmiError
+from prpmi.values.kinds import Kind
 
 SHEET = "xl/worksheets/sheet2.xml"
 FILLS = [

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from prpmi.files.frames import open_frame
-from prpmi.files.records import Fill
-from prpmi.profile.kinds import Kind
+from prpmi.io.frames import open_frame
+from prpmi.io.table import Fill
 from prpmi.shared.errors import PrpmiError
+from prpmi.values.kinds import Kind
 
 NOON = datetime(2024, 1, 31, 12)
 PANDAS = [

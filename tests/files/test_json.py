@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from prpmi.files.records import Fill
-from prpmi.profile.kinds import Kind
+from prpmi.io.table import Fill
 from prpmi.shared.errors import PrpmiError
+from prpmi.values.kinds import Kind
 
 ROWS = [{"city": "Köln", "kg": 4.5}, {"city": None, "kg": 30}, {"city": "Rome", "kg": None}]
 FILLED = [ROWS[0], {"city": "Gävle", "kg": 30}, {"city": "Rome", "kg": 7.5}]
@@ -29,7 +29,7 @@ FORMS = {
 @pytest.mark.usefixtures("small_chunks")
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_only_the_gaps_change(files, form, monkeypatch):
-    monkeypatch.setattr("prpmi.files.json_records.BLOCK_CHARACTERS", 10)
+    monkeypatch.setattr("prpmi.io.json_file.BLOCK_CHARACTERS", 10)
     path = files.save(form(ROWS), "pets.jsonl")
     assert files.read(path) == {"city": ["Köln", "", "Rome"], "kg": ["4.5", "30", ""]}
     filled = files.fill(path, Fill(1, "city", "Gävle"), Fill(2, "kg", "7.5"))

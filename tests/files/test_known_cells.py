@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from prpmi.files.records import Fill
+from prpmi.io.table import Fill
 
 PIECES = [*"ab7é中😀,;|\t\"' =\\{<&", "\n", "\r\n", '""', "NA", "007", "1,5", "_x0041_", "\x0b"]
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from prpmi.files.listing import listing, read_listing
-from prpmi.files.opening import beside, cells_path
-from prpmi.files.records import Fill, Patch
+from prpmi.io.listing import listing, read_listing
+from prpmi.io.opening import beside, cells_path
+from prpmi.io.table import Fill, Patch
 from prpmi.shared.errors import PrpmiError
 
 WRITERS = {

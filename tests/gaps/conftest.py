@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prpmi.gaps.guards import learn_guards
-from prpmi.gaps.holdout import Holdout
-from prpmi.gaps.timeline import find_timeline
-from prpmi.profile.rows import Rows
-from prpmi.profile.schema import infer_schema
-from prpmi.propose.records import FOLDS
+from prpmi.profile.missingness.guards import learn_guards
+from prpmi.profile.schema import Rows, infer_schema
+from prpmi.profile.timeline import find_timeline
 from prpmi.settings import Settings
+from prpmi.types import N_FOLDS
+from prpmi.validation.holdout import Holdout
 
 
 @dataclass
@@ -39,9 +38,9 @@ class Study:
         return (self.reasons(column, **settings) != "").to_numpy()
 
     def hold_back(self, column):
-        folds = np.arange(len(self.rows)) % FOLDS
+        folds = np.arange(len(self.rows)) % N_FOLDS
         holdout = Holdout(self.rows, self.gaps, folds, self.timeline, seed=0)
-        return holdout.hold_back(column, self.gaps[column])
+        return holdout.hold_out(self.columns[column], self.gaps[column])
 
 
 @pytest.fixture

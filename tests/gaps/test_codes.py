@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from prpmi.gaps.codes import describe_codes, find_codes
+from prpmi.profile.codes import describe_codes, find_codes
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from prpmi import PrpmiError
-from prpmi.gaps.settings import GapSettings
-from prpmi.settings import Settings
+from prpmi.settings import GapSettings, Settings
 from prpmi.shared.options import validated
 
 

@@ -8,8 +8,8 @@ def test_scattered_gaps_keep_the_cores_folds_and_the_rest_of_the_row(study, pane
     held = table.hold_back("level")
     assert (held.grouped, held.comparable) == (False, True)
     assert (held.folds == held.positions % 5).all()
-    assert not held.rows.known("level").any()
-    assert held.rows.known("rain").all()
+    assert not held.samples.rows.known("level").any()
+    assert held.samples.rows.known("rain").all()
 
 
 @pytest.mark.parametrize("dropped", [[], ["year"]])
@@ -17,7 +17,7 @@ def test_whole_groups_are_held_back_where_whole_groups_are_missing(study, panel,
     panel["level"] = panel["level"].mask(panel["site"].isin(["site 1", "site 2", "site 3"]))
     held = study(panel.drop(columns=dropped)).hold_back("level")
     assert (held.grouped, held.comparable) == (True, True)
-    assert (pd.Series(held.folds).groupby(held.rows.text["site"]).nunique() == 1).all()
+    assert (pd.Series(held.folds).groupby(held.samples.rows.text["site"]).nunique() == 1).all()
     assert len(set(held.folds)) == 5
 
 
@@ -33,7 +33,7 @@ def test_cells_that_real_gaps_lack_are_hidden_too(study, panel, rng):
     lost = rng.random(1200) < 0.2
     panel["level"] = panel["level"].mask(lost)
     panel["rain"] = panel["rain"].mask(lost & (rng.random(1200) < 0.7))
-    assert 0.2 < study(panel).hold_back("level").rows.known("rain").mean() < 0.4
+    assert 0.2 < study(panel).hold_back("level").samples.rows.known("rain").mean() < 0.4
 
 
 def test_gaps_unlike_every_known_cell_are_not_comparable(study, rng):

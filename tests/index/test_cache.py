@@ -15,7 +15,8 @@ from prpmi import KnownCells, PrpmiError, Request
 from prpmi_index import Index, add_files
 from prpmi_index.database import DATABASE
 from prpmi_index.scratch import scratch_folder
-from prpmi_plugins.docs.retriever import DocsRetriever, DocsSettings
+from prpmi_plugins.docs.retriever import DocsRetriever
+from prpmi_plugins.docs.settings import DocsSettings
 
 DAMAGE = {
     "no database": lambda data: b"damaged" * 999,

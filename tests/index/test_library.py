@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from prpmi import PrpmiError
-from prpmi.shared.encoder import SentenceEncoder
+from prpmi.shared.models import SentenceEncoder
 from prpmi_index import Document, Index, Summary, add_files
 from prpmi_index import vectors as vector_index
 

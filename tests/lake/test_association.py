@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats.contingency import association, crosstab
 
-from prpmi.shared.association import cramers_v
+from prpmi_plugins.lake.join_scores import cramers_v
 
 
 def test_it_nears_the_plain_coefficient_on_many_rows():

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from prpmi import Field
-from prpmi.plugins.runtime import Runtime
+from prpmi.methods.fields import fit_fields
+from prpmi.plugins.registry import Runtime
 from prpmi.profile.schema import infer_schema
-from prpmi.propose.fields import learn_fields
-from prpmi.propose.records import Examples, Lesson, Questions
 from prpmi.settings import Settings
+from prpmi.types import LabeledSamples, Samples, TrainingData
 
 
 def field(name, value, match=1.0):
@@ -14,28 +14,30 @@ def field(name, value, match=1.0):
 
 
 class Taught:
-    """What `learn_fields` makes of one column's answers and their evidence."""
+    """What `fit_fields` makes of one column's answers and their evidence."""
 
     def __init__(self, answers, evidence):
         cells = {"y": np.array(answers, object)}
         schema = infer_schema(cells, Settings())
         rows, _ = schema.parse(cells)
-        self.questions = Questions(schema.columns["y"], rows, evidence)
+        self.samples = Samples(schema.columns["y"], rows, evidence)
         positions = np.arange(len(answers))
-        examples = Examples(
-            self.questions,
+        examples = LabeledSamples(
+            self.samples,
             positions,
             rows.text["y"],
             rows.numbers.get("y"),
             positions % 5,
             positions >= 0,
         )
-        lesson = Lesson(rows, positions % 5, schema.columns, {"y": examples}, Settings(), Runtime())
-        self.learned = next(learn_fields(lesson), None)
+        data = TrainingData(
+            rows, positions % 5, schema.columns, {"y": examples}, Settings(), Runtime()
+        )
+        self.learned = next(fit_fields(data), None)
 
     def offer(self, *fields):
-        one = self.questions.take(np.array([0]))
-        return self.learned.proposer.propose(Questions(one.column, one.rows, [fields]))
+        one = self.samples.take(np.array([0]))
+        return self.learned.predictor.predict(Samples(one.column, one.rows, [fields]))
 
     def chances(self, *fields):
         offer = self.offer(*fields)
@@ -109,6 +111,6 @@ def test_each_cell_has_a_value_once_and_at_most_all_the_probability(seed):
         ]
         for label in labels
     ]
-    offer = Taught(labels, evidence).learned.held_back
+    offer = Taught(labels, evidence).learned.oof
     assert len(set(zip(offer.cells, offer.values, strict=True))) == len(offer.cells)
     assert np.bincount(offer.cells, offer.probabilities).max() <= 1

@@ -10,9 +10,6 @@ from pandas.testing import assert_frame_equal
 from transformers import AutoTokenizer
 
 from prpmi import Imputer, PrpmiError
-from prpmi.pipeline import methods
-from prpmi.propose.language.learning import learn_language_model
-from prpmi.propose.lookup import learn_lookups
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 NEW_ROWS = pd.DataFrame({"title": ["drill 7", "lamp 12", "kettle 3"], "shelf": None})
@@ -49,7 +46,11 @@ def test_each_backbone_and_prompt_encoder_learns_and_saves(
 
 def test_prompts_start_from_position_embeddings_and_are_trained(small_backbone, shop):
     model = (
-        by_the_paper(small_backbone("bert")).fit(shop).model_.columns["shelf"].proposers[0].model
+        by_the_paper(small_backbone("bert"))
+        .fit(shop)
+        .model_.columns["shelf"]
+        .ensemble.predictors[0]
+        .model
     )
     untrained = type(model.reader)(model.design).network
     positions = untrained.encoder.embeddings.position_embeddings.weight
@@ -76,9 +77,7 @@ def test_a_missing_model_names_the_ways_out(shop, tmp_path):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_one_minilm_classifies_and_copies_unseen_values(monkeypatch, tmp_path, device):
-    alone = methods.Methods((learn_lookups,), (learn_language_model,))
-    monkeypatch.setitem(methods.METHODS, "default", alone)
+def test_one_minilm_classifies_and_copies_unseen_values(tmp_path, device):
     rng = np.random.default_rng(0)
     words = sorted(
         w for w in AutoTokenizer.from_pretrained(MINILM).vocab if w.isalpha() and len(w) == 7
@@ -95,12 +94,11 @@ def test_one_minilm_classifies_and_copies_unseen_values(monkeypatch, tmp_path, d
     )
     table = truth.copy()
     table.loc[:9, "maker"], table.loc[5:14, "shelf"] = None, None
-    imputer = Imputer(fill=["maker", "shelf"], device=device, settings={"model.epochs": 4}).fit(
-        table
-    )
+    settings = {"model.epochs": 4, "methods": "groups,bert"}
+    imputer = Imputer(fill=["maker", "shelf"], device=device, settings=settings).fit(table)
     result = imputer.impute(table)
     assert_frame_equal(result.table, truth)
-    heads = [imputer.model_.columns[name].proposers[-1] for name in ("maker", "shelf")]
+    heads = [imputer.model_.columns[name].ensemble.predictors[-1] for name in ("maker", "shelf")]
     assert heads[0].model is heads[1].model
     assert not any("word_embeddings" in name for name in heads[0].model.weights)
     imputer.save(tmp_path / "model")

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from posing import invented_words
+from training import invented_words
 
 from prpmi import Imputer
-from prpmi.propose.kernel.embeddings import Embedder
-from prpmi.propose.language.settings import ModelSettings
+from prpmi.methods.kernel.views import Embedder
+from prpmi.settings import ModelSettings
 
 KINDS = {
     "animal": "dog cat horse sheep tiger lion wolf rabbit donkey camel zebra otter badger leopard "

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from transformers import AutoTokenizer
 
-from prpmi.propose.inputs import Input
-from prpmi.propose.language.sequences import Sequencer
-from prpmi.propose.language.task import Task
+from prpmi.methods.language.sequences import Sequencer
+from prpmi.methods.language.task import Task
+from prpmi.types import Input
 
 NOTE, NAME, PASSAGES = Input("note", "column"), Input("name", "column"), Input("p", "passages")
 SLOTS = ["note", "city", "name", "p"]

@@ -51,7 +51,7 @@ def test_a_misspelt_column_gets_the_nearest(profiled):
 
 def test_findings_say_what_was_a_gap(profiled):
     table = profiled({"kg": ["4", "N/A"], "cm": ["N/A", "9"], "country": ["NO", "NA"]})
-    assert table.schema.findings() == [
+    assert list(table.schema.notes) == [
         "'N/A' was treated as a gap in kg, cm.",
         "'NA' was kept as a value in country.",
     ]

@@ -1,6 +1,6 @@
 import pytest
 
-from prpmi.profile.vocabulary import Vocabulary
+from prpmi.values.column import Vocabulary
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import pytest
-from posing import invented_words, pose
+from training import invented_words, pose
 
 from prpmi import Passage
 

@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from posing import pose
 from stand_in import Says, StandIn
+from training import pose
 
 from prpmi import Field, Passage, PrpmiError
-from prpmi.retrieve.chat import disclose_chat, useful_fields
-from prpmi.retrieve.relevance.learning import learn_scorer
+from prpmi.retrieve.relevance.chat import disclose_chat, useful_fields
+from prpmi.retrieve.relevance.scorer import fit_scorer
 from prpmi.settings import Settings
 from prpmi.shared.options import validated
 
@@ -20,12 +20,12 @@ def says(content, finish_reason="stop", **message):
     }
 
 
-def question(seen):
+def sample(seen):
     return json.loads(seen.json["messages"][1]["content"])
 
 
 def judge(seen):
-    asked = question(seen)
+    asked = sample(seen)
     return says({"score": 3 if asked["row"]["title"] in asked["passage"] else 1})
 
 
@@ -37,21 +37,21 @@ def labelling(server, **others):
 def test_a_capped_sample_teaches_the_scorer_and_is_asked_once(examples, monkeypatch):
     monkeypatch.setenv("PRPMI_CHAT_API_KEY", KEY)
     with StandIn(judge) as server:
-        scorer = learn_scorer(examples, labelling(server))
-        learn_scorer(examples, labelling(server))
+        scorer = fit_scorer(examples, labelling(server))
+        fit_scorer(examples, labelling(server))
     assert len(server.seen) == 20
     first = server.seen[0]
     assert (first.path, first.headers["Authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
     schema = first.json["response_format"]["json_schema"]["schema"]
     assert (schema["required"], schema["additionalProperties"]) == (["score"], False)
-    (kept,) = scorer.rank(examples["director"].questions).evidence[-1]
+    (kept,) = scorer.rank(examples["director"].samples).evidence[-1]
     assert kept.relevance == pytest.approx(3, abs=0.3)
 
 
 def test_personal_columns_and_answers_are_not_sent(examples):
     with StandIn(judge) as server:
-        learn_scorer(examples, labelling(server))
-    assert {name for seen in server.seen for name in question(seen)["row"]} == {"title"}
+        fit_scorer(examples, labelling(server))
+    assert {name for seen in server.seen for name in sample(seen)["row"]} == {"title"}
 
 
 def test_passages_about_a_personal_column_are_not_sent(films):
@@ -59,7 +59,7 @@ def test_passages_about_a_personal_column_are_not_sent(films):
     evidence = [[Passage(f"Write to {email}", "a")] for email in emails]
     examples = pose({"title": films[0]["title"], "email": emails}, "email", evidence)[0].examples
     with StandIn(judge) as server:
-        assert learn_scorer(examples, labelling(server))
+        assert fit_scorer(examples, labelling(server))
     assert not server.seen
 
 
@@ -71,8 +71,8 @@ def test_identifiers_are_cut_from_passages_cells_and_samples(films):
     with StandIn(says({"keep": []}), judge) as server:
         chat = {"url": server.url, "model": "small", "filter_fields": True}
         useful_fields(examples, Settings(chat=chat))
-        learn_scorer(examples, labelling(server))
-    sent = json.dumps([question(seen) for seen in server.seen])
+        fit_scorer(examples, labelling(server))
+    sent = json.dumps([sample(seen) for seen in server.seen])
     assert sent.count("Ask for details") == 3 + 2 * 20
     assert "example.org" not in sent
     assert "7946" not in sent
@@ -81,13 +81,13 @@ def test_identifiers_are_cut_from_passages_cells_and_samples(films):
 def test_the_token_limit_takes_the_name_that_the_server_knows(examples):
     refusal = Says({"error": {"message": "Use 'max_completion_tokens' instead."}}, 400)
     with StandIn(refusal, judge) as server:
-        learn_scorer(examples, labelling(server))
+        fit_scorer(examples, labelling(server))
     assert ["max_tokens" in seen.json for seen in server.seen] == [True] + [False] * 20
 
 
 def test_an_odd_unusable_answer_is_skipped_with_a_notice(examples, caplog):
     with StandIn(says({"score": 9}), judge) as server:
-        assert learn_scorer(examples, labelling(server))
+        assert fit_scorer(examples, labelling(server))
     assert "1 of 20" in caplog.text
 
 
@@ -105,7 +105,7 @@ def test_an_odd_unusable_answer_is_skipped_with_a_notice(examples, caplog):
 def test_a_server_of_no_use_stops_the_run_soon(examples, monkeypatch, reply, message):
     monkeypatch.setenv("PRPMI_CHAT_API_KEY", KEY)
     with StandIn(reply) as server, pytest.raises(PrpmiError, match=message) as error:
-        learn_scorer(examples, labelling(server))
+        fit_scorer(examples, labelling(server))
     assert KEY not in str(error.value)
     assert len(server.seen) <= 5
 
@@ -117,7 +117,7 @@ def test_the_filter_keeps_the_offered_fields_that_the_model_names(films):
     with StandIn(says({"keep": ["credits.by", "invented"]})) as server:
         chat = {"url": f"{server.url}/v1/", "model": "small", "filter_fields": True}
         assert useful_fields(examples, Settings(chat=chat)) == {"director": ("credits.by",)}
-    assert question(server.seen[0])["fields"] == {"credits.by": ["Dala Moru"], "credits.email": []}
+    assert sample(server.seen[0])["fields"] == {"credits.by": ["Dala Moru"], "credits.email": []}
     assert server.seen[0].path == "/v1/chat/completions"
 
 

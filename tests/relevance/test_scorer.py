@@ -4,19 +4,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from posing import pose
+from training import pose
 
 from prpmi import Field, Imputer, Passage, PrpmiError
-from prpmi.plugins.runtime import Runtime
-from prpmi.retrieve.relevance.learning import learn_scorer
-from prpmi.retrieve.relevance.pairs import Pair
+from prpmi.plugins.registry import Runtime
+from prpmi.retrieve.relevance.overlap import Pair
+from prpmi.retrieve.relevance.scorer import fit_scorer
 from prpmi.settings import Settings
 from prpmi.store.codec import Decoder, Encoder
 
 
 @pytest.fixture(scope="module")
 def scorer(examples):
-    return learn_scorer(examples, Settings())
+    return fit_scorer(examples, Settings())
 
 
 def score(scorer, name, title, text="It is a film directed by Someone Else."):
@@ -32,12 +32,12 @@ def write_lines(path, lines):
 
 def test_there_is_no_scorer_without_passages(films):
     evidence = [[Field("year", "1999", "a")]] * len(films[1])
-    assert learn_scorer(pose(films[0], "director", evidence)[0].examples, Settings()) is None
+    assert fit_scorer(pose(films[0], "director", evidence)[0].examples, Settings()) is None
 
 
 def test_only_the_rows_own_page_is_kept_and_fields_stay(scorer, examples, films):
-    questions, field = examples["director"].questions, Field("year", "1999", "a")
-    ranked = scorer.rank(replace(questions, evidence=[[*e, field] for e in questions.evidence]))
+    samples, field = examples["director"].samples, Field("year", "1999", "a")
+    ranked = scorer.rank(replace(samples, evidence=[[*e, field] for e in samples.evidence]))
     for (first, passage), page in zip(ranked.evidence, films[1], strict=True):
         assert first is field
         assert passage.source == page.source
@@ -47,7 +47,7 @@ def test_only_the_rows_own_page_is_kept_and_fields_stay(scorer, examples, films)
 def test_passages_come_best_first_and_are_capped(scorer, examples, films):
     page = films[1][0]
     offered = [replace(page, text="Reviews were mixed.", source="weaker"), page]
-    one = replace(examples["director"].questions.take(np.array([0])), evidence=[offered])
+    one = replace(examples["director"].samples.take(np.array([0])), evidence=[offered])
     assert [p.source for p in scorer.rank(one).evidence[0]] == [page.source, "weaker"]
     assert [p.source for p in replace(scorer, keep=1).rank(one).evidence[0]] == [page.source]
 
@@ -76,7 +76,7 @@ def test_a_rows_page_is_kept_where_pages_never_state_the_answer(films):
     table = {"title": table["title"], "mood": ["dark", "light"] * (len(pages) // 2)}
     evidence = [[pages[row - 1], pages[row]] for row in range(len(pages))]
     examples = pose(table, "mood", evidence)[0].examples
-    ranked = learn_scorer(examples, Settings()).rank(examples["mood"].questions)
+    ranked = fit_scorer(examples, Settings()).rank(examples["mood"].samples)
     assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
 
 
@@ -84,7 +84,7 @@ def test_a_rows_page_is_kept_where_pages_never_state_the_answer(films):
 def test_a_retriever_that_goes_by_key_is_taken_at_its_word(films, text):
     evidence = [[Passage(text.format(director), "notes")] for director in films[0]["director"]]
     examples = pose(films[0], "director", evidence)[0].examples
-    ranked = learn_scorer(examples, Settings()).rank(examples["director"].questions)
+    ranked = fit_scorer(examples, Settings()).rank(examples["director"].samples)
     assert all(kept and kept[0].relevance > 2 for kept in ranked.evidence)
 
 
@@ -120,7 +120,7 @@ def test_labels_from_a_file_replace_the_known_cells(examples, films, tmp_path):
         for page in films[1]
     ]
     settings = Settings(relevance={"file": write_lines(tmp_path / "labels.jsonl", lines)})
-    assert score(learn_scorer(examples, settings), "Heat", "Heat") == pytest.approx(2, abs=0.3)
+    assert score(fit_scorer(examples, settings), "Heat", "Heat") == pytest.approx(2, abs=0.3)
 
 
 @pytest.mark.parametrize(
@@ -135,25 +135,25 @@ def test_labels_from_a_file_replace_the_known_cells(examples, films, tmp_path):
 def test_a_bad_label_file_is_explained(examples, tmp_path, lines, message):
     path = write_lines(tmp_path / "labels.jsonl", lines) if lines else tmp_path / "absent"
     with pytest.raises(PrpmiError, match=message):
-        learn_scorer(examples, Settings(relevance={"file": path}))
+        fit_scorer(examples, Settings(relevance={"file": path}))
 
 
 def test_the_fast_preset_refuses_the_cross_encoder(examples):
     with pytest.raises(PrpmiError, match="fast preset"):
-        learn_scorer(examples, Settings(preset="fast", relevance={"scorer": "cross-encoder"}))
+        fit_scorer(examples, Settings(preset="fast", relevance={"scorer": "cross-encoder"}))
 
 
 def test_the_cross_encoder_keeps_the_best_page_and_only_its_tuned_weights(examples, films):
     options = {"scorer": "cross-encoder", "steps": 4, "keep": 1, "minimum": 2}
-    scorer = learn_scorer(examples, Settings(relevance=options, device="cpu"))
-    questions = examples["director"].questions.take(np.arange(10))
-    ranked = scorer.rank(questions).evidence
+    scorer = fit_scorer(examples, Settings(relevance=options, device="cpu"))
+    samples = examples["director"].samples.take(np.arange(10))
+    ranked = scorer.rank(samples).evidence
     assert [[p.source for p in kept] for kept in ranked] == [[p.source] for p in films[1][:10]]
     encoder = Encoder()
     saved = encoder.encode(scorer)
     loaded = Decoder(encoder.records, encoder.arrays, Runtime("cpu")).decode(saved)
     assert loaded.cross_encoder.revision
-    alone = loaded.rank(questions.take(np.array([3]))).evidence[0][0]
+    alone = loaded.rank(samples.take(np.array([3]))).evidence[0][0]
     assert alone.relevance == pytest.approx(ranked[3][0].relevance, abs=2e-3)
     assert not any("embeddings" in name for name in scorer.cross_encoder.weights)
     with pytest.raises(PrpmiError, match="Fit again"):
@@ -171,7 +171,7 @@ def test_a_year_that_all_passages_share_is_not_taken_for_the_name(films):
     ]
     evidence = [[*strangers, page] for strangers, page in zip(others, dated, strict=True)]
     examples = pose(table | {"year": years}, "director", evidence)[0].examples
-    ranked = learn_scorer(examples, Settings()).rank(examples["director"].questions)
+    ranked = fit_scorer(examples, Settings()).rank(examples["director"].samples)
     assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
 
 
@@ -193,6 +193,6 @@ def test_a_namesake_of_another_year_is_irrelevant_where_years_date_the_pages(
         )
         for year, note in ((1986, "old film"), (1994, "film"))
     ]
-    remake, own = learn_scorer(examples, Settings()).scores("director", pairs)
+    remake, own = fit_scorer(examples, Settings()).scores("director", pairs)
     assert own > 4
     assert (remake > 4) == remake_is_kept

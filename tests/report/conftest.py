@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from prpmi import Kind
-from prpmi.choose.records import Grades
-from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
+from prpmi.pipeline.summary import CellOutcome, ColumnSummary, Summary
 from prpmi.report.decisions import read_decisions
 from prpmi.report.page import write_report
 from prpmi.report.review import Review
+from prpmi.stacking.choices import CVScores
 
 
 class Run:
@@ -16,11 +16,11 @@ class Run:
         self.cells = {name: np.array(cells, dtype=object) for name, cells in table.items()}
         self.outcomes, self.name = outcomes, name
         confidences = np.linspace(0.05, 1, 200)
-        grades = Grades(confidences, np.random.default_rng(0).random(200) < confidences)
+        scores = CVScores(confidences, np.random.default_rng(0).random(200) < confidences)
         read = [name for name in table if name != "ignored"]
-        columns = {name: ColumnSummary(name, kind, grades) for name in read}
+        columns = {name: ColumnSummary(name, kind, scores) for name in read}
         self.summary = Summary(columns, ["'N/A' was treated as a gap in country."])
-        self.summary.count(outcomes)
+        self.summary.add_chunk(0, outcomes, ())
         self.review = Review(read, **limits)
         for start, cells in zip(range(0, 10**6, 2000), self.chunks(2000), strict=False):
             self.review.add(cells, [o for o in outcomes if start < o.row <= start + 2000])

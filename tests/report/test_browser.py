@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from prpmi.pipeline.records import CellOutcome
+from prpmi.pipeline.summary import CellOutcome
 from prpmi.report.decisions import read_decisions
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>{{ 7 * 7 }} &amp; (\\"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from prpmi.pipeline.records import CellOutcome
+from prpmi.pipeline.summary import CellOutcome
 
 SIZES = pytest.mark.parametrize("size", [(1280, 720), (800, 720), (390, 740)], ids=str)
 IS_UNCOVERED = """node => {
@@ -19,7 +19,7 @@ def long_run(make_run):
     outcomes = [CellOutcome(row, "a", "v", row / 100, evidence="why") for row in range(1, 61)]
     run = make_run({"a": [""] * 60}, outcomes)
     source = "name (of countries.csv on city = capital and currency = currency_code)"
-    run.summary.columns["a"].reliance = {source: 0.5, "x" * 80: 0.5}
+    run.summary.columns["a"].importances = {source: 0.5, "x" * 80: 0.5}
     return run
 
 

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from prpmi import Kind
-from prpmi.choose.records import Grades
-from prpmi.pipeline.records import CellOutcome, ColumnSummary
-from prpmi.report.curves import curves
-from prpmi.report.notebook import result_html
+from prpmi.pipeline.summary import CellOutcome, ColumnSummary
+from prpmi.report.page import result_html
+from prpmi.report.review import curves
+from prpmi.stacking.choices import CVScores
 
 
 def graded(confidences, right, filled):
-    grades = Grades(np.array(confidences), np.array(right, dtype=bool))
-    return ColumnSummary("x", Kind.CATEGORY, grades, filled=filled)
+    scores = CVScores(np.array(confidences), np.array(right, dtype=bool))
+    return ColumnSummary("x", Kind.CATEGORY, scores, filled=filled)
 
 
 def test_curves_match_a_count_by_hand():

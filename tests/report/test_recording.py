@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from prpmi import Kind
-from prpmi.files.formulas import could_be_formula
-from prpmi.pipeline.records import CellOutcome
+from prpmi.io.cells import could_be_formula
+from prpmi.pipeline.summary import CellOutcome
 
 
 @pytest.fixture

@@ -111,8 +111,8 @@ def test_one_query_serves_every_gap_of_a_row():
 )
 def test_the_cap_reserves_known_rows_and_leaves_gaps_the_rest(cap, known, taught, filled):
     stage = Stage(films(known, 40), {"web": web(), "local": Echo()}, max_queries=cap, cache_days=0)
-    lesson, gaps = stage.teach("genre")["genre"], stage.gather("genre")
-    assert lesson.asked.tolist() == [True] * taught + [False] * (known - taught)
+    data, gaps = stage.teach("genre")["genre"], stage.gather("genre")
+    assert data.asked.tolist() == [True] * taught + [False] * (known - taught)
     assert gaps.asked.tolist() == [True] * filled + [False] * (40 - filled)
     assert [len(found) for found in gaps.evidence] == [4] * filled + [2] * (40 - filled)
 

@@ -7,36 +7,35 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from posing import invented_words, pose
+from training import invented_words, pose
 
 from prpmi import Field, Passage
-from prpmi.propose.spans import learn_spans
-from prpmi.propose.spans.reading import Reading
-from prpmi.propose.spans.tokens import phrase_key, tokenize
+from prpmi.methods.spans.method import fit_spans
+from prpmi.methods.spans.texts import Reading, phrase_key, tokenize
 
 ROWS = 80
 WORDS = invented_words(4 * ROWS)
 NAMES, FIRST, LAST, OTHER = (WORDS[part::4] for part in range(4))
 
 
-def best(proposal, cell=0):
+def best(prediction, cell=0):
     """The value, probability and citation of a cell's likeliest entry."""
-    entries = np.flatnonzero(proposal.cells == cell)
+    entries = np.flatnonzero(prediction.cells == cell)
     if not len(entries):
         return "", 0.0, None
-    entry = entries[proposal.probabilities[entries].argmax()]
-    return proposal.values[entry], proposal.probabilities[entry], proposal.cite(entry)
+    entry = entries[prediction.probabilities[entries].argmax()]
+    return prediction.values[entry], prediction.probabilities[entry], prediction.cite(entry)
 
 
 def answer(table, target, evidence=None):
-    lesson, gaps = pose(table, target, evidence)
-    (learned,) = learn_spans(lesson)
-    return best(learned.proposer.propose(gaps))
+    data, gaps = pose(table, target, evidence)
+    (learned,) = fit_spans(data)
+    return best(learned.predictor.predict(gaps))
 
 
-def entries(proposal, cell):
-    mine = proposal.cells == cell
-    return list(zip(proposal.values[mine], proposal.probabilities[mine], strict=True))
+def entries(prediction, cell):
+    mine = prediction.cells == cell
+    return list(zip(prediction.values[mine], prediction.probabilities[mine], strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -50,16 +49,16 @@ def films():
         ]
         for name, who, star in zip(NAMES, directors, OTHER, strict=True)
     ]
-    lesson, gaps = pose(
+    data, gaps = pose(
         {"film": NAMES, "director": [*directors[:-10], *[""] * 10]}, "director", evidence
     )
-    (learned,) = learn_spans(lesson)
-    return lesson, gaps, learned, directors
+    (learned,) = fit_spans(data)
+    return data, gaps, learned, directors
 
 
 def test_copies_a_new_value_from_a_passage_and_quotes_its_sentence(films):
     _, gaps, learned, directors = films
-    value, chance, citation = best(learned.proposer.propose(gaps), 9)
+    value, chance, citation = best(learned.predictor.predict(gaps), 9)
     assert value == directors[-1]
     assert chance > 0.8
     assert citation.quote == f"It stars {OTHER[-1]} and is directed by {value}."
@@ -70,33 +69,33 @@ def test_a_page_that_lacks_the_value_gives_no_confident_one(films):
     _, gaps, learned, _ = films
     name = NAMES[-1]
     silent = [Passage(f"{name} is a film. It stars Ida and was shot in New Zealand. It won.", name)]
-    questions = replace(gaps.take(np.array([9])), evidence=[silent])
-    assert best(learned.proposer.propose(questions))[1] < 0.4
+    samples = replace(gaps.take(np.array([9])), evidence=[silent])
+    assert best(learned.predictor.predict(samples))[1] < 0.4
 
 
 def test_held_back_cells_are_recovered_with_room_left_for_none(films):
-    lesson, _, learned, _ = films
-    answers = lesson.examples["director"].answers
-    assert [best(learned.held_back, cell)[0] for cell in range(len(answers))] == list(answers)
-    assert np.bincount(learned.held_back.cells, learned.held_back.probabilities).max() < 1
+    data, _, learned, _ = films
+    answers = data.examples["director"].answers
+    assert [best(learned.oof, cell)[0] for cell in range(len(answers))] == list(answers)
+    assert np.bincount(learned.oof.cells, learned.oof.probabilities).max() < 1
 
 
 def test_a_table_too_large_to_read_whole_is_still_scored_well(films, monkeypatch):
-    monkeypatch.setattr("prpmi.propose.records._ENOUGH_SCORED", 14)
-    monkeypatch.setattr("prpmi.propose.spans.learning.MAX_EXAMPLES", 60)
-    (learned,) = learn_spans(films[0])
-    chances = [best(learned.held_back, cell)[1] for cell in np.flatnonzero(learned.scored)]
+    monkeypatch.setattr("prpmi.types._ENOUGH_SCORED", 14)
+    monkeypatch.setattr("prpmi.methods.spans.method.MAX_EXAMPLES", 60)
+    (learned,) = fit_spans(films[0])
+    chances = [best(learned.oof, cell)[1] for cell in np.flatnonzero(learned.scored)]
     assert 14 <= len(chances) < 60
     assert np.mean(chances) > 0.3
 
 
 def test_an_answer_does_not_depend_on_the_batch(films, monkeypatch):
     _, gaps, learned, _ = films
-    together = learned.proposer.propose(gaps)
-    monkeypatch.setattr("prpmi.propose.spans.proposer.BATCH", 3)
-    backwards = learned.proposer.propose(gaps.take(np.arange(10)[::-1]))
+    together = learned.predictor.predict(gaps)
+    monkeypatch.setattr("prpmi.methods.spans.model.BATCH", 3)
+    backwards = learned.predictor.predict(gaps.take(np.arange(10)[::-1]))
     for cell in range(10):
-        alone = learned.proposer.propose(gaps.take(np.array([cell])))
+        alone = learned.predictor.predict(gaps.take(np.array([cell])))
         assert entries(alone, 0) == entries(together, cell) == entries(backwards, 9 - cell)
 
 
@@ -104,24 +103,24 @@ def test_an_answer_does_not_depend_on_the_batch(films, monkeypatch):
 def test_nothing_to_read_gives_no_candidates(films, evidence):
     _, gaps, learned, _ = films
     some = gaps.take(np.arange(len(evidence)))
-    assert not len(learned.proposer.propose(type(some)(some.column, some.rows, evidence)).cells)
+    assert not len(learned.predictor.predict(type(some)(some.column, some.rows, evidence)).cells)
 
 
 def test_a_doubtful_passage_gives_no_confident_value(films):
     _, gaps, learned, _ = films
     one = gaps.take(np.array([0]))
     doubtful = Passage(one.evidence[0][0].text, "a", relevance=1.4)
-    assert best(learned.proposer.propose(type(one)(one.column, one.rows, [[doubtful]])))[1] <= 0.2
+    assert best(learned.predictor.predict(type(one)(one.column, one.rows, [[doubtful]])))[1] <= 0.2
 
 
 def test_a_held_back_cell_cannot_use_its_own_answer():
     brands = [*FIRST[:40], *LAST[:40]]  # the last forty occur nowhere but in their own cell
     titles = [f"{brand} {name} kettle" for brand, name in zip(FIRST, NAMES, strict=True)]
-    lesson, _ = pose({"title": titles, "brand": brands}, "brand")
-    (learned,) = learn_spans(lesson)
-    assert not set(learned.held_back.values[learned.held_back.cells >= 40]) & set(LAST[40:])
-    assert all(best(learned.held_back, cell)[0] != brands[cell] for cell in range(40, ROWS))
-    assert learned.reliance == {"title": 1.0}
+    data, _ = pose({"title": titles, "brand": brands}, "brand")
+    (learned,) = fit_spans(data)
+    assert not set(learned.oof.values[learned.oof.cells >= 40]) & set(LAST[40:])
+    assert all(best(learned.oof, cell)[0] != brands[cell] for cell in range(40, ROWS))
+    assert learned.importances == {"title": 1.0}
 
 
 def test_a_new_value_takes_the_case_of_its_column():
@@ -182,7 +181,7 @@ def test_columns_that_are_never_stated_are_skipped():
     rng = np.random.default_rng(0)
     table = {name: rng.choice(["yes", "no"], ROWS).tolist() for name in "ab"}
     table |= {"name": NAMES, "size": [str(n) for n in rng.integers(9, size=ROWS)]}
-    assert not [one for target in table for one in learn_spans(pose(table, target)[0])]
+    assert not [one for target in table for one in fit_spans(pose(table, target)[0])]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -208,16 +207,17 @@ def test_tiny_odd_tables_give_valid_proposals(values):
     evidence = [
         [Passage(value, "a")] if row % 4 else [] for row, value in enumerate([*values, "?"])
     ]
-    lesson, gaps = pose({"name": NAMES[: len(evidence)], "v": [*values, ""]}, "v", evidence)
-    with mock.patch("prpmi.propose.spans.learning.stating_origins", return_value=("passages",)):
-        (learned,) = learn_spans(lesson)
-    for proposal in (learned.held_back, learned.proposer.propose(gaps)):
-        assert all(proposal.values)
-        assert (np.bincount(proposal.cells, proposal.probabilities) < 1).all()
+    data, gaps = pose({"name": NAMES[: len(evidence)], "v": [*values, ""]}, "v", evidence)
+    with mock.patch("prpmi.methods.spans.method.stating_origins", return_value=("passages",)):
+        (learned,) = fit_spans(data)
+    for prediction in (learned.oof, learned.predictor.predict(gaps)):
+        assert all(prediction.values)
+        assert (np.bincount(prediction.cells, prediction.probabilities) < 1).all()
 
 
 def test_importing_needs_no_torch():
-    code = "import sys, prpmi.propose.spans, prpmi.retrieve.relevance.learning; print(*sys.modules)"
+    modules = "prpmi.methods.spans.method, prpmi.retrieve.relevance.scorer"
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

@@ -5,8 +5,7 @@ import pytest
 from stand_in import StandIn
 
 from prpmi.shared import retries
-from prpmi_plugins.web.google import CUSTOM_SEARCH_VARIABLES
-from prpmi_plugins.web.providers import PROVIDERS
+from prpmi_plugins.web.google import CUSTOM_SEARCH_VARIABLES, PROVIDERS
 
 
 @pytest.fixture(autouse=True)

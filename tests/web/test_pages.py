@@ -8,8 +8,7 @@ import pytest
 from stand_in import Says
 
 from prpmi import Passage, PrpmiError, Request
-from prpmi_plugins.web.guard import MAX_PAGE_BYTES, Fetcher, is_public, public_address
-from prpmi_plugins.web.pages import PageReader
+from prpmi_plugins.web.pages import MAX_PAGE_BYTES, Fetcher, PageReader, is_public, public_address
 from prpmi_plugins.web.searxng import Searxng, SearxngSettings
 
 HTML = {"Content-Type": "text/html; charset=iso-8859-1"}

@@ -12,7 +12,7 @@ from prpmi import Passage, PrpmiError, Request
 from prpmi.plugins.registry import Registry
 from prpmi.shared.retries import TryAgain
 from prpmi.testing import check_retriever
-from prpmi_plugins.web.providers import PROVIDERS
+from prpmi_plugins.web.google import PROVIDERS
 from prpmi_plugins.web.search import plain
 
 KEY = "0123456789abcdef"

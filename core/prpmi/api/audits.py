@@ -1,5 +1,6 @@
 """`evaluate`, `check` and `apply` for tables in memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -9,19 +10,23 @@ from typing import Any
 import pandas as pd
 
 from prpmi.api.base import BaseImputer
-from prpmi.api.imputer import Imputer
-from prpmi.audit.corrections import decided_patches
-from prpmi.audit.evaluation import evaluate_table
-from prpmi.audit.scores import Evaluation
-from prpmi.audit.suspects.records import Findings, Suspect
-from prpmi.audit.suspects.search import UNREAD, check_table, repair_patches
-from prpmi.audit.suspects.wording import FINDINGS_HEADER, findings_lines, findings_rows
-from prpmi.files.frames import FrameTable, open_frame
+from prpmi.api.imputers import Imputer
+from prpmi.io.frames import FrameTable, open_frame
 from prpmi.pipeline.session import Session
 from prpmi.report.decisions import read_decisions
-from prpmi.report.text import as_text
 from prpmi.settings import Settings
-from prpmi.unread import Unread
+from prpmi.shared.tables import as_text
+from prpmi.tasks.apply import decided_patches
+from prpmi.tasks.check.findings import (
+    FINDINGS_HEADER,
+    Findings,
+    Suspect,
+    findings_lines,
+    findings_rows,
+)
+from prpmi.tasks.check.search import check_table, for_check, repair_patches
+from prpmi.tasks.evaluate import evaluate_table
+from prpmi.tasks.scores import Evaluation
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,15 +55,13 @@ def evaluate(table: Any, imputer: BaseImputer | None = None) -> Evaluation:
 
     Only the imputer's settings are used: whatever it has learned may hold the hidden values.
     """
-    imputer = imputer or Imputer()
-    session = _session(imputer)
-    return evaluate_table(open_frame(table), session, methods=imputer._methods(session.settings))
+    return evaluate_table(open_frame(table), _session(imputer or Imputer(), Session.checked))
 
 
 def check(table: Any, imputer: BaseImputer | None = None) -> Check:
     """Find the known cells of `table` that look wrong, with the imputer's settings and sources."""
     opened = open_frame(table)
-    return Check(check_table(opened, _session(imputer or Imputer(), UNREAD)), opened)
+    return Check(check_table(opened, _session(imputer or Imputer(), for_check)), opened)
 
 
 def apply(table: Any, decisions: str | PathLike[str]) -> Any:
@@ -67,7 +70,7 @@ def apply(table: Any, decisions: str | PathLike[str]) -> Any:
     return opened.patched(decided_patches(opened, read_decisions(Path(decisions)), Settings()))
 
 
-def _session(imputer: BaseImputer, *unread: Unread) -> Session:
+def _session(imputer: BaseImputer, adapt: Callable[[Session], Session]) -> Session:
     if hasattr(imputer, "model_"):
         return imputer._after_fit(imputer.model_.settings)
-    return imputer._fresh(*unread)
+    return adapt(imputer._session(None))

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,21 +14,44 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from prpmi.api.result import Result
 from prpmi.config import WHICH_GAPS
-from prpmi.files.frames import FrameTable, open_frame
-from prpmi.pipeline.complete import Completer, Suggestions
-from prpmi.pipeline.draws import check_draws
+from prpmi.io.frames import FrameTable, open_frame
 from prpmi.pipeline.fill import Filler
-from prpmi.pipeline.methods import Methods
-from prpmi.pipeline.patches import indicator_name
-from prpmi.pipeline.run import fill_table, resume, train
+from prpmi.pipeline.run import fill_table, indicator_name, resume, train
 from prpmi.pipeline.session import Session
-from prpmi.plugins.protocols import Retriever
+from prpmi.pipeline.summary import SUMMARY_HEADER, CellOutcome, Summary, summary_lines, summary_rows
+from prpmi.plugins.protocols import Service
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.tables import as_text
 from prpmi.store.folder import load_model, save_model, saved_settings
-from prpmi.unread import Unread, warn_unread
+from prpmi.tasks.complete import Completer, Suggestions
+from prpmi.tasks.draws import check_draws, with_draws
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A filled table, and what became of each gap."""
+
+    table: Any
+    """A copy of the input, of the same type, with the fills written in."""
+    outcomes: list[CellOutcome]
+    summary: Summary
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """A row for each gap, as in the cells file. `row` counts positions from 1."""
+        cells = pd.DataFrame(self.outcomes, columns=CellOutcome._fields)
+        return cells.astype({"row": int, "confidence": float})
+
+    def __repr__(self) -> str:
+        return as_text(SUMMARY_HEADER, summary_rows(self.summary), summary_lines(self.summary))
+
+    def _repr_html_(self) -> str:
+        from prpmi.report.page import result_html
+
+        return result_html(self.summary, self.outcomes)
+
 
 Names = str | Sequence[str]
 
@@ -43,8 +68,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn every column, so that later tables may have gaps anywhere. `y` is never read."""
         table, session = self._open(X, reset=True), self._fresh()
-        methods = self._methods(session.settings)
-        self.model_ = train(table, session, every_column=True, methods=methods).model
+        self.model_ = train(table, session, every_column=True).model
         self._opened = (self._stamp(), session)
         return self
 
@@ -71,7 +95,8 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         """
         table = open_frame(X)
         filler = self._filler(table, n)
-        filled = fill_table(table, filler, filler.summary(table), self.add_indicator, n)
+        fill = partial(with_draws, filler, n)
+        filled = fill_table(table, filler, filler.summary(table), self.add_indicator, fill)
         by_chunk = [list(one.draws) for one in filled]
         return [table.patched(patches) for patches in zip(*by_chunk, strict=True)]
 
@@ -132,19 +157,9 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     def _session(self, saved: Settings | None) -> Session:
         """The session that the parameters describe, on top of a fitted model's settings."""
 
-    def _methods(self, settings: Settings) -> Methods | None:
-        """What to fit in place of the preset's methods."""
-        return None
-
-    def _unread(self) -> list[Unread]:
-        """The settings that this class does not read."""
-        return []
-
-    def _fresh(self, *unread: Unread) -> Session:
+    def _fresh(self) -> Session:
         """The session of a new fit."""
-        session = self._session(None)
-        warn_unread(session, *unread, *self._unread())
-        return session
+        return self._session(None).checked()
 
     def _after_fit(self, saved: Settings) -> Session:
         """The session of a fitted model. The parameters alone say which gaps are filled."""
@@ -190,8 +205,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
             check_draws(draws, session.settings)
         if fitted:
             return resume(table, self.model_, session)
-        methods = self._methods(session.settings)
-        return train(table, session, every_column=False, methods=methods, draws=bool(draws))
+        return train(table, session, every_column=False, draws=bool(draws))
 
     def _run(self, table: FrameTable, filler: Filler) -> Result:
         summary = filler.summary(table)
@@ -216,4 +230,4 @@ def as_list(values: Any) -> list[Any]:
     """A parameter that takes one item or several, as a list."""
     if values is None:
         return []
-    return [values] if isinstance(values, str | PathLike | Retriever | int) else list(values)
+    return [values] if isinstance(values, str | PathLike | Service | int) else list(values)

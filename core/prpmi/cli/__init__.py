@@ -4,12 +4,7 @@ import gc
 
 import click
 
-from prpmi.cli.apply import apply
-from prpmi.cli.check import check
-from prpmi.cli.evaluate import evaluate
-from prpmi.cli.fit import fit
-from prpmi.cli.plugins import plugins
-from prpmi.cli.run import run
+from prpmi.cli.commands import apply, check, evaluate, fit, plugins, run
 from prpmi.cli.terminal import FriendlyGroup
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

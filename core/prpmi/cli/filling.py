@@ -1,31 +1,83 @@
 """Fill a table file, and tell the user how it went."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from prpmi.cli.job import Job
 from prpmi.cli.outputs import protected, say_written
-from prpmi.cli.spool import spooling
 from prpmi.cli.terminal import say, show_table
-from prpmi.engines.cluster import check_ray
 from prpmi.engines.folders import fill_partitions, output_folder
-from prpmi.engines.partitions import open_partitions
-from prpmi.engines.workers import ray_workers
-from prpmi.files.listing import listing
-from prpmi.files.opening import beside, cells_path, open_table
-from prpmi.files.records import Patch, Table
-from prpmi.files.streams import is_stream
-from prpmi.pipeline.draws import check_draws
+from prpmi.engines.partitions import open_file_or_folder, open_partitions
+from prpmi.engines.ray import check_ray, ray_workers
+from prpmi.io.opening import beside, cells_path, open_table
+from prpmi.io.streams import is_stream
+from prpmi.io.table import Fill, Patch, Table
 from prpmi.pipeline.fill import Filler
-from prpmi.pipeline.records import CellOutcome, Summary
-from prpmi.pipeline.run import fill_table, resume, train
-from prpmi.pipeline.wording import SUMMARY_HEADER, summary_lines, summary_rows
+from prpmi.pipeline.plan import Plan, make_plan
+from prpmi.pipeline.run import FillChunk, Filled, fill_file, resume, train
+from prpmi.pipeline.summary import SUMMARY_HEADER, Summary, summary_lines, summary_rows
 from prpmi.report.review import Review
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.outputs import CELLS_FOLDER
+from prpmi.shared.folders import CELLS_FOLDER
 from prpmi.store.folder import load_model
+from prpmi.tasks.draws import check_draws, with_draws
+
+
+@dataclass(frozen=True)
+class Spool:
+    """A file for each drawn table, with a line for each chunk's patch."""
+
+    folder: Path
+
+    def add(self, patches: Iterable[Patch]) -> None:
+        """Append the next chunk's patch of each table."""
+        for number, patch in enumerate(patches):
+            fills = [list(vars(fill).values()) for fill in patch.fills]
+            appended = {name: cells.tolist() for name, cells in patch.appended.items()}
+            with (self.folder / str(number)).open("a") as file:
+                file.write(json.dumps([fills, appended]) + "\n")
+
+    def patches(self, number: int) -> Iterator[Patch]:
+        """One table's patches, in order."""
+        with (self.folder / str(number)).open() as file:
+            for fills, appended in map(json.loads, file):
+                columns = {name: np.array(cells, dtype=object) for name, cells in appended.items()}
+                yield Patch([Fill(*fill) for fill in fills], columns)
+
+
+def preview(job: Job) -> None:
+    """Show the columns, the findings and what would be sent."""
+    session = job.session
+    with open_file_or_folder(job.table, session.settings) as table:
+        if job.model:
+            filler = resume(table, load_model(job.model, session.runtime), session)
+            say(*filler.summary(table).notes, *filler.model.guards.findings(session.settings))
+        else:
+            plan = make_plan(table, session, every_column=False, origin=job.table)
+            show_table(("Column", "Kind", "Gaps", "To fill"), _columns(plan))
+            say(*table.notes, *plan.notes, *plan.guards.findings(session.settings))
+            say(*plan.disclosure(table))
+    say("Dry run: nothing was sent or written.")
+
+
+def _columns(plan: Plan) -> list[tuple[str, ...]]:
+    gaps, wanted = plan.gaps, plan.data.wanted
+    return [
+        (
+            name,
+            column.kind.value,
+            f"{gaps[name].sum():,}",
+            f"{wanted[name].sum() if name in wanted else 0:,}",
+        )
+        for name, column in plan.schema.columns.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -39,7 +91,7 @@ class Outputs:
     overwrite: bool
 
 
-def fill_file(job: Job, outputs: Outputs, on_ray: bool) -> None:
+def run_file(job: Job, outputs: Outputs, on_ray: bool) -> None:
     """Write the filled table and its cells file."""
     _check_engine(job, outputs, on_ray)
     target = outputs.table or beside(job.table, "filled")
@@ -51,36 +103,34 @@ def fill_file(job: Job, outputs: Outputs, on_ray: bool) -> None:
             protected(job, [target, cells, *drawn, outputs.report], outputs.overwrite)
         )
         filler = _filler(table, job, bool(drawn))
-        remote = stack.enter_context(ray_workers(filler)).fill_chunks(job.table) if on_ray else None
-        summary = filler.summary(table)
-        write_cells = stack.enter_context(listing(cells, CellOutcome._fields)) if cells else None
-        spool = stack.enter_context(spooling())
-        review = Review(summary.columns) if outputs.report else None
+        fill: FillChunk = partial(with_draws, filler, len(drawn))
+        if on_ray:
+            fill = stack.enter_context(ray_workers(filler)).fill_chunks(job.table)
+        spool = Spool(Path(stack.enter_context(TemporaryDirectory(prefix="prpmi-"))))
+        review = Review(filler.model.schema.columns) if outputs.report else None
 
-        def patches() -> Iterator[Patch]:
-            filled = fill_table(table, filler, summary, outputs.indicators, len(drawn), remote)
-            for chunk, outcomes, patch, draws in filled:
-                spool.add(draws)
-                if write_cells:
-                    write_cells(map(CellOutcome.flat, outcomes))
-                if review:
-                    review.add(chunk.cells, outcomes)
-                yield patch
+        def observe(filled: Filled) -> None:
+            spool.add(filled.draws)
+            if review:
+                review.add(filled.chunk.cells, filled.outcomes)
 
-        table.write(target, patches())
+        summary = fill_file(table, filler, target, cells, outputs.indicators, fill, observe)
+        summary.draws = len(drawn)
         for number, path in enumerate(drawn):
             table.write(path, spool.patches(number))
         if outputs.report and review:
             from prpmi.report.page import write_report
 
             write_report(outputs.report, job.table.name, summary, review)
+        if cells:
+            cells.touch()  # no output of a run is newer than its cells file
     _show_summary(summary)
     say_written(target, cells, outputs.report)
     if drawn:
         say(f"Drew {' to '.join(dict.fromkeys(map(str, (drawn[0], drawn[-1]))))}.")
 
 
-def fill_folder(job: Job, outputs: Outputs, on_ray: bool) -> None:
+def run_folder(job: Job, outputs: Outputs, on_ray: bool) -> None:
     """Write a folder of the filled files, with their cells files."""
     if outputs.report or outputs.draws is not None:
         raise PrpmiError("--report and --draws take one file, not a folder. Name a file in it.")

@@ -1,18 +1,64 @@
 """Turn a command's options and the settings file into a table and a session."""
 
 import os
-from collections.abc import Callable, Iterable
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from prpmi.cli.settings_file import CONFIG_FILE, read_config, refuse_untrusted, untrusted
-from prpmi.config import build_settings, leaves, normalised
+from prpmi.config import SOURCES, Tree, build_settings, leaves, normalised
 from prpmi.pipeline.session import Session
-from prpmi.plugins.runtime import is_plugin_file
+from prpmi.plugins.registry import is_plugin_file
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.options import as_list
 from prpmi.store.folder import saved_settings
-from prpmi.unread import Unread, warn_unread
+
+CONFIG_FILE = Path("prpmi.toml")
+_ADDRESS_WORDS = ("endpoint", "url", "host", "address")
+
+
+def read_config(path: Path) -> Tree:
+    """A settings file, with its paths read from the file's own folder."""
+    try:
+        tree = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise PrpmiError(f"Cannot read {path}: {error}") from error
+
+    def located(text: Any) -> Any:
+        is_path = isinstance(text, str) and text and "://" not in text
+        return str(path.parent / expanduser(text)) if is_path else text  # noqa: PTH111 (never raises)
+
+    for key in {"table", *SOURCES} & tree.keys():
+        tree[key] = located(tree[key])
+        if isinstance(tree[key], dict) and "source" in tree[key]:
+            tree[key]["source"] = located(tree[key]["source"])
+    plugins = as_list(tree.get("plugins", ()))
+    tree["plugins"] = [located(name) if is_plugin_file(str(name)) else name for name in plugins]
+    return tree
+
+
+def refuse_untrusted(tree: Mapping[str, Any]) -> None:
+    """Stop if a file that the user did not name could run code or send rows anywhere."""
+    settings = normalised(tree)
+    for plugin in settings["plugins"]:
+        if is_plugin_file(str(plugin)):
+            raise untrusted(f"the plugin file {plugin}")
+    for key, value in leaves(settings):
+        addresses = "://" in str(value) or key.lower().endswith(_ADDRESS_WORDS)
+        redirects = addresses and not key.startswith(("kinds.", "gaps.", "missing"))
+        if redirects or key.startswith(("chat.", "retrieval.")):
+            raise untrusted(f"the setting {key}")
+
+
+def untrusted(what: str) -> PrpmiError:
+    """The error for something that a found `prpmi.toml` may not ask for."""
+    return PrpmiError(
+        f"{CONFIG_FILE} asks for {what}. A file that is merely found here may come from a "
+        "stranger, so it cannot name remote sources, shape what is sent to them, or run code. "
+        f"If you trust it, add --config {CONFIG_FILE}."
+    )
 
 
 @dataclass(frozen=True)
@@ -35,10 +81,14 @@ class Job:
         return [Path(path) for path in paths if path and os.path.exists(path)]  # noqa: PTH110 (never raises)
 
 
-def open_job(options: dict[str, Any], *unread: Unread, model: Path | None = None) -> Job:
+def open_job(
+    options: dict[str, Any],
+    adapt: Callable[[Session], Session] = Session.checked,
+    model: Path | None = None,
+) -> Job:
     """Merge the settings file with the command line. Other `options` are settings by name.
 
-    `unread` are the settings that this command does not read.
+    `adapt` turns a new fit's session into that of the command.
     """
     saved = saved_settings(model) if model else None
     given = {key: value for key, value in options.items() if value not in (None, ())}
@@ -60,7 +110,7 @@ def open_job(options: dict[str, Any], *unread: Unread, model: Path | None = None
             if retriever.remote and name in only_found:
                 raise untrusted(f"the remote source {name!r}")
     if not saved:
-        warn_unread(session, *unread)
+        session = adapt(session)
     return Job(Path(table or in_file), session, model, (config,) if config else ())
 
 

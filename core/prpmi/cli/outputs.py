@@ -11,11 +11,11 @@ from filelock import FileLock, Timeout
 
 from prpmi.cli.job import Job
 from prpmi.cli.terminal import say
-from prpmi.files.streams import is_stream
+from prpmi.io.streams import is_stream
 from prpmi.shared.atomic import remove_drafts, require_writable, unreadable_by
 from prpmi.shared.cache import DiskCache, cache_folder
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.outputs import is_own_output
+from prpmi.shared.folders import is_own_output
 
 _RECEIPT_DAYS = 3_650
 

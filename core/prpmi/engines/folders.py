@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from prpmi.engines.partitions import Partition, Partitions, overlap
-from prpmi.engines.workers import ray_workers
-from prpmi.files.streams import is_stream
+from prpmi.engines.ray import ray_workers
+from prpmi.io.streams import is_stream
 from prpmi.pipeline.fill import Filler
-from prpmi.pipeline.records import Summary
+from prpmi.pipeline.summary import Summary
 from prpmi.shared.atomic import atomic_path
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.progress import track

@@ -5,17 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prpmi.files.listing import listing
-from prpmi.files.opening import open_table
-from prpmi.files.records import Chunk, Fill, Patch, Table
-from prpmi.files.settings import FileSettings
-from prpmi.files.table_file import SUFFIXES, UNSUPPORTED_SUFFIXES, split_name
+from prpmi.io.opening import open_table
+from prpmi.io.table import SUFFIXES, UNSUPPORTED_SUFFIXES, Chunk, Fill, Table, split_name
 from prpmi.pipeline.fill import Filler
-from prpmi.pipeline.records import CellOutcome, Summary
-from prpmi.pipeline.run import fill_table
-from prpmi.settings import Settings
+from prpmi.pipeline.run import fill_file
+from prpmi.pipeline.summary import Summary
+from prpmi.settings import FileSettings, Settings
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.outputs import CELLS_FOLDER
+from prpmi.shared.folders import CELLS_FOLDER
 
 _PASSED_OVER = (".", "_", "~$")
 
@@ -71,18 +68,8 @@ class Partition:
         """Write the filled file and its cells file."""
         for path in (self.target, self.cells):
             path.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            open_table(self.source, filler.settings.file) as table,
-            listing(self.cells, CellOutcome._fields) as write_cells,
-        ):
-            summary = filler.summary(table)
-
-            def patches() -> Iterator[Patch]:
-                for filled in fill_table(table, filler, summary, self.indicators):
-                    write_cells(map(CellOutcome.flat, filled.outcomes))
-                    yield filled.patch
-
-            table.write(self.target, patches())
+        with open_table(self.source, filler.settings.file) as table:
+            summary = fill_file(table, filler, self.target, self.cells, self.indicators)
         return replace(summary, notes=[f"{self.source.name}: {note}" for note in table.notes])
 
 

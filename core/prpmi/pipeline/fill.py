@@ -5,23 +5,64 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from prpmi.choose.direct import choose_direct
-from prpmi.choose.records import Choices
-from prpmi.files.records import Chunk, Table
-from prpmi.pipeline import exact, reasons
+from prpmi.io.table import Chunk, Table
+from prpmi.pipeline import rules as exact
 from prpmi.pipeline.model import Model
-from prpmi.pipeline.plan import asked_rows
-from prpmi.pipeline.profiling import fillable
-from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
-from prpmi.pipeline.sample import Gaps, parse
+from prpmi.pipeline.plan import asked_rows, fillable
 from prpmi.pipeline.session import Session
-from prpmi.profile.rows import Rows
-from prpmi.propose.records import Questions
+from prpmi.pipeline.summary import CellOutcome, ColumnSummary, Summary
+from prpmi.profile.sample import Gaps, parse
+from prpmi.profile.schema import Rows
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.gather import Gatherer
 from prpmi.settings import Settings
-from prpmi.shared.arrays import Bools, Ints, Texts
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.shared.errors import PrpmiError
+from prpmi.stacking.choices import Choices, choose_direct
+from prpmi.types import Samples
+
+BLANK_ROW = "the row has no known cell"
+NOT_FOUND = "No value was found."
+NOT_LEARNED = "The model has not learned this column."
+NOT_STORABLE = "The column's type or the file's encoding cannot hold the value."
+PAST_CAP = "Not looked up: past the query cap (retrieval.max_queries)."
+
+LIKELY = 0.5
+"""Above this confidence, a value is more likely right than wrong."""
+
+
+def for_column(name: str, model: Model, settings: Settings) -> str:
+    """Why none of a column's gaps is tried, or ""."""
+    if name in settings.leave:
+        return "Left as asked (--leave)."
+    if settings.fill and name not in settings.fill:
+        return "Not among the columns to fill (--fill)."
+    if name in model.empty and not (name in settings.fill and model.retrievers):
+        return "The column has no known value, so there is nothing to learn from."
+    return ""
+
+
+def for_confidences(name: str, confidences: Floats, model: Model, settings: Settings) -> Texts:
+    """For each fill, why it is too doubtful to write, or "". NaN is an unmeasured confidence."""
+    reasons = np.full(len(confidences), "", dtype=object)
+    if model.schema.columns[name].mostly_unique and not settings.every_gap:
+        reasons[confidences <= LIKELY] = (
+            "Values here are mostly unique, and no guess is more likely right than wrong "
+            "(--every-gap writes one)."
+        )
+    if settings.min_confidence:
+        reasons[~(confidences >= settings.min_confidence)] = (
+            f"Confidence does not reach {settings.min_confidence:g} (--min-confidence)."
+        )
+    if settings.precision:
+        scores = model.columns[name].scores if name in model.columns else None
+        least = np.inf if scores is None else scores.threshold(settings.precision)
+        reasons[~(confidences >= least)] = (
+            f"Held-back cells do not show such fills to be {settings.precision:.0%} right "
+            "(--precision)."
+        )
+    return reasons
+
 
 FALLBACK = "fallback"
 _FALLBACK_TRUST = 0.5
@@ -37,7 +78,7 @@ class Attempt:
     first: int
     """The number of the first row."""
     outcomes: list[CellOutcome] = field(default_factory=list)
-    asked: dict[str, tuple[Ints, Questions]] = field(default_factory=dict)
+    asked: dict[str, tuple[Ints, Samples]] = field(default_factory=dict)
     """The cells that each column's model was asked about, with their evidence."""
 
 
@@ -57,6 +98,11 @@ class Filler:
             raise PrpmiError(
                 f"The model was fitted with these retrievers: {needed}. This run has: {given}. "
                 "A saved model turns none on: name the same ones, or fit again."
+            )
+        if lacking := [name for name in model.methods if name not in session.methods]:
+            raise PrpmiError(
+                f"The model was fitted with the method {lacking[0]!r}. A saved model turns no "
+                "plugin on: name it again with --plugin, or in `retrievers`."
             )
         for name, retriever in session.retrievers.items():
             with blaming(name):
@@ -84,7 +130,7 @@ class Filler:
         """A summary with nothing counted yet."""
         columns = {n: ColumnSummary(n, c.kind) for n, c in self.model.schema.columns.items()}
         for name, learned in self.model.columns.items():
-            columns[name].grades, columns[name].reliance = learned.grades, learned.reliance
+            columns[name].scores, columns[name].importances = learned.scores, learned.importances
             columns[name].deviation = learned.deviation
         notes = [*table.notes, *self.model.notes]
         notes += self.model.rulebook.findings(self.model.gappy or self.model.columns)
@@ -92,9 +138,9 @@ class Filler:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
         return Summary(columns, notes)
 
-    def fill(self, chunk: Chunk) -> list[CellOutcome]:
-        """What becomes of each gap, by row and then column."""
-        return self.attempt(*parse(self.model.schema, chunk), chunk.start + 1).outcomes
+    def fill(self, chunk: Chunk) -> list[list[CellOutcome]]:
+        """What becomes of each gap, by row and then column. See `FillChunk`."""
+        return [self.attempt(*parse(self.model.schema, chunk), chunk.start + 1).outcomes]
 
     def attempt(self, rows: Rows, gaps: Gaps, first: int = 1, only: Sequence[str] = ()) -> Attempt:
         """Settle what the rules can, guess the rest, and make the guesses obey the rules.
@@ -118,23 +164,23 @@ class Filler:
         attempt.outcomes.sort(key=lambda outcome: outcome.row)
         return attempt
 
-    def ask(self, name: str, rows: Rows) -> tuple[Questions, Bools]:
-        """Questions about `name` in rows where it is blank, and which of them were looked up."""
+    def ask(self, name: str, rows: Rows) -> tuple[Samples, Bools]:
+        """Samples about `name` in rows where it is blank, and which of them were looked up."""
         column = self.model.schema.columns[name]
         if not self.gatherer:
-            return Questions(column, rows, [()] * len(rows)), np.ones(len(rows), dtype=bool)
+            return Samples(column, rows, [()] * len(rows)), np.ones(len(rows), dtype=bool)
         found = self.gatherer.gather(name, rows)
-        return self.model.sieve.sift(Questions(column, rows, found.evidence)), found.asked
+        return self.model.evidence_filter.sift(Samples(column, rows, found.evidence)), found.asked
 
     def _barred(self, name: str, rows: Rows, gaps: Gaps) -> Texts:
         """For each row, why a gap in `name` may not be guessed, or ""."""
-        if refusal := reasons.for_column(name, self.model, self.settings):
+        if refusal := for_column(name, self.model, self.settings):
             return np.full(len(rows), refusal, dtype=object)
         return self.model.guards.reasons(name, rows, gaps, self.settings)
 
     def _may_be_stated(self, name: str) -> bool:
         """Whether outside evidence may fill the gaps that are barred from guesses."""
-        refused = reasons.for_column(name, self.model, self.settings)
+        refused = for_column(name, self.model, self.settings)
         return bool(self.gatherer and not refused and self.model.guards.yields_to_evidence(name))
 
     def _guess(
@@ -145,7 +191,7 @@ class Filler:
         guarded = bars[cells]
         tried = (guarded == "") | self._may_be_stated(name)
         if name not in self.model.columns and name not in self.model.empty:
-            guarded, tried = np.where(guarded == "", reasons.NOT_LEARNED, guarded), tried & False
+            guarded, tried = np.where(guarded == "", NOT_LEARNED, guarded), tried & False
         for cell, reason in zip(cells[~tried].tolist(), guarded[~tried], strict=True):
             yield CellOutcome(attempt.first + cell, name, reason=reason), False
         if tried.any():
@@ -154,53 +200,53 @@ class Filler:
     def _try(
         self, name: str, cells: Ints, guarded: Texts, attempt: Attempt
     ) -> Iterator[tuple[CellOutcome, bool]]:
-        questions, asked = self.ask(name, attempt.rows.take(cells))
-        attempt.asked[name] = (cells, questions)
+        samples, asked = self.ask(name, attempt.rows.take(cells))
+        attempt.asked[name] = (cells, samples)
         learned = self.model.columns.get(name)
-        firsts, kinds = _distinct(questions)
-        questions = questions.take(firsts)
-        choices = learned.choose(questions) if learned else choose_direct(questions)
-        blank = (np.array(list(questions.rows.text.values())) == "").all(axis=0)
+        firsts, kinds = _distinct(samples)
+        samples = samples.take(firsts)
+        choices = learned.choose(samples) if learned else choose_direct(samples)
+        blank = (np.array(list(samples.rows.text.values())) == "").all(axis=0)
         trusted = choices.confidences * np.where(blank, _FALLBACK_TRUST, 1)[:, None]
         choices = replace(choices, confidences=trusted)
         numbers = attempt.first + cells
-        outcomes = list(_outcomes(name, numbers[firsts].tolist(), choices, questions))
+        outcomes = list(_outcomes(name, numbers[firsts].tolist(), choices, samples))
         for index, (number, kind) in enumerate(zip(numbers.tolist(), kinds.tolist(), strict=True)):
             outcome, outside = outcomes[kind]
             if outcome.row != number:
                 outcome = outcome._replace(row=number)
             if blank[kind]:
-                outcome = outcome._replace(method=FALLBACK, source="", evidence=reasons.BLANK_ROW)
-            stated = outside and (outcome.confidence or 1) > reasons.LIKELY
+                outcome = outcome._replace(method=FALLBACK, source="", evidence=BLANK_ROW)
+            stated = outside and (outcome.confidence or 1) > LIKELY
             if not outcome.value or (guarded[index] and not stated):
-                outcome = left_open(outcome, guarded[index] or reasons.NOT_FOUND, guarded=True)
+                outcome = left_open(outcome, guarded[index] or NOT_FOUND, guarded=True)
             if not asked[index]:
-                outcome = outcome._replace(reason=f"{outcome.reason} {reasons.PAST_CAP}".lstrip())
+                outcome = outcome._replace(reason=f"{outcome.reason} {PAST_CAP}".lstrip())
             yield outcome, stated
 
     def _without_doubtful(self, name: str, outcomes: list[CellOutcome]) -> Iterator[CellOutcome]:
         confidences = np.array([outcome.confidence for outcome in outcomes], dtype=float)
-        doubts = reasons.for_confidences(name, confidences, self.model, self.settings)
+        doubts = for_confidences(name, confidences, self.model, self.settings)
         for outcome, doubt in zip(outcomes, doubts, strict=True):
             doubted = doubt and outcome.value
             yield left_open(outcome, f"{doubt} {outcome.reason}".rstrip()) if doubted else outcome
 
 
-def _distinct(questions: Questions) -> tuple[Ints, Ints]:
-    """The first of each set of equal questions, and each question's place among those."""
-    columns = (cells.tolist() for cells in questions.rows.text.values())
+def _distinct(samples: Samples) -> tuple[Ints, Ints]:
+    """The first of each set of equal samples, and each sample's place among those."""
+    columns = (cells.tolist() for cells in samples.rows.text.values())
     seen: dict[tuple[object, ...], int] = {}
-    keys = zip(*columns, map(tuple, questions.evidence), strict=True)
+    keys = zip(*columns, map(tuple, samples.evidence), strict=True)
     firsts = [seen.setdefault(key, cell) for cell, key in enumerate(keys)]
     return np.unique(firsts, return_inverse=True)
 
 
 def _outcomes(
-    name: str, rows: list[int], choices: Choices, questions: Questions
+    name: str, rows: list[int], choices: Choices, samples: Samples
 ) -> Iterator[tuple[CellOutcome, bool]]:
     """Each cell's best choice, and whether outside evidence states it."""
     bounds = [["", ""]] * len(rows)
-    if choices.bounds is not None and (form := questions.column.form):
+    if choices.bounds is not None and (form := samples.column.form):
         bounds = form.format(choices.bounds.ravel()).reshape(-1, 2).tolist()
     ranked = zip(rows, choices.values.tolist(), choices.confidences.tolist(), bounds, strict=True)
     for index, (row, values, chances, (low, high)) in enumerate(ranked):

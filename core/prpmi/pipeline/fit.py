@@ -1,90 +1,196 @@
-"""Carry out a plan, and gather all that it learns into a model."""
+"""Fit the methods, stack their out-of-fold predictions, and gather all that into a model."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from prpmi.choose.equations.rulebook import Rulebook
-from prpmi.choose.records import Grades
-from prpmi.pipeline.columns import fit_columns
-from prpmi.pipeline.lesson import prepare_lesson
-from prpmi.pipeline.methods import METHODS, Methods
-from prpmi.pipeline.model import ColumnModel, Model
+from prpmi.constraints.rulebook import Rulebook, RuleScores
+from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
-from prpmi.propose.records import Lesson
+from prpmi.plugins.protocols import TableMethod
 from prpmi.retrieve.calls import blaming
+from prpmi.retrieve.relevance.chat import useful_fields
+from prpmi.retrieve.relevance.scorer import fit_scorer
 from prpmi.settings import storable
+from prpmi.shared.threads import parallel_map
+from prpmi.stacking.choices import CVScores, PassThrough
+from prpmi.stacking.classes import fit_class_stacker
+from prpmi.stacking.numbers import fit_number_stacker
+from prpmi.stacking.sampling import find_features, fit_sampler
+from prpmi.types import Coverage, FitResult, LabeledSamples, TrainingData
 
 _SELDOM_SEEN = 0.5
 
+Results = dict[str, list[FitResult]]
 
-def fit_model(plan: Plan, methods: Methods | None = None, draws: bool = False) -> Model:
-    """Carry out a plan, with the preset's methods unless others are given.
 
-    With `draws`, also learn what multiple imputation and quick completion need.
-    """
-    lesson, sieve = prepare_lesson(plan)
-    settings, profile = lesson.settings, plan.profile
-    plain = settings.preset == "paper"
-    book = Rulebook((), {}, {}) if plain else Rulebook.learn(lesson.rows, lesson.columns)
-    methods = methods or METHODS[settings.preset]
-    fitted = fit_columns(lesson, methods, book, draws and not plain)
-    if draws and not plain:
-        fitted |= _with_twins(lesson, Methods(methods.cheap), book, fitted)
-    columns = {
-        name: model if plan.held[name].comparable else replace(model, grades=None)
-        for name, model in fitted.items()
-    }
+def fit_model(plan: Plan, draws: bool = False) -> Model:
+    """Carry out a plan. With `draws`, also fit what multiple imputation needs."""
+    session, stacked = plan.session, plan.session.settings.recipe.stacked
+    data, evidence_filter = _with_evidence(plan)
+    book = Rulebook.learn(data.rows, data.columns) if stacked else Rulebook((), {}, {})
+    columns = fit_columns(data, session.methods.values(), book, draws and stacked)
+    if draws and stacked:
+        cheap = [method for method in session.methods.values() if not method.costly]
+        columns |= _with_partners(data, cheap, book, columns)
     states = {}
-    for name, retriever in plan.session.retrievers.items():
+    for name, retriever in session.retrievers.items():
         with blaming(name):
             states[name] = retriever.state()
     return Model(
-        settings=storable(settings),
-        header=profile.header,
-        schema=profile.schema,
-        guards=profile.guards,
+        settings=storable(session.settings),
+        header=plan.header,
+        schema=plan.schema,
+        guards=plan.guards,
         rulebook=book,
-        columns=columns,
+        columns={
+            name: model if data.examples[name].comparable else replace(model, scores=None)
+            for name, model in columns.items()
+        },
         gappy=plan.gappy,
-        empty=tuple(name for name in profile.schema.columns if not profile.rows.known(name).any()),
+        empty=tuple(name for name in data.columns if not data.rows.known(name).any()),
         retrievers=states,
         queries=plan.queries,
-        sieve=sieve,
+        evidence_filter=evidence_filter,
         notes=plan.notes,
+        methods=tuple(name for name in session.methods if name in session.runtime.turned_on),
     )
 
 
-def _with_twins(
-    lesson: Lesson, methods: Methods, book: Rulebook, models: Mapping[str, ColumnModel]
+def fit_columns(
+    data: TrainingData, methods: Collection[TableMethod], book: Rulebook, draws: bool
 ) -> dict[str, ColumnModel]:
-    """The models that gain from a twin, which sees the cells that were hidden with the examples.
+    """Fit the cheap methods and stack them, then the costly ones where they can help."""
+    results: Results = {name: [] for name in data.examples}
+    models: dict[str, ColumnModel] = {}
+
+    def stack(name: str) -> ColumnModel:
+        model = _stack(data, data.examples[name], results[name], book)
+        cheap = models[name].ensemble if name in models and not model.deviation else None
+        return replace(model, cheap=cheap)
+
+    for costly in (False, True):
+        served = _fit_methods(data, [one for one in methods if one.costly == costly], results)
+        names = [name for name in results if name in served or not costly]
+        models |= zip(names, list(parallel_map(stack, names)), strict=True)
+        data = replace(
+            data,
+            accuracy={
+                n: m.scores.accuracy() for n, m in models.items() if m.scores and not m.deviation
+            },
+            importances={name: model.importances for name, model in models.items()},
+        )
+    features = find_features(data.rows, data.columns) if draws else []
+    for name, model in models.items() if draws else ():
+        sampler = fit_sampler(data.examples[name], results[name], model.ensemble.stacker, features)
+        models[name] = replace(model, ensemble=replace(model.ensemble, sampler=sampler))
+        if fragile := [one for one in results[name] if not one.handles_gaps]:
+            sturdy = [one for one in results[name] if one.handles_gaps]
+            fallback = _stack(data, data.examples[name], sturdy, book).ensemble
+            models[name] = replace(
+                models[name], needs=dict(fragile[-1].importances), fallback=fallback
+            )
+    return models
+
+
+def _with_evidence(plan: Plan) -> tuple[TrainingData, EvidenceFilter]:
+    """The training data with each known cell's useful evidence, and the filter that kept it."""
+    data, examples = plan.data, dict(plan.data.examples)
+    if not plan.gatherer:
+        return data, EvidenceFilter()
+    known = {name: one.samples.rows for name, one in examples.items()}
+    folds = {name: data.folds[one.positions] for name, one in examples.items()}
+    for name, found in plan.gatherer.teach(known, folds).items():
+        samples = replace(examples[name].samples, evidence=found.evidence)
+        examples[name] = replace(examples[name], samples=samples, asked=found.asked)
+    kept = EvidenceFilter(
+        useful_fields(examples, data.settings), fit_scorer(examples, data.settings)
+    )
+    examples = {name: replace(e, samples=kept.sift(e.samples)) for name, e in examples.items()}
+    return replace(data, examples=examples), kept
+
+
+def _fit_methods(data: TrainingData, methods: Sequence[TableMethod], results: Results) -> set[str]:
+    """Add what the methods learn to `results`, and return the columns that they serve."""
+    served = set()
+    for method in methods if results else ():
+        covered = {
+            n: max((r.covers for r in rs), default=Coverage.NONE) for n, rs in results.items()
+        }
+        for result in method.fit(replace(data, covered=covered)):
+            results[result.column].append(result)
+            served.add(result.column)
+    return served
+
+
+def _stack(
+    data: TrainingData, examples: LabeledSamples, results: Sequence[FitResult], book: Rulebook
+) -> ColumnModel:
+    """Fit one column's stacker, and cross-validate it."""
+    predictors, seed = tuple(one.predictor for one in results), data.settings.seed
+    parts = [one.importances for one in results]
+    one_pass = next((one.one_pass for one in results if one.one_pass), None)
+    if not data.settings.recipe.stacked:
+        return ColumnModel(Ensemble(predictors, PassThrough()), None, {})
+    if examples.numbers is None:
+        stacker, scores = fit_class_stacker(examples, results, seed)
+        importances = _weighted(parts, stacker.shares)
+        return ColumnModel(
+            Ensemble(predictors, stacker), scores or None, importances, None, one_pass
+        )
+    ruled = RuleScores.of(book, examples)
+    unruled = replace(examples, asked=examples.asked & ~ruled.settled)
+    blender, scores = fit_number_stacker(unruled, results, seed)
+    share = float(ruled.settled.mean())
+    return ColumnModel(
+        Ensemble(predictors, blender),
+        ruled.beside(scores) or None,
+        _weighted([_weighted(parts, blender.shares), ruled.importances], (1 - share, share)),
+        blender.scale.deviation,
+        one_pass,
+    )
+
+
+def _weighted(parts: Sequence[Mapping[str, float]], shares: Sequence[float]) -> dict[str, float]:
+    """The weighted mean of several methods' feature importances."""
+    total: Counter[str] = Counter()
+    for importances, share in zip(parts, shares, strict=True):
+        total.update({name: share * weight for name, weight in importances.items()})
+    return {name: weight / total.total() for name, weight in total.most_common() if weight > 0}
+
+
+def _with_partners(
+    data: TrainingData,
+    methods: Sequence[TableMethod],
+    book: Rulebook,
+    models: Mapping[str, ColumnModel],
+) -> dict[str, ColumnModel]:
+    """Add an ensemble that sees the columns which were masked with the examples, where it gains.
 
     Those cells are gaps in this table, but a draw fills them, and a later table may have them.
     """
     examples, partners = {}, {}
-    for name, posed in lesson.examples.items():
-        whole = lesson.rows.take(posed.positions).hide({name: np.ones(len(posed), dtype=bool)})
+    for name, masked in data.examples.items():
+        whole = data.rows.take(masked.positions).hide({name: np.ones(len(masked), dtype=bool)})
         partners[name] = tuple(
             other
             for other in whole.text
-            if posed.questions.rows.known(other).sum() < _SELDOM_SEEN * whole.known(other).sum()
+            if masked.samples.rows.known(other).sum() < _SELDOM_SEEN * whole.known(other).sum()
         )
         if partners[name]:
-            examples[name] = replace(posed, questions=replace(posed.questions, rows=whole))
-    if not examples:
-        return {}
-    wanted = {name: lesson.wanted[name] for name in examples}
-    twins = fit_columns(replace(lesson, examples=examples, wanted=wanted), methods, book, True)
+            examples[name] = replace(masked, samples=replace(masked.samples, rows=whole))
+    wanted = {name: data.wanted[name] for name in examples}
+    fitted = fit_columns(replace(data, examples=examples, wanted=wanted), methods, book, True)
     return {
-        name: replace(models[name], partners=partners[name], twin=twin)
-        for name, twin in twins.items()
-        if _loss(twin.grades) < _loss(models[name].grades)
+        name: replace(models[name], partners=partners[name], partnered=model.ensemble)
+        for name, model in fitted.items()
+        if _loss(model.scores) < _loss(models[name].scores)
     }
 
 
-def _loss(grades: Grades | None) -> float:
-    if grades is None:
+def _loss(scores: CVScores | None) -> float:
+    if scores is None:
         return np.inf
-    return 1 - grades.accuracy() if grades.errors is None else float(np.abs(grades.errors).mean())
+    return 1 - scores.accuracy() if scores.errors is None else float(np.abs(scores.errors).mean())

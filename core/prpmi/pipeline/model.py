@@ -1,97 +1,102 @@
 """All that a fit learns."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from prpmi.choose.equations.rulebook import Rulebook
-from prpmi.choose.one_pass import OnePass
-from prpmi.choose.records import Choices, Chooser, Grades
-from prpmi.choose.sampling import Sampler
-from prpmi.gaps.guards import Guards
-from prpmi.plugins.records import Field
+from prpmi.constraints.rulebook import Rulebook
+from prpmi.methods.network.model import OnePass
+from prpmi.plugins.protocols import Field
+from prpmi.profile.missingness.guards import Guards
 from prpmi.profile.schema import Schema
-from prpmi.propose.records import Candidates, Citation, Proposal, Proposer, Questions
 from prpmi.retrieve.queries import QueryPlan
-from prpmi.retrieve.relevance.learning import Scorer
+from prpmi.retrieve.relevance.scorer import Scorer
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Ints
+from prpmi.stacking.choices import Choices, CVScores, Stacker
+from prpmi.stacking.sampling import Sampler
+from prpmi.types import Citation, Prediction, Predictor, Samples
 
 _MOST_LACKING = 0.4
 _SURE = 0.9
 
 
 @dataclass(frozen=True)
-class ColumnModel:
-    """The proposers of one column, and the chooser among them."""
+class Ensemble:
+    """Some fitted methods, and the stacker that combines their predictions."""
 
-    proposers: tuple[Proposer, ...]
-    chooser: Chooser
-    grades: Grades | None
-    """None where no cells like the real gaps could be held back."""
-    reliance: dict[str, float]
-    deviation: float | None = None
-    """The standard deviation of a numeric column's known values."""
+    predictors: tuple[Predictor, ...]
+    stacker: Stacker
     sampler: Sampler | None = None
-    """None unless the fit was readied for multiple imputation."""
-    one_pass: OnePass | None = None
-    """None unless the network serves the column."""
-    sparse: "Sparse | None" = None
-    partners: tuple[str, ...] = ()
-    """The columns that went missing with this one, so that the proposers learned without them."""
-    twin: "ColumnModel | None" = None
-    """A model that learned with the partners, for the rows that have one."""
-    quick: "ColumnModel | None" = None
-    """The cheap methods alone. Where they are sure, the costly ones are not asked."""
+    """None unless it was fitted for multiple imputation too."""
 
-    def divide(self, questions: Questions) -> list[tuple["ColumnModel", Ints]]:
-        """The models that answer these questions, each with its cells."""
-        partnered = np.zeros(len(questions), dtype=bool)
-        for name in self.partners:
-            partnered |= questions.rows.known(name)
-        parts = [(self, ~partnered), (self.twin or self, partnered)]
-        return [(model, np.flatnonzero(cells)) for model, cells in parts if cells.any()]
+    def predict(self, samples: Samples, start: int = 0) -> list[tuple[str, Prediction]]:
+        """The name and the prediction of each method, from `start` on."""
+        return [(one.method, one.predict(samples)) for one in self.predictors[start:]]
 
-    def propose(self, questions: Questions) -> list[tuple[str, Proposal]]:
-        """Each proposer's method and proposal."""
-        return [(proposer.method, proposer.propose(questions)) for proposer in self.proposers]
-
-    def choose(self, questions: Questions) -> Choices:
-        """The best values for each question."""
-        if self.twin is None or not len(questions):
-            return self._choose(questions)
-        parts = self.divide(questions)
-        return _joined([(cells, model._choose(questions.take(cells))) for model, cells in parts])
-
-    def _choose(self, questions: Questions) -> Choices:
-        if self.quick is None:
-            return self.chooser.choose(questions, self.propose(questions))
-        cheap = self.quick.propose(questions)
-        first = self.quick.chooser.choose(questions, cheap)
-        unsure = np.flatnonzero(first.confidences[:, 0] < _SURE)
-        if not len(unsure):
-            return first
-        doubted = questions.take(unsure)
-        proposals: list[tuple[str, Proposal]] = [
-            *((method, cast(Candidates, offer).of_cells(unsure)) for method, offer in cheap),
-            *((one.method, one.propose(doubted)) for one in self.proposers[len(cheap) :]),
-        ]
-        second = self.chooser.choose(doubted, proposals)
-        return _joined([(np.arange(len(questions)), first), (unsure, second)])
+    def choose(self, samples: Samples) -> Choices:
+        """The best values for each sample."""
+        return self.stacker.choose(samples, self.predict(samples))
 
 
 @dataclass(frozen=True)
-class Sparse:
-    """A stand-in for records that lack much of what a column's model `needs`."""
+class ColumnModel:
+    """The ensemble of one column, with those that stand in for it in some rows."""
 
-    needs: dict[str, float]
-    model: ColumnModel
+    ensemble: Ensemble
+    scores: CVScores | None
+    """None where no cells like the real gaps could be held out."""
+    importances: dict[str, float]
+    deviation: float | None = None
+    """The standard deviation of a numeric column's known values."""
+    one_pass: OnePass | None = None
+    cheap: Ensemble | None = None
+    """The cheap methods alone. Where they are sure, the costly ones are not asked."""
+    partners: tuple[str, ...] = ()
+    """The columns that go missing with this one, so that `ensemble` learned without them."""
+    partnered: Ensemble | None = None
+    """For the rows that do have a partner."""
+    needs: dict[str, float] = field(default_factory=dict)
+    fallback: Ensemble | None = None
+    """In a model of format 1: for a record to complete that lacks much of what `ensemble` needs."""
 
-    def suits(self, empty: Collection[str]) -> bool:
-        """Whether a record with these fields `empty` is one of them."""
-        return sum(self.needs.get(name, 0) for name in empty) > _MOST_LACKING
+    def route(self, samples: Samples) -> list[tuple[Ensemble, Ints]]:
+        """The ensembles that answer these samples, each with its cells."""
+        partnered = np.zeros(len(samples), dtype=bool)
+        for name in self.partners:
+            partnered |= samples.rows.known(name)
+        parts = [(self.ensemble, ~partnered), (self.partnered or self.ensemble, partnered)]
+        return [(ensemble, np.flatnonzero(cells)) for ensemble, cells in parts if cells.any()]
+
+    def choose(self, samples: Samples) -> Choices:
+        """The best values for each sample."""
+        if self.partnered is None or not len(samples):
+            return self._cascade(self.ensemble, samples)
+        parts = self.route(samples)
+        return _joined([(cells, self._cascade(one, samples.take(cells))) for one, cells in parts])
+
+    def lacking(self, empty: Collection[str]) -> "ColumnModel":
+        """The model for a record in which these fields are `empty`."""
+        if self.fallback and sum(self.needs.get(name, 0) for name in empty) > _MOST_LACKING:
+            return ColumnModel(self.fallback, self.scores, self.importances)
+        return self
+
+    def _cascade(self, ensemble: Ensemble, samples: Samples) -> Choices:
+        if self.cheap is None or ensemble is not self.ensemble:
+            return ensemble.choose(samples)
+        cheap = self.cheap.predict(samples)
+        first = self.cheap.stacker.choose(samples, cheap)
+        unsure = np.flatnonzero(first.confidences[:, 0] < _SURE)
+        if not len(unsure):
+            return first
+        doubted = samples.take(unsure)
+        predictions = [(name, one.of_cells(unsure)) for name, one in cheap]
+        second = ensemble.stacker.choose(
+            doubted, predictions + ensemble.predict(doubted, len(cheap))
+        )
+        return _joined([(np.arange(len(samples)), first), (unsure, second)])
 
 
 def _joined(parts: Sequence[tuple[Ints, Choices]]) -> Choices:
@@ -114,23 +119,23 @@ def _joined(parts: Sequence[tuple[Ints, Choices]]) -> Choices:
 
 
 @dataclass(frozen=True)
-class Sieve:
+class EvidenceFilter:
     """Keeps the evidence that is worth reading."""
 
     fields: dict[str, tuple[str, ...]] | None = None
     """The fields to keep for each column, if not all."""
     scorer: Scorer | None = None
 
-    def sift(self, questions: Questions) -> Questions:
-        """The same questions with their useful fields, and their passages ranked."""
-        if self.fields is not None and questions.column.name in self.fields:
-            kept = self.fields[questions.column.name]
+    def sift(self, samples: Samples) -> Samples:
+        """The same samples with their useful fields, and their passages ranked."""
+        if self.fields is not None and samples.column.name in self.fields:
+            kept = self.fields[samples.column.name]
             evidence = [
                 [item for item in found if not isinstance(item, Field) or item.name in kept]
-                for found in questions.evidence
+                for found in samples.evidence
             ]
-            questions = replace(questions, evidence=evidence)
-        return self.scorer.rank(questions) if self.scorer else questions
+            samples = replace(samples, evidence=evidence)
+        return self.scorer.rank(samples) if self.scorer else samples
 
 
 @dataclass(frozen=True)
@@ -151,5 +156,7 @@ class Model:
     retrievers: dict[str, Any]
     """Each retriever's state, by name."""
     queries: QueryPlan | None
-    sieve: Sieve
+    evidence_filter: EvidenceFilter
     notes: tuple[str, ...]
+    methods: tuple[str, ...] = ()
+    """The plugins' methods that it holds, which the user must turn on again."""

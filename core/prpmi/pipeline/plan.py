@@ -1,27 +1,25 @@
-"""Settle what a fit will learn and ask. `--dry-run` stops here."""
+"""Profile a table, and settle what a fit will learn and ask. `--dry-run` stops here."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from prpmi.files.records import Table
-from prpmi.gaps.guards import Guards
-from prpmi.gaps.holdout import HeldBack, Holdout
-from prpmi.pipeline.profiling import Profile, fillable, profile_table
-from prpmi.pipeline.sample import Gaps, join_chunks, parse, parse_table
+from prpmi.io.table import Table
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import KnownCells
-from prpmi.profile.rows import Rows
-from prpmi.profile.schema import Schema
-from prpmi.propose.records import Whole
-from prpmi.retrieve.calls import blaming
-from prpmi.retrieve.chat import disclose_chat
+from prpmi.profile.missingness.guards import Guards, learn_guards
+from prpmi.profile.sample import Gaps, join_chunks, parse, parse_table, read_schema, shuffled
+from prpmi.profile.schema import Rows, Schema
+from prpmi.profile.timeline import find_timeline
 from prpmi.retrieve.gather import Gatherer
 from prpmi.retrieve.queries import QueryPlan, plan_queries
+from prpmi.retrieve.relevance.chat import disclose_chat
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools
+from prpmi.types import N_FOLDS, TrainingData, WholeTable
+from prpmi.validation.holdout import Holdout
 
 _MOST_DISCLOSED_ROWS = 200_000
 MOST_SERIES_CELLS = 10_000_000
@@ -33,30 +31,24 @@ class Plan:
     """A profiled table with its retrievers ready. Nothing has left the machine yet."""
 
     session: Session
-    profile: Profile
-    wanted: dict[str, Bools]
-    """Each column to learn, with the gaps that no guard keeps open."""
-    held: dict[str, HeldBack]
-    """The known cells of those columns that have any."""
+    header: tuple[str, ...]
+    schema: Schema
+    guards: Guards
+    data: TrainingData
+    """The sample in a seeded order. Its examples have no evidence yet."""
+    gaps: Gaps
     gappy: tuple[str, ...]
-    """The columns that have gaps."""
-    queries: QueryPlan | None
-    gatherer: Gatherer | None
+    """The columns that have gaps, in the sample or outside it."""
     notes: tuple[str, ...]
-    whole: Whole | None
-    """All rows, where the profile holds only a sample of a series."""
+    queries: QueryPlan | None = None
+    gatherer: Gatherer | None = None
 
     def disclosure(self, table: Table | None) -> list[str]:
         """What fitting, and then filling `table`, would send off this machine."""
-        known = {name: held.rows for name, held in self.held.items()}
-        profile, settings = self.profile, self.session.settings
-        lines = []
+        lines, settings, wanted = [], self.session.settings, self.data.wanted
         if self.gatherer and self.session.remote:
-            asked = (
-                asked_rows(table, profile.schema, profile.guards, self.wanted, settings)
-                if table
-                else {}
-            )
+            known = {name: one.samples.rows for name, one in self.data.examples.items()}
+            asked = asked_rows(table, self.schema, self.guards, wanted, settings) if table else {}
             lines = self.gatherer.disclose(known, asked)
         return [*lines, *disclose_chat(settings)]
 
@@ -67,28 +59,56 @@ def make_plan(
     """Plan to learn the columns with gaps to fill or, for later tables, `every_column`."""
     session = session.naming(table.columns)
     settings = session.settings
-    profile = profile_table(table, settings)
-    rows, gaps, guards = profile.rows, profile.gaps, profile.guards
-    wanted, unseen = {}, _gappy_beyond_sample(table, profile)
-    for name in fillable(profile.schema.columns, settings):
-        if not rows.known(name).any() and name not in settings.fill:
-            continue
+    schema, sample, count = read_schema(table, settings)
+    rows, gaps = shuffled(*parse(schema, sample), settings.seed)
+    timeline = find_timeline(rows, schema.columns, settings)
+    guards = learn_guards(rows, gaps, schema.columns, settings, timeline)
+    notes = [*schema.notes, *([timeline.describe()] if timeline else ())]
+    gappy = {name for name, mask in gaps.items() if mask.any()}
+    if count > len(rows):
+        notes.append(f"Learned from a sample of {len(rows):,} rows (--set max_training_rows=N).")
+        gappy |= _gappy_among(table, schema, gaps.keys() - gappy)
+
+    wanted = {}
+    for name in fillable(schema.columns, settings):
         unguarded = _unguarded(name, rows, gaps, guards, settings)
-        may_be_stated = session.retrievers and gaps[name].any() and guards.yields_to_evidence(name)
-        if every_column or unguarded.any() or may_be_stated or name in unseen:
+        elsewhere = not gaps[name].any() or (session.retrievers and guards.yields_to_evidence(name))
+        needed = every_column or unguarded.any() or (name in gappy and elsewhere)
+        if needed and (rows.known(name).any() or name in settings.fill):
             wanted[name] = unguarded
-    holdout = Holdout(rows, gaps, profile.folds, profile.timeline, settings.seed)
-    held = {
-        name: holdout.hold_back(name, wanted[name]) for name in wanted if rows.known(name).any()
+
+    whole = None
+    if timeline and wanted and count > len(rows):
+        if count * len(schema.columns) > MOST_SERIES_CELLS:
+            notes.append(
+                f"The table has over {MOST_SERIES_CELLS:,} cells, so neighbours in time come from "
+                "the sample alone. For closer fills, run it in parts or --ignore some columns."
+            )
+        else:
+            parsed = parse_table(schema, table, settings.seed)
+            whole = WholeTable(
+                parsed[0], {n: _unguarded(n, *parsed, guards, settings) for n in wanted}
+            )
+
+    folds = np.arange(len(rows)) % N_FOLDS
+    holdout = Holdout(rows, gaps, folds, timeline, settings.seed)
+    examples = {
+        name: holdout.hold_out(schema.columns[name], mask)
+        for name, mask in wanted.items()
+        if rows.known(name).any()
     }
-    gappy = tuple(name for name, mask in gaps.items() if mask.any() or name in unseen)
-    whole, notes = _whole_series(table, profile, wanted, settings)
-    if not session.retrievers:
-        return Plan(session, profile, wanted, held, gappy, None, None, notes, whole)
-    notes = (*notes, *_fit_retrievers(session, profile, list(wanted), origin))
-    queries = plan_queries(rows, profile.schema.columns, settings)
-    gatherer = Gatherer(session.retrievers, queries, settings)
-    return Plan(session, profile, wanted, held, gappy, queries, gatherer, notes, whole)
+    data = TrainingData(
+        rows, folds, schema.columns, examples, settings, session.runtime, timeline, wanted, whole
+    )
+    ordered = tuple(name for name in gaps if name in gappy)
+    plan = Plan(session, tuple(table.columns), schema, guards, data, gaps, ordered, tuple(notes))
+    return _with_retrievers(plan, origin) if session.retrievers else plan
+
+
+def fillable(columns: Iterable[str], settings: Settings) -> list[str]:
+    """Those of `columns` that the user lets us fill."""
+    chosen = (name for name in columns if not settings.fill or name in settings.fill)
+    return [name for name in chosen if name not in settings.leave]
 
 
 def asked_rows(
@@ -117,54 +137,30 @@ def _unguarded(name: str, rows: Rows, gaps: Gaps, guards: Guards, settings: Sett
     return gaps[name] & (guards.reasons(name, rows, gaps, settings) == "")
 
 
-def _whole_series(
-    table: Table, profile: Profile, columns: Collection[str], settings: Settings
-) -> tuple[Whole | None, tuple[str, ...]]:
-    """The rows that a sample of a series needs as neighbours, and the notes so far."""
-    if not (profile.timeline and profile.sampled and columns):
-        return None, profile.notes
-    if profile.count * len(profile.schema.columns) > MOST_SERIES_CELLS:
-        return None, (
-            *profile.notes,
-            f"The table has over {MOST_SERIES_CELLS:,} cells, so neighbours in time come from "
-            "the sample alone. For closer fills, run it in parts or --ignore some columns.",
-        )
-    rows, gaps = parse_table(profile.schema, table, settings.seed)
-    wanted = {name: _unguarded(name, rows, gaps, profile.guards, settings) for name in columns}
-    return Whole(rows, wanted), profile.notes
-
-
-def _gappy_beyond_sample(table: Table, profile: Profile) -> set[str]:
-    """The columns whose only gaps lie outside the training sample."""
-    if not profile.sampled:
-        return set()
-    whole = {name: c for name, c in profile.schema.columns.items() if not profile.gaps[name].any()}
+def _gappy_among(table: Table, schema: Schema, names: Collection[str]) -> set[str]:
+    """Those of the named columns that have a gap anywhere in the table."""
     return {
         name
-        for chunk in (table.chunks() if whole else ())
-        for name, column in whole.items()
-        if not column.gap_texts.isdisjoint(map(str.strip, set(chunk.cells[name])))
+        for chunk in (table.chunks() if names else ())
+        for name in names
+        if not schema.columns[name].gap_texts.isdisjoint(map(str.strip, set(chunk.cells[name])))
     }
 
 
-def _fit_retrievers(
-    session: Session, profile: Profile, targets: Sequence[str], origin: Path | None
-) -> list[str]:
-    settings = session.settings
+def _with_retrievers(plan: Plan, origin: Path | None) -> Plan:
+    data, settings = plan.data, plan.session.settings
+    queries = plan_queries(data.rows, data.columns, settings)
+    gatherer = Gatherer(plan.session.retrievers, queries, settings)
     known = KnownCells(
-        text=profile.rows.text,
-        kinds={name: column.kind for name, column in profile.schema.columns.items()},
-        targets=targets,
-        folds=profile.folds,
+        text=data.rows.text,
+        kinds={name: column.kind for name, column in data.columns.items()},
+        targets=list(data.wanted),
+        folds=data.folds,
         origin=origin,
         device=settings.device,
-        language_models=settings.preset != "fast",
+        language_models=settings.recipe.pretrained,
         seed=settings.seed,
-        masked=session.masked,
+        masked=plan.session.masked,
     )
-    findings: list[str] = []
-    for name, retriever in session.retrievers.items():
-        with blaming(name):
-            retriever.fit(known)
-            findings += retriever.findings()
-    return findings
+    notes = (*plan.notes, *gatherer.fit(known))
+    return replace(plan, queries=queries, gatherer=gatherer, notes=notes)

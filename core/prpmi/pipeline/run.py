@@ -1,23 +1,78 @@
 """Run the pipeline over a whole table."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from prpmi.files.records import Chunk, Patch, Table
-from prpmi.pipeline.draws import draw_chunk
-from prpmi.pipeline.fill import Attempt, Filler
+import numpy as np
+
+from prpmi.io.listing import listing
+from prpmi.io.table import Chunk, Fill, Patch, Table, TableFile
+from prpmi.pipeline.fill import NOT_STORABLE, Filler, left_open
 from prpmi.pipeline.fit import fit_model
-from prpmi.pipeline.methods import Methods
 from prpmi.pipeline.model import Model
-from prpmi.pipeline.patches import indicator_name, make_patch
 from prpmi.pipeline.plan import make_plan
-from prpmi.pipeline.records import CellOutcome, Summary
-from prpmi.pipeline.sample import parse
 from prpmi.pipeline.session import Session
-from prpmi.profile.rows import Rows
+from prpmi.pipeline.summary import CellOutcome, Summary
+from prpmi.profile.schema import Schema
 from prpmi.shared.errors import PrpmiError
+from prpmi.values.kinds import Kind
+
+
+def indicator_name(column: str) -> str:
+    """The name of the column that marks where `column` had gaps."""
+    return f"{column}_was_missing"
+
+
+def make_patch(
+    table: Table,
+    chunk: Chunk,
+    outcomes: Sequence[CellOutcome],
+    schema: Schema,
+    indicated: Sequence[str] = (),
+) -> tuple[list[CellOutcome], Patch]:
+    """The outcomes as far as `table` can hold them, and the patch that writes them.
+
+    The patch appends a 0/1 column for each `indicated` one.
+    """
+    marks = {name: np.full(len(chunk), "0", dtype=object) for name in indicated}
+    settled, fills = [], []
+    for outcome, number in zip(outcomes, _numbers(outcomes, schema), strict=True):
+        if outcome.column in marks:
+            marks[outcome.column][outcome.row - 1 - chunk.start] = "1"
+        if outcome.value:
+            stored_as = schema.columns[outcome.column].stored_as
+            fill = Fill(
+                outcome.row - 1, outcome.column, outcome.value, _note(outcome), number, stored_as
+            )
+            if table.accepts(fill):
+                fills.append(fill)
+            else:
+                outcome = left_open(outcome, NOT_STORABLE)
+        settled.append(outcome)
+    return settled, Patch(fills, {indicator_name(name): cells for name, cells in marks.items()})
+
+
+def _numbers(outcomes: Sequence[CellOutcome], schema: Schema) -> list[float | None]:
+    """The value of each fill that is a number."""
+    numbers = np.full(len(outcomes), None)
+    order = sorted(range(len(outcomes)), key=lambda index: outcomes[index].column)
+    for name, group in groupby(order, key=lambda index: outcomes[index].column):
+        column, indices = schema.columns[name], list(group)
+        if column.form and column.kind is not Kind.DATE:
+            texts = np.array([outcomes[index].value for index in indices], dtype=object)
+            numbers[indices] = column.form.parse(texts).tolist()
+    return numbers.tolist()
+
+
+def _note(outcome: CellOutcome) -> str:
+    confidence = "" if outcome.confidence is None else f", confidence {outcome.confidence:.2f}"
+    return f"Filled by PRPMI from {outcome.source or outcome.method}{confidence}."
+
 
 _log = logging.getLogger(__name__)
 
@@ -28,13 +83,12 @@ def train(
     *,
     every_column: bool,
     origin: Path | None = None,
-    methods: Methods | None = None,
     draws: bool = False,
 ) -> Filler:
     """Fit to fill this table or, with `every_column`, later ones, which may ask for `draws`."""
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
-    model = fit_model(plan, methods, draws or every_column)
+    model = fit_model(plan, draws or every_column)
     return Filler(model, plan.session.settings, plan.gatherer)
 
 
@@ -53,6 +107,10 @@ def announce(disclosure: Iterable[str]) -> None:
         _log.warning(line)
 
 
+FillChunk = Callable[[Chunk], Iterable[list[CellOutcome]]]
+"""Gives the outcomes of a chunk in the filled table, and then in any that are drawn."""
+
+
 class Filled(NamedTuple):
     """A chunk, what became of its gaps, and the patch that writes its fills."""
 
@@ -68,30 +126,39 @@ def fill_table(
     filler: Filler,
     summary: Summary,
     indicators: bool = False,
-    draws: int = 0,
-    elsewhere: Iterator[list[CellOutcome]] | None = None,
+    fill: FillChunk | None = None,
 ) -> Iterator[Filled]:
-    """Fill chunk by chunk, counting into `summary` on the way, and draw `draws` more tables.
-
-    `elsewhere` gives each chunk's outcomes, if other processes find them. They allow no draws.
-    """
-    indicated = filler.model.gappy if indicators else ()
+    """Fill chunk by chunk, here or with `fill`, and count into `summary` on the way."""
+    schema, indicated = filler.model.schema, filler.model.gappy if indicators else ()
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
-
-    def drawn(chunk: Chunk, attempt: Attempt) -> Iterator[Patch]:
-        for number in range(draws):
-            outcomes = draw_chunk(filler.model, attempt, number)
-            yield make_patch(table, chunk, outcomes, filler.model.schema, indicated)[1]
-
-    summary.draws = draws
     for chunk in table.chunks():
-        if elsewhere:
-            attempt = Attempt(Rows({}, {}), chunk.start + 1, next(elsewhere))
-        else:
-            attempt = filler.attempt(*parse(filler.model.schema, chunk), chunk.start + 1)
-        outcomes, patch = make_patch(table, chunk, attempt.outcomes, filler.model.schema, indicated)
-        summary.rows += len(chunk)
-        summary.count(outcomes)
-        summary.sample(patch.fills)
-        yield Filled(chunk, outcomes, patch, drawn(chunk, attempt))
+        patching = partial(make_patch, table, chunk, schema=schema, indicated=indicated)
+        versions = map(patching, (fill or filler.fill)(chunk))
+        outcomes, patch = next(versions)
+        summary.add_chunk(len(chunk), outcomes, patch.fills)
+        yield Filled(chunk, outcomes, patch, (drawn for _, drawn in versions))
+
+
+def fill_file(
+    table: TableFile,
+    filler: Filler,
+    target: Path,
+    cells: Path | None,
+    indicators: bool,
+    fill: FillChunk | None = None,
+    observe: Callable[[Filled], None] = lambda _: None,
+) -> Summary:
+    """Write the filled table and its cells file. The writer pulls each chunk's patch in turn."""
+    summary = filler.summary(table)
+    with listing(cells, CellOutcome._fields) if cells else nullcontext() as write_cells:
+
+        def patches() -> Iterator[Patch]:
+            for filled in fill_table(table, filler, summary, indicators, fill):
+                observe(filled)
+                if write_cells:
+                    write_cells(map(CellOutcome.flat, filled.outcomes))
+                yield filled.patch
+
+        table.write(target, patches())
+    return summary

@@ -1,18 +1,29 @@
-"""The settings, plugins and retrievers of one run."""
+"""The settings, methods and retrievers of one run."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from prpmi.plugins.protocols import Retriever
-from prpmi.plugins.runtime import Runtime
+from prpmi.config import build_settings, differences
+from prpmi.methods.adapters import RemoteMethod, fit_plugin
+from prpmi.plugins.protocols import Method, Retriever, TableMethod
+from prpmi.plugins.registry import Runtime
 from prpmi.retrieve.calls import blaming
-from prpmi.settings import Settings, with_names
-from prpmi.shared.devices import torch_device
+from prpmi.retrieve.requests import is_outside
+from prpmi.settings import PRESETS, Settings, with_names
 from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.shared.models import torch_device
 from prpmi.shared.options import validated
 
 _log = logging.getLogger(__name__)
+
+_CHOSEN_WITH = {
+    "masking strategy": "masking",
+    "prompt encoder": "prompt_encoder",
+    "backbone": "loader",
+}
 
 
 @dataclass(frozen=True)
@@ -22,30 +33,45 @@ class Session:
     settings: Settings
     runtime: Runtime
     retrievers: dict[str, Retriever]
+    methods: dict[str, TableMethod]
     masked: bool = False
     """Whether known cells are hidden from this run, to score it by."""
 
     @classmethod
-    def open(cls, settings: Settings, given: Sequence[Retriever] = ()) -> "Session":
-        """Build the retrievers that `settings` names, beside those `given` ready-made."""
+    def open(cls, settings: Settings, given: Sequence[Retriever | Method] = ()) -> "Session":
+        """Build the plugins that `settings` names, beside those `given` ready-made."""
         if settings.device not in ("auto", "cpu"):
             torch_device(settings.device)
-        runtime = Runtime(settings.device, settings.plugins)
+        own_methods = tuple(one for one in given if isinstance(one, Method))
+        runtime = Runtime(settings.device, settings.plugins, settings.plugin_settings, own_methods)
         for problem in runtime.registry.problems:
             _log.warning(problem)
         _check_plugin_settings(settings, runtime)
-        retrievers = {}
-        for name in runtime.retriever_names:
-            with blaming(name):
-                retrievers[name] = runtime.registry.build(
-                    "retriever", name, settings.plugin_settings
-                )
-        for retriever in given:
+        retrievers, methods = {}, {}
+        listed = dict.fromkeys(settings.methods or settings.recipe.methods, "method")
+        for name, kind in [*listed.items(), *runtime.turned_on.items()]:
+            with blaming(name, kind):
+                plugin = runtime.build(kind, name)
+            if isinstance(plugin, TableMethod):
+                methods[name] = plugin
+            elif kind == "retriever":
+                retrievers[name] = plugin
+            elif name not in runtime.turned_on:
+                raise PrpmiError(f"The method {name!r} is a plugin's. Turn it on with --plugin.")
+            elif plugin.remote:
+                retrievers[name] = RemoteMethod(name, partial(runtime.build, kind, name))
+            else:
+                methods[name] = TableMethod(partial(fit_plugin, name), plugin.costly)
+        for retriever in (one for one in given if not isinstance(one, Method)):
             if not isinstance(retriever, Retriever):
-                raise PrpmiError(f"{retriever!r} is neither a plugin's name nor a Retriever.")
+                raise PrpmiError(f"{retriever!r} is no plugin's name, Retriever or Method.")
             name = type(retriever).__name__
             retrievers[f"{name} {len(retrievers)}" if name in retrievers else name] = retriever
-        return cls(settings, runtime, retrievers)
+        if len(methods) > 1 and not settings.recipe.stacked:
+            raise PrpmiError(
+                f"The preset {settings.preset} has no stacker, so it takes one method."
+            )
+        return cls(settings, runtime, retrievers, methods)
 
     @property
     def remote(self) -> bool:
@@ -56,9 +82,49 @@ class Session:
         """This session with every column in its settings spelt as in `columns`."""
         return replace(self, settings=with_names(self.settings, columns))
 
+    def with_methods(self, *names: str, **others: TableMethod) -> "Session":
+        """This session with only these methods."""
+        return replace(self, methods={n: self.runtime.build("method", n) for n in names} | others)
+
+    def checked(self, idle: Mapping[str, str] = {}) -> "Session":
+        """This session, after a warning of each changed setting that is unread, or in `idle`.
+
+        It is no error, so that one settings file can serve every preset and command.
+        """
+        changed = differences(self.settings, build_settings({"preset": self.settings.preset}))
+        changed += [] if self.settings.recipe.stacked else ["preset"]
+        by_reason = defaultdict(list)
+        reasons = [*idle.items(), *self._unread(), *self.settings.overruled()]
+        for key in changed:
+            if found := [why for start, why in reasons if f"{key}.".startswith(f"{start}.")]:
+                by_reason[found[0]].append(key)
+        for reason, keys in by_reason.items():
+            verb = "have" if len(keys) > 1 else "has"
+            _log.warning("%s %s no effect: %s.", ", ".join(keys), verb, reason)
+        return self
+
+    def _unread(self) -> Iterator[tuple[str, str]]:
+        settings, plugins = self.settings, self.runtime.registry.plugins
+        read = {key for method in self.methods.values() for key in method.reads} | {"model.masking"}
+        for name in {name for preset in PRESETS.values() for name in preset.methods}:
+            for key in set(self.runtime.build("method", name).reads) - read:
+                yield key, "no method of this run reads it"
+        for kind, key in _CHOSEN_WITH.items():
+            for name in plugins[kind]:
+                if name != getattr(settings.model, key):
+                    yield name, f"that {kind} is not chosen (--set model.{key}={name})"
+                elif f"model.{key}" not in read:
+                    yield name, "no method of this run reads it"
+        if not (settings.recipe.pretrained or settings.model.encoder or settings.device == "cpu"):
+            yield "device", "no method of this run reads it"
+        for key in () if self.retrievers else ("retrieval", "relevance", "chat"):
+            yield key, "no source is on (--lake, --docs, --plugin)"
+        if not any(map(is_outside, self.retrievers.values())):
+            yield "retrieval.max_queries", "it caps only outside services"
+
     def with_settings(self, **changes: object) -> "Session":
         """This session with some settings changed."""
-        return replace(self, settings=self.settings.model_copy(update=changes))
+        return replace(self, settings=self.settings.changed(**changes))
 
 
 def _check_plugin_settings(settings: Settings, runtime: Runtime) -> None:
@@ -71,8 +137,8 @@ def _check_plugin_settings(settings: Settings, runtime: Runtime) -> None:
             raise unknown_name(
                 "setting or plugin", name, [*Settings.model_fields, *registry.names()]
             )
-        for kind, plugins in registry.plugins.items():
-            if name in plugins and kind != "retriever":
+        for plugins in registry.plugins.values():
+            if name in plugins and name not in registry.plugins["retriever"]:
                 validated(plugins[name].settings, values, name)
-        if name in registry.plugins["retriever"] and name not in runtime.retriever_names:
+        if name in registry.plugins["retriever"] and name not in runtime.turned_on:
             _log.warning("%s has settings but is not turned on. Add --plugin %s.", name, name)

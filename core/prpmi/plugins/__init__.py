@@ -1,1 +1,1 @@
-"""The four kinds of plugin and how they are found."""
+"""The five kinds of plugin and how they are found."""

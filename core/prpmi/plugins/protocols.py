@@ -1,20 +1,66 @@
-"""What each kind of plugin does."""
+"""The five kinds of plugin, and the hooks through which they announce themselves."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+import pluggy
+
+from prpmi.shared.options import Options
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     import numpy as np
+    import pandas as pd
     import torch
 
-    from prpmi.plugins.records import Evidence, Request
-    from prpmi.profile.kinds import Kind
     from prpmi.shared.arrays import Bools, Ints, Texts
+    from prpmi.types import FitResult, TrainingData
+    from prpmi.values.kinds import Kind
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A sample about one cell."""
+
+    column: str
+    """The column whose value is sought."""
+    row: Mapping[str, str]
+    """The row's other known cells. A remote retriever sees only those that may be sent."""
+    query: str
+    """The values that best identify the row, as one line for a search box."""
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Free text that may hold the value."""
+
+    text: str
+    source: str
+    """Where a reader can find it: a URL, or a document and the place in it."""
+    title: str = ""
+    relevance: float = 0.0
+    """From 1 to 5, set by the core: how likely the passage is to tell this row's value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A named fact about the row, such as a cell of a joined table."""
+
+    name: str
+    """The same for every row, so that the known cells can teach what this field is worth."""
+    value: str
+    source: str
+    match: float = 1.0
+    """How surely the fact is about this row, from 0 to 1."""
+    direct: bool = False
+    """Whether it claims to be the value sought. Only such fields fill an empty column."""
+
+
+Evidence = Passage | Field
 
 
 @dataclass(frozen=True)
@@ -38,21 +84,78 @@ class KnownCells:
     """Whether some gaps are cells that `evaluate` hid, which the table's own file still has."""
 
 
-class Retriever:
-    """Finds evidence for a cell. Subclass it and write `retrieve` or `retrieve_batch`."""
+class Service:
+    """Where a retriever or a method does its work."""
 
     remote: bool = False
     """Whether requests leave the machine. They are then disclosed first, and unless the service
     is `trusted` they are stripped of personal identifiers, capped, cached, retried and sent from
-    several threads. Only `retrieve` and `retrieve_batch` may send anything."""
+    several threads. Nothing may be sent from `fit`."""
     trusted: bool = False
     """Whether a remote service is the user's own, to be asked just as a local source is."""
     address: str = ""
     """Where a remote retriever sends its requests, as users are told beforehand."""
-    query_only: bool = False
-    """Whether it reads only `Request.query`. One answer then serves every cell with that query."""
     concurrency: int = 64
     """The most requests at once that a remote service allows. Users may set fewer."""
+
+
+class Method(Service):
+    """Predicts one column from the others. Subclass it and write `fit` and `predict`.
+
+    PRPMI fits a copy for each column and fold, stacks its out-of-fold predictions with those of
+    the other methods, and saves it.
+    """
+
+    costly: bool = False
+    """Whether to ask it only about the cells of which the other methods are unsure."""
+
+    def serves(self, y: pd.Series) -> bool:
+        """Whether to fit it to the column with these known values."""
+        return True
+
+    def fit(self, X: pd.DataFrame, y: pd.Series) -> object:
+        """Learn from the known cells `y` and their rows `X`. Numbers and dates are floats."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit")
+
+    def predict(self, X: pd.DataFrame) -> Any:
+        """For each row a number, a label, or a mapping from values to their probabilities.
+
+        A DataFrame with a column for each value also serves. None and NaN predict nothing.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define predict")
+
+    def cross_val_predict(self, X: pd.DataFrame, y: pd.Series, folds: Ints) -> Any:
+        """After `fit`: each row's prediction without its own fold, if refitting can be spared."""
+        return None
+
+    def state(self) -> Any:
+        """What `fit` learned, as JSON data and arrays. With None, a saved model fits it anew."""
+        return None
+
+    def restore(self, state: Any) -> None:
+        """Take back what `state` returned, in place of `fit`."""
+
+
+@dataclass(frozen=True)
+class TableMethod:
+    """A method that fits all columns itself, as the built-in ones do."""
+
+    fit: Callable[[TrainingData], Iterable[FitResult]]
+    costly: bool = False
+    reads: tuple[str, ...] = ()
+    """The settings and sections that it reads, of those that only some methods do."""
+
+
+class Retriever(Service):
+    """Finds evidence for a cell. Subclass it and write `retrieve` or `retrieve_batch`."""
+
+    query_only: bool = False
+    """Whether it reads only `Request.query`. One answer then serves every cell with that query."""
+    cross_fit: bool = True
+    """Whether known cells must be asked of a `fit` that has not seen their rows. Set it to False
+    if what `fit` learns cannot give a row's own value away."""
+    sends_known_cells: bool = False
+    """Whether requests may carry rows from `fit`, which then sees only what may be sent."""
 
     def retrieve(self, request: Request) -> Iterable[Evidence]:
         """Answer one request, best evidence first."""
@@ -115,3 +218,51 @@ class Masking(Protocol):
         Returns the row that each copy comes from, and its hidden cells (copies, columns).
         Only known cells may be hidden.
         """
+
+
+GROUP = "prpmi"
+T_co = TypeVar("T_co", covariant=True)
+
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+@dataclass(frozen=True)
+class Plugin(Generic[T_co]):
+    """A named way to build a retriever, method, prompt encoder, backbone or masking strategy."""
+
+    name: str
+    factory: Callable[[Any], T_co]
+    """Takes an instance of `settings`. Heavy imports belong inside it."""
+    settings: type[Options] = Options
+    """What users may set with `--set NAME.KEY=VALUE`."""
+    summary: str = ""
+
+
+class Hooks:
+    """Each hook returns or yields the plugins of one kind."""
+
+    @_hookspec
+    def prpmi_retrievers(self) -> Iterable[Plugin[Retriever]]:
+        """Sources of evidence."""
+        return ()
+
+    @_hookspec
+    def prpmi_methods(self) -> Iterable[Plugin[Method | TableMethod]]:
+        """Ways to predict a cell."""
+        return ()
+
+    @_hookspec
+    def prpmi_prompt_encoders(self) -> Iterable[Plugin[PromptEncoder]]:
+        """Networks that map the trainable prompts to embeddings."""
+        return ()
+
+    @_hookspec
+    def prpmi_backbones(self) -> Iterable[Plugin[Callable[[str, str | None], Backbone]]]:
+        """Loaders, which take the model's name and revision and return a `Backbone`."""
+        return ()
+
+    @_hookspec
+    def prpmi_maskings(self) -> Iterable[Plugin[Masking]]:
+        """Strategies for hiding known cells."""
+        return ()

@@ -3,8 +3,9 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -12,12 +13,13 @@ from typing import Any
 
 import pluggy
 
-from prpmi.plugins.hooks import GROUP, Hooks, Plugin
+from prpmi.plugins.protocols import GROUP, Hooks, Method, Plugin
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.shared.options import validated
 
 HOOKS = {
     "retriever": "prpmi_retrievers",
+    "method": "prpmi_methods",
     "prompt encoder": "prpmi_prompt_encoders",
     "backbone": "prpmi_backbones",
     "masking strategy": "prpmi_maskings",
@@ -39,7 +41,7 @@ class Registry:
         registry = cls()
         points = entry_points(group=GROUP)
         for point in sorted(
-            points, key=lambda p: (not p.value.startswith("prpmi_plugins."), p.name)
+            points, key=lambda p: (not p.value.startswith(("prpmi.", "prpmi_plugins.")), p.name)
         ):
             registry.add(f"{point.name} ({point.value})", point.load)
         return registry
@@ -63,7 +65,7 @@ class Registry:
         return added
 
     def add_file(self, path: Path) -> list[str]:
-        """Register a Python file's plugins and return the names of its retrievers."""
+        """Register a Python file's plugins and return the names of its retrievers and methods."""
         if not path.is_file():
             raise PrpmiError(f"There is no plugin file {path}.")
         before = len(self.problems)
@@ -72,7 +74,7 @@ class Registry:
             raise PrpmiError("\n".join(problems))
         if not added:
             raise PrpmiError(f"{path} offers no plugin: it needs a function marked @hookimpl.")
-        return [name for kind, name in added if kind == "retriever"]
+        return [name for kind, name in added if kind in ("retriever", "method")]
 
     def find(self, kind: str, name: str) -> Plugin[Any]:
         """The plugin of this kind and name."""
@@ -112,3 +114,59 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The device and the plugins at hand. It is never saved: loading supplies a new one."""
+
+    device: str = "auto"
+    plugins: tuple[str, ...] = ()
+    """The plugins' names and files that the user gave."""
+    options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Each plugin's own settings."""
+    given: tuple[Method, ...] = ()
+    """The methods that the user gave as objects. Each goes by the name of its class."""
+
+    @property
+    def registry(self) -> Registry:
+        """The installed plugins and those of the plugin files."""
+        return self._loaded[0]
+
+    @property
+    def turned_on(self) -> dict[str, str]:
+        """The kind of each retriever and method that is turned on. A retriever's name wins."""
+        plugins = self.registry.plugins
+        return {
+            name: "method"
+            if name in plugins["method"].keys() - plugins["retriever"]
+            else "retriever"
+            for name in self._loaded[1]
+        }
+
+    def build(self, kind: str, name: str) -> Any:
+        """Build a plugin with this run's settings for it."""
+        return self.registry.build(kind, name, self.options)
+
+    @cached_property
+    def _loaded(self) -> tuple[Registry, list[str]]:
+        registry = Registry.installed()
+        names = []
+        for plugin in dict.fromkeys(self.plugins):
+            names += registry.add_file(Path(plugin)) if is_plugin_file(plugin) else [plugin]
+        for method in self.given:
+            names.append(name := type(method).__name__)
+            registry.plugins["method"][name] = Plugin(name, partial(_copy, method))
+        return registry, list(dict.fromkeys(names))
+
+    def __reduce__(self) -> tuple[type["Runtime"], tuple[Any, ...]]:
+        return Runtime, (self.device, self.plugins, self.options, self.given)
+
+
+def _copy(method: Method, settings: object) -> Method:
+    return deepcopy(method)
+
+
+def is_plugin_file(plugin: str) -> bool:
+    """Whether a `--plugin` value is a path rather than a name."""
+    return plugin.endswith(".py")

@@ -1,1 +1,1 @@
-"""Work out what each column holds and how it is spelt."""
+"""Study a table: its columns, codes, series and the gaps that are meant."""

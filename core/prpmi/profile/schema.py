@@ -2,18 +2,87 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
-from prpmi.profile.column import Column
-from prpmi.profile.conventions import agreed
-from prpmi.profile.kinds import Kind
-from prpmi.profile.labels import are_row_numbers
-from prpmi.profile.markers import by_column, spellings_of
-from prpmi.profile.rows import Rows
-from prpmi.profile.survey import Survey
+import numpy as np
+
 from prpmi.settings import Settings
-from prpmi.shared.arrays import Bools, Texts
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.values.column import Column
+from prpmi.values.inference import Survey, agreed
+from prpmi.values.kinds import Kind, are_row_numbers
+from prpmi.values.markers import by_column, spellings_of
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows by column, without the ignored columns. The arrays are shared: never change them."""
+
+    text: Mapping[str, Texts]
+    """Every column's cells in their tidy spelling, with "" where no value is known."""
+    numbers: Mapping[str, Floats]
+    """The numeric columns' values, with NaN where none is known."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.text.values()), ()))
+
+    def known(self, column: str) -> Bools:
+        """Which rows have a value in `column`."""
+        return self.text[column].astype(bool)
+
+    def take(self, positions: Ints) -> "Rows":
+        """The rows at `positions`."""
+        return Rows(
+            {name: cells[positions] for name, cells in self.text.items()},
+            {name: cells[positions] for name, cells in self.numbers.items()},
+        )
+
+    def view(self, positions: Ints) -> "Rows":
+        """As `take`, but a column is copied only when it is first read."""
+        text, numbers = self.text, self.numbers
+        return Rows(
+            LazyColumns(text.keys(), cache(lambda name: text[name][positions])),
+            LazyColumns(numbers.keys(), cache(lambda name: numbers[name][positions])),
+        )
+
+    def hide(self, hidden: Mapping[str, Bools]) -> "Rows":
+        """These rows with the marked cells of each named column blank."""
+        text, numbers = dict(self.text), dict(self.numbers)
+        for name, mask in hidden.items():
+            text[name] = np.where(mask, "", text[name])
+            if name in numbers:
+                numbers[name] = np.where(mask, np.nan, numbers[name])
+        return Rows(text, numbers)
+
+    def record(self, position: int) -> dict[str, str]:
+        """The known cells of one row."""
+        return {name: cells[position] for name, cells in self.text.items() if cells[position]}
+
+
+class LazyColumns(Mapping[str, Any]):
+    """Columns that are made when they are read."""
+
+    def __init__(self, names: Collection[str], make: Callable[[str], Any]) -> None:
+        self._names, self._make = names, make
+
+    def __getitem__(self, name: str) -> Any:
+        return self._make(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
 
 Cells = Mapping[str, Texts]
 """A table's raw cell text by column, with "" for an empty cell."""
@@ -46,10 +115,6 @@ class Schema:
             for name, column in self.columns.items()
         }
         return replace(self, columns=columns)
-
-    def findings(self) -> list[str]:
-        """Sentences on what was treated as a gap, and what was not."""
-        return list(self.notes)
 
 
 def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {}) -> Schema:

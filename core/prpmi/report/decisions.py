@@ -1,5 +1,6 @@
 """Read what a reviewer decided, and match it to the table that they reviewed."""
 
+import hashlib
 from bisect import bisect_right
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,14 +8,32 @@ from typing import Final, Literal, Self
 
 from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
-from prpmi.pipeline.records import CellOutcome
+from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.schema import Cells
-from prpmi.report.fingerprint import Fingerprint
-from prpmi.report.review import shortened
 from prpmi.shared.errors import PrpmiError
+
+
+class Fingerprint:
+    """A digest of some columns' cell text, however the rows are cut into chunks."""
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        self.rows = 0
+        self._columns = {name: hashlib.sha256() for name in columns}
+
+    def add(self, cells: Cells) -> None:
+        """Take in the next rows."""
+        for name, digest in self._columns.items():
+            digest.update("\0".join([*cells[name], ""]).encode(errors="surrogatepass"))
+        self.rows += len(next(iter(cells.values()), ()))
+
+    def digest(self) -> str:
+        """The digest of the rows so far."""
+        return hashlib.sha256(b"".join(d.digest() for d in self._columns.values())).hexdigest()
+
 
 FORMAT: Final = "prpmi-decisions"
 VERSION: Final = 1
+LONGEST_CELL = 400
 MAX_BYTES = 256 * 2**20
 
 
@@ -128,3 +147,8 @@ def read_decisions(path: Path) -> Decisions:
             f"{path} is not a valid decisions file ({cause}). "
             'Get one with "Download decisions" in the page that `run --report` writes.'
         ) from None
+
+
+def shortened(text: str) -> str:
+    """`text`, cut to a length that suits a page."""
+    return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"

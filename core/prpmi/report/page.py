@@ -1,18 +1,64 @@
-"""Write the review report: one HTML file that needs no network."""
+"""Render a run as HTML: the review page, and a result in a notebook."""
 
 import base64
 import hashlib
+from collections.abc import Iterable
+from functools import cache
+from heapq import nsmallest
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from prpmi.files.formulas import HARMLESS, OPENS_FORMULA
-from prpmi.files.streams import output
-from prpmi.pipeline.records import CellOutcome, ColumnSummary, Summary
-from prpmi.report.curves import curves
-from prpmi.report.decisions import FORMAT, VERSION
-from prpmi.report.review import Review
-from prpmi.report.templates import asset, render
+from prpmi.io.cells import HARMLESS, OPENS_FORMULA
+from prpmi.io.streams import output
+from prpmi.pipeline.summary import (
+    CellOutcome,
+    ColumnSummary,
+    Summary,
+    describe_accuracy,
+    describe_importances,
+)
+from prpmi.report.decisions import FORMAT, VERSION, shortened
+from prpmi.report.review import Review, by_doubt, curves
+
+
+def render(template: str, **values: object) -> str:
+    """Fill in a template. Every value is escaped, so that cell text stays text."""
+    return _environment().get_template(template).render(values)
+
+
+def asset(name: str) -> str:
+    """The text of a script or a style sheet."""
+    return files("prpmi.report").joinpath("assets", name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("prpmi.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["accuracy"] = describe_accuracy
+    environment.filters["reliance"] = describe_importances
+    environment.filters["count"] = "{:,}".format
+    environment.filters["percent"] = "{:.0%}".format
+    return environment
+
+
+SHOWN_GAPS = 10
+
+
+def result_html(summary: Summary, outcomes: Iterable[CellOutcome]) -> str:
+    """Each gappy column and the most doubtful fills, as HTML with no script or style sheet."""
+    doubtful = nsmallest(SHOWN_GAPS, outcomes, key=by_doubt)
+    return render("notebook.html", summary=summary, doubtful=doubtful, shortened=shortened)
+
 
 SCRIPTS = (
     *("dom.js", "data.js", "charts.js", "decisions.js", "file.js", "values.js", "filters.js"),

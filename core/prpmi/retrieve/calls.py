@@ -7,8 +7,7 @@ from itertools import islice
 from numbers import Real
 from pathlib import Path
 
-from prpmi.plugins.protocols import Retriever
-from prpmi.plugins.records import Evidence, Field, Passage, Request
+from prpmi.plugins.protocols import Evidence, Field, Passage, Request, Retriever
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.keys import redact
 from prpmi.shared.retries import ATTEMPTS_BY_STATUS, CONNECTION_ATTEMPTS, TryAgain, asked_wait
@@ -34,15 +33,15 @@ def ask(name: str, retriever: Retriever, requests: Sequence[Request]) -> list[An
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Turn whatever a retriever raises inside the block into an error that names it."""
+def blaming(name: str, kind: str = "retriever") -> Iterator[None]:
+    """Turn whatever a plugin raises inside the block into an error that names it."""
     try:
         yield
     except PrpmiError:
         raise
     except Exception as error:
         said = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
-        message = redact(f"The retriever {name!r} failed{_place(error)}: {said}.")
+        message = redact(f"The {kind} {name!r} failed{_place(error)}: {said}.")
         # No chained cause: a traceback would print it with its keys.
         raise _passing_fault(error, message) or PrpmiError(message) from None
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from prpmi.shared.text import words
+from prpmi.values.text import words
 
 PERSONAL_SHARE = 0.5
 """A column is personal when this share of its cells holds little but an identifier."""

@@ -7,13 +7,13 @@ from statistics import fmean
 
 import numpy as np
 
-from prpmi.profile.column import Column
-from prpmi.profile.kinds import Kind
-from prpmi.profile.rows import Rows
+from prpmi.profile.schema import Rows
 from prpmi.retrieve.personal import is_personal
-from prpmi.retrieve.relevance.pages import YEAR
 from prpmi.settings import Settings
 from prpmi.shared.errors import unknown_name
+from prpmi.values.column import Column
+from prpmi.values.kinds import Kind
+from prpmi.values.text import YEAR
 
 SAMPLE_ROWS = 500
 MAX_COLUMNS = 4

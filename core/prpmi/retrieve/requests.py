@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from prpmi.plugins.protocols import Retriever
-from prpmi.plugins.records import Request
-from prpmi.profile.rows import Rows
+import numpy as np
+
+from prpmi.plugins.protocols import Request, Retriever
+from prpmi.profile.schema import Rows
 from prpmi.retrieve.personal import scrub
 from prpmi.retrieve.queries import QueryPlan, Recipe
+from prpmi.shared.arrays import Texts
 
 MAX_QUERY_CHARACTERS = 250
 MAX_VALUE_CHARACTERS = 160
@@ -61,6 +63,12 @@ class View:
         """The request that `key` stands for."""
         cells = zip(self.row_columns(rows), key[2:], strict=True)
         return Request(column, {name: text for name, text in cells if text}, key[0])
+
+    def redacted(self, rows: Rows) -> dict[str, Texts]:
+        """The columns of `Request.row`, as requests show them."""
+        return {
+            name: np.fromiter(self._cells(rows, name), object) for name in self.row_columns(rows)
+        }
 
     def _queries(self, rows: Rows) -> Iterator[str]:
         recipe = self.recipe

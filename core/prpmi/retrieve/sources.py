@@ -1,27 +1,134 @@
 """The two ways to ask a retriever: in batches, or as a service that charges by the query."""
 
+import inspect
+import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
+from pathlib import Path, PurePath
+from typing import Any
 
-from prpmi.plugins.protocols import Retriever
-from prpmi.plugins.records import Request
-from prpmi.profile.rows import Rows
-from prpmi.retrieve.calls import Answer, ask
-from prpmi.retrieve.cap import Cap
+import numpy as np
+
+from prpmi.plugins.protocols import Field, Passage, Request, Retriever, Service
+from prpmi.profile.schema import Rows
+from prpmi.retrieve.calls import Answer, ask, blaming
 from prpmi.retrieve.queries import QueryPlan
-from prpmi.retrieve.replies import Replies
 from prpmi.retrieve.requests import Key, View
 from prpmi.settings import Settings
+from prpmi.shared.arrays import Ints
+from prpmi.shared.cache import DiskCache
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.keys import without_keys
+from prpmi.shared.options import Options
 from prpmi.shared.progress import track
 from prpmi.shared.retries import retried
+
+TEACHING_QUERIES = 300
+
+
+@dataclass
+class Cap:
+    """The distinct queries of one run. Cached ones count, so that a rerun asks the same."""
+
+    limit: int
+    admitted: set[Key] = field(default_factory=set)
+
+    def reserve(self, known: Mapping[str, Iterator[Key]]) -> dict[str, list[Key]]:
+        """Admit the first known rows of each column in turn, until the reserve is used up.
+
+        The rows come in random order, so those admitted are a random sample.
+        """
+        limit = min(self.limit, len(self.admitted) + min(TEACHING_QUERIES, self.limit // 3))
+        reserved: dict[str, list[Key]] = {column: [] for column in known}
+        waiting = dict(known)
+        while waiting:
+            for column, keys in list(waiting.items()):
+                key = next(keys, None)
+                if key is not None and self._admit(key, limit):
+                    reserved[column].append(key)
+                else:
+                    del waiting[column]
+        return reserved
+
+    def spend(self, gaps: Iterable[Key]) -> list[Key | None]:
+        """Admit gaps while the cap lasts. Each one that it spares becomes None."""
+        return [key if self._admit(key, self.limit) else None for key in gaps]
+
+    def _admit(self, key: Key, limit: int) -> bool:
+        if key and len(self.admitted) < limit:
+            self.admitted.add(key)
+        return not key or key in self.admitted
+
+
+FOLDER = "replies"
+
+
+class Replies:
+    """One retriever's cached answers."""
+
+    def __init__(self, name: str, retriever: Retriever, settings: Settings) -> None:
+        days = settings.retrieval.cache_days
+        self._disk = DiskCache(FOLDER, days) if days else None
+        self._name, self._retriever = name, retriever
+        self._options = settings.plugin_settings.get(name)
+        self.identify()
+
+    def identify(self) -> None:
+        """Take in what shapes the retriever's answers, which a fit may change."""
+        with blaming(self._name):
+            own = self._retriever.cache_key()
+        self._identity = [self._name, own or identity_of(self._retriever, self._options)]
+
+    def get(self, request: Request) -> Answer | None:
+        """The stored answer, if there is a sound one."""
+        stored = self._disk.get(self._key(request)) if self._disk else None
+        with suppress(TypeError):
+            return _answer(stored)
+        return None
+
+    def put(self, request: Request, answer: Answer) -> Answer:
+        """Store an answer without any key that it echoes, and return it as stored."""
+        text = json.dumps([asdict(item) for item in answer], ensure_ascii=False, default=float)
+        stored = json.loads(without_keys(text.encode(errors="replace").decode()))
+        if self._disk:
+            self._disk.put(self._key(request), stored)
+        return _answer(stored)
+
+    def _key(self, request: Request) -> str:
+        rest = None if self._retriever.query_only else [request.column, request.row]
+        return json.dumps([self._identity, request.query, rest], sort_keys=True)
+
+
+def _answer(stored: Any) -> Answer:
+    return tuple((Passage if "text" in item else Field)(**item) for item in stored)
+
+
+def identity_of(retriever: Service, plugin_settings: object) -> str:
+    """A retriever's code and configuration, leaving out counters and other working state."""
+    kind = type(retriever)
+    parameters = inspect.signature(kind.__init__).parameters
+    configuration = {
+        name: value
+        for name, value in vars(retriever).items()
+        if isinstance(value, str | PurePath | Options)
+        or (name in parameters and isinstance(value, int | float | tuple))
+    }
+    code = b""
+    with suppress(OSError, TypeError):  # a class that was typed into a console has no file
+        code = Path(inspect.getfile(kind)).read_bytes()
+    return repr((kind.__qualname__, code, retriever.address, plugin_settings, configuration))
+
 
 BATCH = 1_024
 
 Answers = Sequence[Answer | None]
 """An answer for each cell, or None where the cap spared it."""
+Parts = Iterable[Mapping[str, Ints]]
+"""The known cells of each column, in parts. The retriever may be fitted anew before each."""
 
 
 class InsideSource:
@@ -32,14 +139,16 @@ class InsideSource:
         self.retriever = retriever
         self.view = View.of(retriever, plan)
 
-    def teach(self, known: Mapping[str, Rows]) -> dict[str, Answers]:
+    def teach(self, known: Mapping[str, Rows], parts: Parts) -> dict[str, Answers]:
         """Answers for the known cells of each column."""
-        # Only queries repeat between columns: any other request names its column.
-        shared: dict[Key, Answer] = {}
-        return {
-            column: self._answers(column, rows, shared if self.view.query_only else {})
-            for column, rows in known.items()
-        }
+        found = {column: np.empty(len(rows), dtype=object) for column, rows in known.items()}
+        for part in parts:
+            # Only queries repeat between columns: any other request names its column.
+            shared: dict[Key, Answer] = {}
+            for column, cells in part.items():
+                rows, memo = known[column].view(cells), shared if self.view.query_only else {}
+                found[column][cells] = np.fromiter(self._answers(column, rows, memo), object)
+        return {column: answers.tolist() for column, answers in found.items()}
 
     def gather(self, column: str, rows: Rows) -> Answers:
         """Answers for some gaps of one column."""
@@ -79,10 +188,12 @@ class OutsideSource:
         """The disk cache."""
         return Replies(self.name, self.retriever, self._settings)
 
-    def teach(self, known: Mapping[str, Rows]) -> dict[str, Answers]:
+    def teach(self, known: Mapping[str, Rows], parts: Parts) -> dict[str, Answers]:
         """Answers for the reserved sample of each column's known cells."""
         keys = self.cap.reserve({name: self.view.keys(name, rows) for name, rows in known.items()})
-        self._fetch(self.requests(keys, known))
+        for part in parts:
+            due = {n: [keys[n][i] for i in cells if i < len(keys[n])] for n, cells in part.items()}
+            self._fetch(self.requests(due, known))
         return {
             column: [self._answers[key] for key in asked]
             + [None] * (len(known[column]) - len(asked))
@@ -107,6 +218,7 @@ class OutsideSource:
         }
 
     def _fetch(self, requests: Mapping[Key, Request]) -> None:
+        self.replies.identify()
         cached = {key: self.replies.get(request) for key, request in requests.items()}
         self._answers |= {key: answer for key, answer in cached.items() if answer is not None}
         if new := [key for key, answer in cached.items() if answer is None]:

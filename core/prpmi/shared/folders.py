@@ -1,4 +1,4 @@
-"""List the files of a folder tree."""
+"""List the files of a folder, and recognise those that PRPMI wrote."""
 
 import logging
 import os
@@ -20,3 +20,25 @@ def visible_files(root: Path) -> Iterator[Path]:
 def _warn(error: OSError) -> None:
     message = "Cannot list %s: %s. It is left out."
     logging.getLogger(__name__).warning(message, error.filename, error.strerror)
+
+
+CELLS_FOLDER = "_cells"
+"""Where a filled folder keeps its cells files."""
+_MARKS = frozenset({"filled", "cells", "suspects", "reviewed"})
+
+
+def is_own_output(table: Path) -> bool:
+    """Whether a table file is named as an output, or lies with the cells file of one."""
+    parts = table.name.split(".")
+    # A draw is named after the filled table: out.1.csv goes with out.cells.csv.
+    stems = (".".join(parts[:end]) for end in range(1, len(parts)))
+    return (
+        not _MARKS.isdisjoint(parts[1:-1])
+        or any(table.with_name(f"{stem}.cells.csv").exists() for stem in stems)
+        or any(_lists(folder, table.absolute()) for folder in table.absolute().parents)
+    )
+
+
+def _lists(folder: Path, table: Path) -> bool:
+    """Whether `folder` is a filled one, with a cells file for `table`."""
+    return (folder / CELLS_FOLDER / f"{table.relative_to(folder)}.cells.csv").exists()

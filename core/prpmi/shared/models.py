@@ -1,10 +1,46 @@
-"""Load pretrained models quietly, from the local cache where possible."""
+"""Load pretrained models, choose their device, and embed sentences."""
 
-from collections.abc import Callable
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
+from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.progress import track
+
+
+def torch_device(name: str = "auto") -> str:
+    """Check a device name, turning "auto" into CUDA or MPS where present, else the CPU."""
+    import torch
+
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if name == "auto":
+        return next(kind for kind, there in present.items() if there)
+    kind, _, number = name.partition(":")
+    numbers = ["", *map(str, range(torch.cuda.device_count() if kind == "cuda" else 1))]
+    if not present.get(kind) or number not in numbers:
+        choices = ", ".join(kind for kind, there in present.items() if there)
+        raise PrpmiError(f"The device {name!r} is not available here. Choose auto or {choices}.")
+    return name
+
+
+def has_fast_bfloat16(device: str) -> bool:
+    """Whether the hardware has bfloat16. Emulated, it is a hundred times slower than float32."""
+    import torch
+
+    if device.startswith("cuda"):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
 
 T = TypeVar("T")
 
@@ -59,3 +95,59 @@ def revision_of(name: str, revision: str | None = None) -> str | None:
         else try_to_load_from_cache(name, "config.json", revision=revision)
     )
     return Path(found).parent.name if isinstance(found, str) else None
+
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+CPU_BATCH = 32
+GPU_BATCH = 256
+
+
+class SentenceEncoder:
+    """A sentence encoder that loads on first use. Threads may share one."""
+
+    def __init__(self, name: str = DEFAULT_ENCODER, device: str = "auto") -> None:
+        self.name = name
+        self.device = device
+        self._lock = threading.Lock()  # fast tokenizers are not thread-safe
+
+    def encode(self, texts: Sequence[str], *, quick: bool = False) -> Floats:
+        """Return one float32 unit vector for each text, as (texts, width).
+
+        `quick` suits bulk work: it uses bfloat16 where the hardware has it, so a vector may vary
+        with its batch in the third decimal place.
+        """
+        # Like lengths save padding, and with the longest first each batch reuses freed memory.
+        distinct = sorted(set(texts), key=lambda text: (-len(text), text))
+        with self._lock:
+            model = self._quick_model if quick else self._model
+        size = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH
+        vectors = np.empty((len(distinct), model.get_embedding_dimension()), np.float32)
+        for start in track(range(0, len(distinct), size), "Embedding"):
+            with self._lock:
+                vectors[start : start + size] = model.encode(
+                    distinct[start : start + size], batch_size=size, show_progress_bar=False
+                )
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        position = {text: number for number, text in enumerate(distinct)}
+        return vectors[[position[text] for text in texts]]
+
+    @cached_property
+    def _model(self) -> Any:
+        return load_pretrained(_load, self.name, device=torch_device(self.device)).float()
+
+    @cached_property
+    def _quick_model(self) -> Any:
+        if has_fast_bfloat16(str(self._model.device)):
+            return copy.deepcopy(self._model).bfloat16()
+        return self._model
+
+
+def _load(name: str, local_files_only: bool = False, **options: Any) -> Any:
+    """A model that was cached as a plain encoder lacks its pooling, which would be guessed."""
+    from huggingface_hub import try_to_load_from_cache
+    from sentence_transformers import SentenceTransformer
+
+    by_name = local_files_only and not Path(name).is_dir()
+    if by_name and try_to_load_from_cache(name, "modules.json") is None:
+        raise OSError("its modules are not cached.")
+    return SentenceTransformer(name, local_files_only=local_files_only, **options)

@@ -52,11 +52,11 @@ def _with_lists(tree: Mapping[str, Any], options: type[Options]) -> dict[str, An
         if isinstance(field.default, Options) and isinstance(value, Mapping):
             result[name] = _with_lists(value, type(field.default))
         elif get_origin(field.annotation) in (tuple, list) and name in tree:
-            result[name] = listed(value)
+            result[name] = as_list(value)
     return result
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """A setting that takes several values, as a list."""
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]

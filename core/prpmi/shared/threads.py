@@ -40,7 +40,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def spread(job: Callable[[T], R], items: Sequence[T], boosts: bool = False) -> Iterator[R]:
+def parallel_map(job: Callable[[T], R], items: Sequence[T], boosts: bool = False) -> Iterator[R]:
     """Each item's result, in order, from as many threads as BLAS may use (`OMP_NUM_THREADS`).
 
     It pays for jobs that spend their time in native code. A job's own `spread` runs in turn, and

@@ -3,20 +3,21 @@
 Anything but a JSON scalar or list is an object with one key, which names its type.
 """
 
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping
+from dataclasses import fields
 from enum import Enum
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from prpmi.plugins.runtime import Runtime
+from prpmi.plugins.registry import Runtime
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.options import Options
+from prpmi.store.tags import CLASSES, RENAMED_FIELDS
 
-_PACKAGES = ("choose", "files", "gaps", "pipeline", "profile", "propose", "retrieve", "settings")
-"""A saved model can name only the records, settings and enumerations of these."""
+_TAGS = {f"prpmi.{path}": tag for tag, path in CLASSES.items()}
 
 
 class Encoder:
@@ -40,7 +41,7 @@ class Encoder:
                 return value
             case list():
                 return [self.encode(item) for item in value]
-            case dict():
+            case Mapping():
                 return {"dict": [[self.encode(k), self.encode(v)] for k, v in value.items()]}
             case frozenset():
                 return {"set": self.encode(sorted(value))}
@@ -78,7 +79,8 @@ class Decoder:
         self._arrays, self._runtime = arrays, runtime
         self._records: list[object] = []
         for name, members in records:  # each refers only to earlier ones
-            values = {field: self.decode(member) for field, member in members.items()}
+            renamed = RENAMED_FIELDS.get(name, {})
+            values = {renamed.get(key, key): self.decode(data) for key, data in members.items()}
             self._records.append(_class(name)(**values))
 
     def decode(self, data: Any) -> Any:
@@ -112,28 +114,16 @@ _BUILDERS: dict[str, Any] = {
 }
 
 
-def _is_ours(module: str) -> bool:
-    root, _, rest = module.partition(".")
-    return root == "prpmi" and rest.partition(".")[0] in _PACKAGES
-
-
-def _is_storable(kind: object) -> bool:
-    plain = isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, Enum | Options))
-    return plain and _is_ours(kind.__module__)
-
-
 def _name(kind: type) -> str:
-    if not _is_storable(kind):
+    if not (tag := _TAGS.get(f"{kind.__module__}:{kind.__name__}")):
         raise PrpmiError(
             f"The model holds a {kind.__name__}, which only pickle could store, and loading a "
-            "pickle runs code. Fit with the built-in estimators to get a model that can be saved."
+            "pickle runs code. Use the built-in estimators, or a Method whose state is plain data."
         )
-    return f"{kind.__module__}:{kind.__name__}"
+    return tag
 
 
-def _class(name: str) -> Any:
-    module, _, attribute = name.partition(":")
-    kind = getattr(import_module(module), attribute, None) if _is_ours(module) else None
-    if not _is_storable(kind):
-        raise ValueError(f"{name} is not one of PRPMI's records")
-    return kind
+def _class(tag: str) -> Any:
+    if tag not in CLASSES:
+        raise ValueError(f"{tag} is not one of PRPMI's records")
+    return resolve_name(f"prpmi.{CLASSES[tag]}")

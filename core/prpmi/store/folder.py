@@ -11,13 +11,13 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from prpmi.pipeline.model import Model
-from prpmi.plugins.runtime import Runtime
+from prpmi.plugins.registry import Runtime
 from prpmi.settings import Settings
 from prpmi.shared.atomic import atomic_path, require_writable
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.codec import Decoder, Encoder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER, _RECORDS, _ARRAYS = "prpmi-model.json", "records.json", "arrays.safetensors"
 
 
@@ -72,10 +72,10 @@ def _header(folder: Path) -> dict[str, Any]:
     if not (folder / _HEADER).is_file():
         raise PrpmiError(f"{folder} is not a saved model: it has no {_HEADER}.")
     header = json.loads((folder / _HEADER).read_bytes())
-    if header["format_version"] != FORMAT_VERSION:
+    if header["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise PrpmiError(
             f"{folder} has format version {header['format_version']}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade PRPMI."
+            f"versions up to {FORMAT_VERSION}. Upgrade PRPMI."
         )
     return header
 

@@ -15,10 +15,9 @@ from prpmi_index import messages
 from prpmi_index.database import StorageError
 from prpmi_index.index import Index
 from prpmi_index.records import UnknownCollectionError
-from prpmi_index.server.bodies import SCHEMAS
 from prpmi_index.server.guard import Guard, is_loopback
 from prpmi_index.server.metrics import Metrics, Timing
-from prpmi_index.server.routes import add_data_routes, add_status_routes
+from prpmi_index.server.routes import SCHEMAS, add_data_routes, add_status_routes
 
 MIN_TOKEN_CHARS = 8
 KEEP_ALIVE_SECONDS = 75

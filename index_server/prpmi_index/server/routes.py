@@ -1,16 +1,98 @@
 """The HTTP interface. Each handler parses, calls the index and replies."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any, TypeVar
 
-from fastapi import APIRouter, Request, Response
+import orjson
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
 
 from prpmi_index import messages
 from prpmi_index.index import Index
-from prpmi_index.records import hits_as_json
-from prpmi_index.server.bodies import declared_body, read_body, reply
+from prpmi_index.messages import MAX_BODY_BYTES
+from prpmi_index.records import Record, first_fault, hits_as_json
 from prpmi_index.server.metrics import Metrics
-from prpmi_index.server.threads import Threads
+
+JSON = "application/json"
+SCHEMAS = "#/components/schemas/{model}"
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+
+async def read_body(request: Request, model: type[RecordT]) -> RecordT:
+    """The request's body, or a 4xx that says what is wrong with it."""
+    # A web page may post a form or plain text to any address, but not JSON.
+    if not request.headers.get("content-type", "").lower().startswith(JSON):
+        raise HTTPException(415, f"Send JSON, with the header 'Content-Type: {JSON}'.")
+    try:
+        return model.model_validate(orjson.loads(await _bytes(request)))
+    except orjson.JSONDecodeError as error:
+        raise HTTPException(400, f"The body is not JSON: {error}.") from None
+    except ValidationError as error:
+        raise HTTPException(422, first_fault(error)) from None
+
+
+def reply(**content: object) -> Response:
+    """A JSON object as a response."""
+    return Response(orjson.dumps(content), media_type=JSON)
+
+
+def declared_body(model: type[Record], example: dict[str, Any]) -> dict[str, Any]:
+    """The OpenAPI description of a request body."""
+    schema = {"$ref": SCHEMAS.format(model=model.__name__)}
+    content = {JSON: {"schema": schema, "example": example}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+async def _bytes(request: Request) -> bytearray:
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            _check_size(len(body))
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut short.") from None
+    return body
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise HTTPException(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send it in parts.")
+
+
+WRITE_THREADS = 8
+
+T = TypeVar("T")
+
+
+class Threads:
+    """Writes have threads of their own, so that a queue of them leaves room for searches."""
+
+    def __init__(self) -> None:
+        self._write_limiter = CapacityLimiter(WRITE_THREADS)
+        self._writes = 0
+
+    async def write(self, work: Callable[[], T]) -> T:
+        """Run a change."""
+        self._writes += 1
+        try:
+            return await to_thread.run_sync(work, limiter=self._write_limiter)
+        finally:
+            self._writes -= 1
+
+    async def read(self, work: Callable[[], T], *, brief: bool) -> T:
+        """Run a search.
+
+        Handing a `brief` one to a thread costs more than doing it. With no write under way it
+        cannot be kept waiting for a lock, so it runs on the spot.
+        """
+        return work() if brief and not self._writes else await to_thread.run_sync(work)
+
 
 _COLLECTION = "/collections/{name}"
 

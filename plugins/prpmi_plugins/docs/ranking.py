@@ -11,8 +11,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from prpmi import Request
-from prpmi.shared.text import as_line, heading_words, words
-from prpmi.shared.titles import title_parts, without_note
+from prpmi.values.text import as_line, heading_words, title_parts, without_note, words
 from prpmi_index import Hit
 
 # Each is added to the search score, taken as a share of the best one.

@@ -14,7 +14,7 @@ from prpmi.shared.errors import unknown_name
 from prpmi.shared.folders import visible_files
 from prpmi_plugins.docs.ranking import ranked
 from prpmi_plugins.docs.settings import DocsSettings
-from prpmi_plugins.twins import is_twin_file
+from prpmi_plugins.lake.own_table import is_twin_file
 
 CANDIDATES_PER_PASSAGE = 4
 QUERY_CHARS = 1000
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 class DocsRetriever(Retriever):
     """Searches a server, an existing index, or documents that it indexes in the user's cache."""
+
+    cross_fit = False
 
     def __init__(self, settings: DocsSettings) -> None:
         self._settings = settings

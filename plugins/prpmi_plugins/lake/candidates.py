@@ -1,14 +1,92 @@
-"""Shortlist the joins that are worth running."""
+"""Shortlist the pairs of key columns that are worth a join."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from prpmi_plugins.lake.cells import MOSTLY
-from prpmi_plugins.lake.joins import Joiner
-from prpmi_plugins.lake.overlap import MIN_SHARED, Overlap
-from prpmi_plugins.lake.records import Join
+from prpmi.shared.arrays import Ints
+from prpmi_plugins.lake.cells import MOSTLY, Cells
+from prpmi_plugins.lake.fuzzy import heading_similarity
+from prpmi_plugins.lake.joins import Join, Joiner
+from prpmi_plugins.lake.judge import Finding, Judge
+from prpmi_plugins.lake.profile import Table
+
+MIN_SHARED = 2
+MIN_WORD_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """What one of our columns has in common with one of the lake's."""
+
+    ours: Cells
+    table: Table
+    theirs: Cells
+    shared: int
+    """The number of values that both hold."""
+    word_share: float
+    """The share of our distinct words that it holds."""
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        """Our column's name and the lake's."""
+        return self.ours.name, self.theirs.name
+
+    @property
+    def containment(self) -> float:
+        """The share of our distinct values that it holds."""
+        return min(self.shared / len(self.ours.keys), 1.0)
+
+    @cached_property
+    def naming(self) -> float:
+        """How alike the two columns' names are."""
+        return heading_similarity(*self.pair)
+
+
+def overlaps(ours: Mapping[str, Cells], tables: Iterable[Table]) -> list[Overlap]:
+    """Every pair of columns with something in common, in one pass over the lake's hashes."""
+    mine = list(ours.values())
+    values = _Sets([cells.keys for cells in mine])
+    words = _Sets([cells.vocabulary for cells in mine])
+    sizes = np.array([max(len(cells.vocabulary), 1) for cells in mine])
+    found = []
+    for table in tables:
+        theirs = list(table.columns.values())
+        shared = values.shared_with([cells.keys for cells in theirs])
+        word_share = words.shared_with([cells.vocabulary for cells in theirs]) / sizes
+        close = (shared >= MIN_SHARED) | (word_share >= MIN_WORD_SHARE)
+        found += [
+            Overlap(mine[m], table, theirs[t], int(shared[t, m]), float(word_share[t, m]))
+            for t, m in zip(*np.nonzero(close), strict=True)
+        ]
+    return found
+
+
+class _Sets:
+    """Several sets of hashes, to intersect with many others."""
+
+    def __init__(self, sets: list[Ints]) -> None:
+        codes, members = pd.factorize(np.concatenate(sets))
+        self._members = pd.Index(members)
+        owners = np.arange(len(sets)).repeat([len(one) for one in sets])
+        shape = (len(members), len(sets))
+        self._holders = sparse.csr_array((np.ones(len(codes), bool), (codes, owners)), shape)
+
+    def shared_with(self, others: list[Ints]) -> Ints:
+        """The size of each intersection (others, sets)."""
+        codes = self._members.get_indexer(np.concatenate(others))
+        held = np.flatnonzero(codes >= 0)
+        starts = np.searchsorted(held, np.cumsum([0, *map(len, others)]))
+        shape = (len(others), len(self._members))
+        found = sparse.csr_array((np.ones(len(held), np.int32), codes[held], starts), shape)
+        return (found @ self._holders).toarray()
+
 
 MIN_CONTAINMENT = 0.01
 EXACT_PER_COLUMN = 40
@@ -130,3 +208,67 @@ def _best(keys: Sequence[Overlap], promise: Callable[[Overlap], float], most: in
             taken.update([column, in_table])
             best.append(key)
     return best[:MAX_JOINS]
+
+
+MAX_LEADS = 3
+NAME_LIKE = 0.5
+"""The share of distinct values from which a column may name things."""
+MIN_MISSED = 0.5
+"""New tables are tried only while this share of the known cells has no copy."""
+MAX_EMBEDDED_KEYS = 3000
+EMBEDDED_KEYS_PER_CELL = 100
+"""Embedding a lake column must stand to recover a sampled cell for every so many keys."""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A pair of key columns to try."""
+
+    key: Overlap
+    hopes: int
+    """How many known cells without a copy have their value on a lake row that no join reached."""
+    joined: bool
+    """Whether this pair is in use already."""
+
+    @property
+    def worth_embedding(self) -> bool:
+        """Whether the cells to gain justify loading an encoder and running it on the keys."""
+        most = min(MAX_EMBEDDED_KEYS, EMBEDDED_KEYS_PER_CELL * self.hopes)
+        return len(self.key.theirs.keys) <= most
+
+
+def leads(judge: Judge, holders: Sequence[Overlap], ours: Mapping[str, Cells]) -> list[Lead]:
+    """The most promising keys to the tables of `holders`, the columns that hold known values."""
+    target = judge.target.cells
+    if judge.target.numeric:
+        return []
+    copies = [finding for finding in judge.chosen() if finding.copied]
+    missed = target.known & ~np.any([copy.covered for copy in copies], axis=0)
+    found = []
+    for holder in holders[:MAX_LEADS]:
+        reaching = [copy for copy in copies if copy.trial.table is holder.table]
+        hopes = np.isin(target.row_keys[missed], _unreached(holder.theirs, reaching)).sum()
+        if hopes < MIN_SHARED:
+            continue
+        if reaching and reaching[0].trial.via is None:
+            trial = reaching[0].trial
+            theirs = holder.table.columns[trial.join.keys[0][1]]
+            found.append(Lead(Overlap(trial.keys[0], holder.table, theirs, 0, 0), hopes, True))
+        elif missed.sum() >= MIN_MISSED * target.known.sum():
+            found += [Lead(key, hopes, False) for key in _name_pairs(holder, ours.values())]
+    found = [lead for lead in found if wordy(lead.key)]
+    return sorted(found, key=lambda lead: -lead.hopes * (1 + lead.key.naming))[:MAX_LEADS]
+
+
+def _unreached(column: Cells, copies: Iterable[Finding]) -> Ints:
+    spare = np.ones(len(column.codes), bool)
+    for copy in copies:
+        spare[copy.trial.rows[copy.trial.rows >= 0]] = False
+    return column.row_keys[spare]
+
+
+def _name_pairs(holder: Overlap, ours: Iterable[Cells]) -> Iterator[Overlap]:
+    for mine, theirs in product(ours, holder.table.columns.values()):
+        apart = mine is not holder.ours and theirs is not holder.theirs
+        if apart and min(mine.distinctness, theirs.distinctness) >= NAME_LIKE:
+            yield Overlap(mine, holder.table, theirs, 0, 0)

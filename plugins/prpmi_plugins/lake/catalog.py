@@ -12,8 +12,7 @@ import pyarrow as pa
 
 from prpmi import PrpmiError
 from prpmi.shared.cache import CACHE_ADVICE, CHECKSUM_BYTES, cache_folder, is_intact, write_checked
-from prpmi.shared.folders import visible_files
-from prpmi.shared.outputs import is_own_output
+from prpmi.shared.folders import is_own_output, visible_files
 from prpmi.shared.progress import track
 from prpmi_plugins.lake.profile import Table, make_profile, read_profile
 from prpmi_plugins.lake.readers import READERS, is_table_file

@@ -11,20 +11,14 @@ import numpy as np
 from prpmi import Kind, KnownCells
 from prpmi.shared.arrays import Ints
 from prpmi.shared.progress import track
-from prpmi_plugins.lake.candidates import Shortlist, wordy
-from prpmi_plugins.lake.cells import Cells
-from prpmi_plugins.lake.dates import date_format, key_cells
+from prpmi_plugins.lake.candidates import Overlap, Shortlist, leads, overlaps, wordy
+from prpmi_plugins.lake.cells import Cells, date_format, key_cells, with_decimal_point
 from prpmi_plugins.lake.fuzzy import common_words
-from prpmi_plugins.lake.joins import Joiner
-from prpmi_plugins.lake.judge import Judge
-from prpmi_plugins.lake.leads import leads
+from prpmi_plugins.lake.join_scores import Target
+from prpmi_plugins.lake.joins import Join, Joiner, Lookup, Matching
+from prpmi_plugins.lake.judge import Judge, Trial
 from prpmi_plugins.lake.namesakes import has_namesake, namesakes
-from prpmi_plugins.lake.numbers import with_decimal_point
-from prpmi_plugins.lake.overlap import Overlap, overlaps
 from prpmi_plugins.lake.profile import Table
-from prpmi_plugins.lake.records import Join, Lookup, Matching
-from prpmi_plugins.lake.trials import Trial
-from prpmi_plugins.lake.worth import Target
 
 SAMPLE = 1000
 """How many known cells of each target judge the joins."""

@@ -2,15 +2,60 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from prpmi import Options
 from prpmi.shared.arrays import Floats, Ints
 from prpmi_plugins.lake.cells import NO_KEY, Cells
 from prpmi_plugins.lake.fuzzy import Encode, Found, FuzzyKeys
 from prpmi_plugins.lake.profile import Table
-from prpmi_plugins.lake.records import Join, Matching
+
+
+class Matching(StrEnum):
+    """How keys are compared. Each way takes up the keys that those before it left over."""
+
+    EXACT = "exact"
+    FUZZY = "fuzzy"
+    EMBEDDING = "embedding"
+
+
+class Join(Options):
+    """A way to find a row's partners in one lake table."""
+
+    table: str
+    keys: tuple[tuple[str, str], ...]
+    """One or two pairs of our column and the lake's. A second pair narrows the first."""
+    matching: Matching = Matching.EXACT
+    common_words: tuple[tuple[str, float], ...] = ()
+    """The frequent words in our first key, with their shares."""
+    date_formats: tuple[tuple[str, str], ...] = ()
+    """Our keys that hold dates, each with the format that reads them."""
+    least_score: float = 0.0
+    """Matches no better than this told nothing about the known cells."""
+
+
+class Lookup(Options):
+    """A joined column that tells something about one of ours."""
+
+    join: Join
+    column: str
+    direct: bool
+    """Whether it holds the very values sought."""
+    coverage: float
+    """The share of sampled rows for which it has a value."""
+    inexact: float
+    """The share of those rows whose key the lake spells in another way."""
+    agreement: float | None
+    """How often it gives a known cell's value, copied or mapped. None with no known cells."""
+    decimal_comma: bool = False
+    """Whether its numbers go to a column that has decimal commas."""
+    via: "Lookup | None" = None
+    """The lookup whose values are this one's key, in a chain of two joins."""
+
 
 MAX_PARTNERS = 30
 """A key that more lake rows share is represented by this many, evenly spread."""
@@ -126,6 +171,33 @@ class Joiner:
 
     @cached_property
     def _encode(self) -> Encode:
-        from prpmi.shared.encoder import SentenceEncoder
+        from prpmi.shared.models import SentenceEncoder
 
         return SentenceEncoder(device=self._device).encode
+
+
+MAX_VALUES = 3
+MIN_MATCH = 0.1
+SHARPNESS = 25
+"""Partners count by this power of their score, so that a slightly better match prevails."""
+
+
+def stated_values(matches: Matches, column: Cells) -> Matches:
+    """One lake row for each of the commonest values among each row's partners.
+
+    A value's score is its best match times its share of the partners, so that partners who
+    disagree lower each other's scores.
+    """
+    present = column.known[matches.theirs]
+    ours, theirs, scores = matches.ours[present], matches.theirs[present], matches.scores[present]
+    values, distinct = pd.factorize(column.row_keys[theirs])
+    _, first, groups = np.unique(
+        ours * len(distinct) + values, return_index=True, return_inverse=True
+    )
+    weights = scores**SHARPNESS
+    shares = np.bincount(groups, weights) / np.bincount(ours, weights)[ours[first]]
+    ours, theirs, scores = ours[first], theirs[first], (scores[first] * shares).round(4)
+    order = np.lexsort((theirs, -scores, ours))
+    ranks = np.arange(len(order)) - np.searchsorted(ours[order], ours[order])
+    kept = order[(ranks < MAX_VALUES) & (scores[order] >= MIN_MATCH)]
+    return Matches(ours[kept], theirs[kept], scores[kept])

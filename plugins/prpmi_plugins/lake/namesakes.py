@@ -9,14 +9,12 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from prpmi import Kind
-from prpmi.shared.text import heading_words
+from prpmi.values.text import heading_words
 from prpmi_plugins.lake.cells import Cells
-from prpmi_plugins.lake.joins import Joiner
+from prpmi_plugins.lake.fuzzy import heading_similarity
+from prpmi_plugins.lake.joins import Joiner, Lookup, stated_values
+from prpmi_plugins.lake.judge import Trial
 from prpmi_plugins.lake.profile import Table
-from prpmi_plugins.lake.records import Lookup
-from prpmi_plugins.lake.similarity import heading_similarity
-from prpmi_plugins.lake.stated import stated_values
-from prpmi_plugins.lake.trials import Trial
 
 _FORMS = {"name", "code"}
 """Words that only say in which form a lake column holds the thing that it is named after."""

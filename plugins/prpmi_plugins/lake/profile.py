@@ -10,10 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prpmi.shared.layout import unique_names
-from prpmi_plugins.lake.cells import MOSTLY, Cells
-from prpmi_plugins.lake.dates import ISO, date_format, iso_dates
-from prpmi_plugins.lake.numbers import plain_numbers
+from prpmi.io.layout import unique_names
+from prpmi_plugins.lake.cells import ISO, MOSTLY, Cells, date_format, iso_dates, plain_numbers
 from prpmi_plugins.lake.readers import read_tables
 
 DERIVED = re.compile(r" \((?:as year|as date|as number|with decimal comma)\)$")

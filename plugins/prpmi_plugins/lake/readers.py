@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from prpmi.shared.delimited import read_delimited
-from prpmi.shared.layout import find_layout, is_blank
-from prpmi.shared.text_file import check_expansion
+from prpmi.io.delimited import read_delimited
+from prpmi.io.layout import find_layout, is_blank
+from prpmi.io.streams import check_expansion
 
 Parts = Iterator[tuple[str, pa.Table]]
 """Each table of a file, with the name of its sheet or database table, if it has one."""

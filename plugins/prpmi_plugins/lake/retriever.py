@@ -11,16 +11,12 @@ import numpy as np
 from prpmi import Field, KnownCells, PrpmiError, Request, Retriever
 from prpmi.shared.arrays import Floats
 from prpmi_plugins.lake.catalog import Catalog, open_lake
-from prpmi_plugins.lake.cells import Cells
-from prpmi_plugins.lake.dates import key_cells
+from prpmi_plugins.lake.cells import Cells, key_cells, with_decimal_comma
 from prpmi_plugins.lake.discovery import Discovery
-from prpmi_plugins.lake.joins import Joiner, Matches
+from prpmi_plugins.lake.joins import Joiner, Lookup, Matches, stated_values
 from prpmi_plugins.lake.namesakes import SURE_MATCH
-from prpmi_plugins.lake.numbers import with_decimal_comma
+from prpmi_plugins.lake.own_table import is_twin
 from prpmi_plugins.lake.profile import DERIVED
-from prpmi_plugins.lake.records import Lookup
-from prpmi_plugins.lake.stated import stated_values
-from prpmi_plugins.twins import is_twin
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +25,8 @@ Row = Mapping[str, str]
 
 class LakeRetriever(Retriever):
     """Finds the joins when it is fitted, and runs them for each batch of requests."""
+
+    cross_fit = False  # it learns only which joins to run
 
     def __init__(self, source: Path) -> None:
         self._source = source.expanduser()

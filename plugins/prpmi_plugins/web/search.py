@@ -52,6 +52,7 @@ class SearchSettings(Options):
 class Search(Retriever, ABC):
     """A search service. The core caps, caches, retries and parallelises the calls."""
 
+    cross_fit = False
     remote = True
     query_only = True
     service: Service

@@ -11,9 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prpmi.retrieve.relevance.overlap import Overlap
-from prpmi.retrieve.relevance.pairs import Pair
-from prpmi.retrieve.relevance.signs import ABOUT, TELLS
+from prpmi.retrieve.relevance.features import ABOUT, TELLS
+from prpmi.retrieve.relevance.overlap import Overlap, Pair
 from prpmi.shared.arrays import Bools, Floats
 
 PULL = 1.0

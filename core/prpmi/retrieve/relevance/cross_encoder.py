@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from prpmi.plugins.runtime import Runtime
-from prpmi.retrieve.relevance.pairs import Pair
+from prpmi.plugins.registry import Runtime
+from prpmi.retrieve.relevance.overlap import Pair
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Floats
-from prpmi.shared.devices import torch_device
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.models import load_pretrained, load_tokenizer, revision_of
+from prpmi.shared.models import load_pretrained, load_tokenizer, revision_of, torch_device
 from prpmi.shared.progress import track
 
 BATCH = 16

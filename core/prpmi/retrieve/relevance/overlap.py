@@ -6,13 +6,49 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from prpmi.retrieve.relevance.pages import YEAR, Terms, misdated, terms
-from prpmi.retrieve.relevance.pairs import Pair
-from prpmi.retrieve.relevance.signs import ABOUT, TELLS, Rarity, Subject, Weighed
+from prpmi.plugins.protocols import Passage
+from prpmi.retrieve.relevance.features import (
+    ABOUT,
+    TELLS,
+    Page,
+    Rarity,
+    Subject,
+    Terms,
+    Weighed,
+    misdated,
+    page_of,
+    terms,
+)
 from prpmi.shared.arrays import Floats
+from prpmi.types import Samples
+from prpmi.values.text import YEAR
+
+
+class Pair(NamedTuple):
+    """Does `passage` tell the value of `column` for `row`?"""
+
+    column: str
+    row: Mapping[str, str]
+    passage: Passage
+
+    @property
+    def page(self) -> Page:
+        """The passage's words."""
+        return page_of(self.passage.title, self.passage.text)
+
+
+def pairs_of(samples: Samples) -> Iterator[tuple[int, Pair]]:
+    """Every passage of `samples` in order, with the position of its cell."""
+    for cell, evidence in enumerate(samples.evidence):
+        if passages := [item for item in evidence if isinstance(item, Passage)]:
+            row = samples.rows.record(cell)
+            for passage in passages:
+                yield cell, Pair(samples.column.name, row, passage)
+
 
 CELLS = 6
 """The most columns of the row that are compared with passages."""

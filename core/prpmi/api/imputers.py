@@ -1,0 +1,155 @@
+"""The whole pipeline, and the denoisers alone, as scikit-learn transformers."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from os import PathLike, fspath
+from typing import Any
+
+from prpmi.api.base import BaseImputer, Names, as_list
+from prpmi.config import build_settings
+from prpmi.methods.estimator import fit_estimator
+from prpmi.pipeline.session import Session
+from prpmi.plugins.protocols import Method, Retriever, TableMethod
+from prpmi.settings import Settings
+from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.tasks.complete import Suggestions
+
+Source = str | PathLike[str]
+
+
+class Imputer(BaseImputer):
+    """Fills the gaps of a pandas, Polars or Arrow table, or of an array.
+
+    The parameters match the options of `prpmi-cli run`. `retrievers` holds plugin names, plugin
+    files, or `Retriever` and `Method` objects, and `settings` any other setting, such as
+    `{"model.backbone": "distilbert/distilbert-base-uncased"}`.
+
+    >>> import pandas as pd
+    >>> pets = pd.DataFrame({"pet": ["cat", "dog", "cat", None], "kg": [4, 30, 5, 29]})
+    >>> Imputer(preset="fast").impute(pets).table["pet"].tolist()
+    ['cat', 'dog', 'cat', 'dog']
+    """
+
+    def __init__(
+        self,
+        fill: Names | None = None,
+        ignore: Names = (),
+        preset: str = "default",
+        retrievers: Sequence[Source | Retriever | Method] = (),
+        *,
+        lake: Source | None = None,
+        docs: Source | None = None,
+        leave: Names = (),
+        kinds: Mapping[str, str] | None = None,
+        missing: Names = (),
+        every_gap: bool = False,
+        min_confidence: float = 0.0,
+        precision: float | None = None,
+        add_indicator: bool = False,
+        device: str = "auto",
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.fill = fill
+        self.ignore = ignore
+        self.preset = preset
+        self.retrievers = retrievers
+        self.lake = lake
+        self.docs = docs
+        self.leave = leave
+        self.kinds = kinds
+        self.missing = missing
+        self.every_gap = every_gap
+        self.min_confidence = min_confidence
+        self.precision = precision
+        self.add_indicator = add_indicator
+        self.device = device
+        self.seed = seed
+        self.settings = settings
+
+    def _session(self, saved: Settings | None) -> Session:
+        given, sources = self._changed("retrievers"), as_list(self.retrievers)
+        given["plugins"] = [fspath(one) for one in sources if isinstance(one, str | PathLike)]
+        ready = [one for one in sources if not isinstance(one, str | PathLike)]
+        return Session.open(build_settings(self.settings or {}, given, saved=saved), ready)
+
+
+_DENOISERS = {"fast": ("groups", "trees"), "default": ("groups", "network", "trees", "linear")}
+_SETTINGS = {"masking": "model.masking", "copies": "denoiser.copies"}
+
+
+class DenoisingImputer(BaseImputer):
+    """Fills any pattern of gaps in one pass, having trained on rows with cells hidden on purpose.
+
+    It loads no language model and looks nothing up. By default it blends a network, boosted trees
+    and a regression; `preset="fast"` is trees alone, and `estimator` is any scikit-learn model to
+    use instead. `masking` names the strategy that hides cells, and `copies` is the number of
+    masked copies of each row. The other parameters are those of `Imputer`.
+
+    >>> import numpy as np
+    >>> from sklearn.linear_model import Ridge
+    >>> sides = np.array([[side, 4.0 * side] for side in range(1, 21)])
+    >>> DenoisingImputer(Ridge()).fit(sides).transform(np.array([[np.nan, 28]])).tolist()
+    [[7.0, 28.0]]
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        masking: str = "random",
+        copies: int | None = None,
+        *,
+        preset: str = "default",
+        fill: Names | None = None,
+        ignore: Names = (),
+        leave: Names = (),
+        kinds: Mapping[str, str] | None = None,
+        missing: Names = (),
+        every_gap: bool = False,
+        min_confidence: float = 0.0,
+        precision: float | None = None,
+        add_indicator: bool = False,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.masking = masking
+        self.copies = copies
+        self.preset = preset
+        self.fill = fill
+        self.ignore = ignore
+        self.leave = leave
+        self.kinds = kinds
+        self.missing = missing
+        self.every_gap = every_gap
+        self.min_confidence = min_confidence
+        self.precision = precision
+        self.add_indicator = add_indicator
+        self.seed = seed
+        self.settings = settings
+
+    def complete(self, record: Mapping[Any, Any], blend: bool = False) -> Suggestions:
+        """Ranked suggestions for each field that `record` lacks or leaves empty.
+
+        One pass of the network answers all the fields that it serves. With `blend`, every method
+        has its say, as in `transform`: that is a little more accurate, and takes milliseconds.
+        """
+        return self._completing().complete(record, blend)
+
+    def _session(self, saved: Settings | None) -> Session:
+        changed = self._changed("estimator")
+        given = {_SETTINGS.get(name, name): value for name, value in changed.items()}
+        settings = build_settings(self.settings or {}, given, saved=saved)
+        if settings.preset not in _DENOISERS:
+            raise unknown_name("preset", settings.preset, _DENOISERS)
+        session = Session.open(settings)
+        if session.retrievers:
+            raise PrpmiError("DenoisingImputer looks nothing up. Use Imputer for retrievers.")
+        if self.estimator is None:
+            return session.with_methods(*_DENOISERS[settings.preset])
+        fit = partial(fit_estimator, estimator=self.estimator)
+        return session.with_methods("groups", estimator=TableMethod(fit, reads=("denoiser",)))
+
+    def _fresh(self) -> Session:
+        own = {"denoiser.effort": "your estimator has its own parameters"}
+        return self._session(None).checked({} if self.estimator is None else own)

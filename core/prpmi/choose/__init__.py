@@ -1,1 +1,0 @@
-"""Pick one value among the proposals, with a calibrated confidence."""

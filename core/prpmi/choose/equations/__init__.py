@@ -1,1 +1,0 @@
-"""Exact rules between number columns: find them in the known rows, and make the fills obey."""

@@ -1,0 +1,1 @@
+"""Exact rules that the known rows obey."""

@@ -1,0 +1,164 @@
+"""A table's exact rules, applied to its rows."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from prpmi.constraints.equation import Equation
+from prpmi.constraints.search import find_equations
+from prpmi.constraints.solving import NO_RULE, System, link
+from prpmi.profile.schema import Rows
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.stacking.choices import CVScores
+from prpmi.stacking.uncertainty import COVERAGE
+from prpmi.types import LabeledSamples
+from prpmi.values.column import Column
+from prpmi.values.forms import Form
+from prpmi.values.scale import CLOSE, Scale
+
+_Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
+_LISTED_RULES = 8
+
+
+class Guesses(NamedTuple):
+    """What the models make of one column's gaps. Each array has a place for every row."""
+
+    values: Floats
+    """NaN where there is no guess."""
+    widths: Floats
+    """Half of each 90% interval."""
+    stated: Bools
+    """Whether outside evidence states the value, which then stands unless it breaks a rule."""
+
+
+class Settled(NamedTuple):
+    """The cells of one column that rules had a say in."""
+
+    column: str
+    cells: Ints
+    texts: Texts
+    values: Floats
+    rules: list[Equation | None]
+    """The rule that each value follows from. None for a guess that others follow from."""
+    widths: Floats
+    """Half of the 90% interval that the rules give it."""
+    confidences: Floats
+    """The chance of being close that goes with that interval."""
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    """The exact rules, with what it takes to write and to grade their columns."""
+
+    equations: tuple[Equation, ...]
+    forms: dict[str, Form]
+    scales: dict[str, Scale]
+
+    @classmethod
+    def learn(cls, rows: Rows, columns: Mapping[str, Column]) -> "Rulebook":
+        """Find the rules that `rows` obey."""
+        equations = find_equations(rows, columns)
+        names = {name for equation in equations for name in equation.columns}
+        forms = {name: c.form for name, c in columns.items() if name in names and c.form}
+        scales = {n: Scale.of(rows.numbers[n][rows.known(n)], f.step) for n, f in forms.items()}
+        return cls(equations, forms, scales)
+
+    def findings(self, gappy: Collection[str]) -> list[str]:
+        """A line for each rule that bears on one of the `gappy` columns."""
+        lines = [
+            f"Exact rule, true in {one.held:,} of {one.tested:,} rows tested: {one}."
+            for one in self.equations
+            if any(name in gappy for name in one.columns)
+        ]
+        if len(lines) > _LISTED_RULES + 1:
+            lines[_LISTED_RULES:] = [f"{len(lines) - _LISTED_RULES} more exact rules hold too."]
+        return lines
+
+    def derive(self, rows: Rows, wanted: Mapping[str, Bools]) -> Iterator[Settled]:
+        """The `wanted` cells that follow from known ones."""
+        for system in self._systems:
+            if not wanted.keys().isdisjoint(system.forms):
+                none = np.zeros(len(rows), dtype=bool)
+                asked = np.column_stack([wanted.get(name, none) for name in system.forms])
+                values, rules = system.derive(_numbers(rows, system), asked)
+                widths = system.slack(values, np.zeros(values.shape))
+                yield from self._settled(system, rules != NO_RULE, values, rules, widths)
+
+    def reconcile(self, rows: Rows, guesses: Mapping[str, Guesses]) -> Iterator[Settled]:
+        """Values for the guessed cells that obey the rules, in rows that have several of them."""
+        none = Guesses(np.full(len(rows), np.nan), np.zeros(len(rows)), np.zeros(len(rows), bool))
+        for system in self._systems:
+            if guesses.keys().isdisjoint(system.forms):
+                continue
+            parts = zip(*(guesses.get(name, none) for name in system.forms), strict=True)
+            guessed, widths, stated = map(np.column_stack, parts)
+            known = _numbers(rows, system)
+            firm = np.where(stated, guessed, known)
+            firm = np.where(system.broken(firm, stated)[:, None], known, firm)
+            values, rules = system.reconcile(firm, guessed, widths)
+            widths = system.slack(values, widths)
+            yield from self._settled(system, ~np.isnan(guessed + values), values, rules, widths)
+
+    @cached_property
+    def _systems(self) -> list[System]:
+        return list(link(self.equations, self.forms))
+
+    def _settled(
+        self, system: System, marked: Bools, values: Floats, rules: Ints, widths: Floats
+    ) -> Iterator[Settled]:
+        from scipy.special import erf
+
+        for place, (name, form) in enumerate(system.forms.items()):
+            if not len(cells := np.flatnonzero(marked[:, place])):
+                continue
+            numbers, reach, scale = values[cells, place], widths[cells, place], self.scales[name]
+            used = [None if n == NO_RULE else system.equations[n] for n in rules[cells, place]]
+            trust = np.array([(rule or system.equations[-1]).trust for rule in used])
+            near = max(CLOSE * scale.deviation, scale.step / 2) / (reach + 1e-300)
+            chances = trust * erf(np.minimum(near, 1e3) * _Z / 2**0.5)
+            texts = np.array([form.notation.write(v, None) for v in numbers.tolist()], dtype=object)
+            yield Settled(name, cells, texts, numbers, used, reach, chances)
+
+
+def _numbers(rows: Rows, system: System) -> Floats:
+    return np.column_stack([rows.numbers[name] for name in system.forms])
+
+
+@dataclass(frozen=True)
+class RuleScores:
+    """How the rules do on a numeric column's examples."""
+
+    settled: Bools
+    scores: CVScores | None
+    importances: dict[str, float]
+
+    @classmethod
+    def of(cls, book: Rulebook, examples: LabeledSamples) -> "RuleScores":
+        """Derive the examples whose rows allow it."""
+        name, rows = examples.samples.column.name, examples.samples.rows
+        settled = np.zeros(len(examples), dtype=bool)
+        found = next(book.derive(rows, {name: ~settled}), None)
+        if found is None:
+            return cls(settled, None, {})
+        settled[found.cells] = True
+        errors = found.values - cast(Floats, examples.numbers)[found.cells]
+        scores = CVScores(found.confidences, book.scales[name].close(errors), errors)
+        used = Counter(n for rule in found.rules if rule for n in rule.columns if n != name)
+        return cls(settled, scores, {other: count / used.total() for other, count in used.items()})
+
+    def beside(self, others: CVScores) -> CVScores:
+        """These grades joined in their true proportion to `others`, of some unsettled examples."""
+        ours, unsettled = self.scores, int((~self.settled).sum())
+        if ours is None:
+            return others
+        count = round(len(ours) * len(others) / unsettled) if len(others) else len(ours)
+        return CVScores(
+            np.append(others.confidences, ours.confidences[:count]),
+            np.append(others.right, ours.right[:count]),
+            np.append(cast(Floats, others.errors), cast(Floats, ours.errors)[:count]),
+        )

@@ -1,0 +1,198 @@
+"""Work out the cells that rules settle, and move estimates until they obey the rules."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prpmi.constraints.equation import Equation
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.values.forms import Form
+
+NO_RULE = -1
+_PROJECTIONS = 8
+_PROJECTED_ENTRIES = 2_000_000
+_SEARCHED_STEPS = 40
+_EXTRA_DECIMALS = 8
+_FINER = 2
+
+
+@dataclass(frozen=True)
+class System:
+    """Rules that are linked by their columns. Arrays are (rows, columns), NaN where unknown."""
+
+    equations: tuple[Equation, ...]
+    forms: dict[str, Form]
+    """By column, with those that rules compute last."""
+
+    @cached_property
+    def placed(self) -> list[tuple[Equation, Ints]]:
+        """Each rule, with the places of its columns."""
+        names = list(self.forms)
+        return [(one, np.array([names.index(n) for n in one.columns])) for one in self.equations]
+
+    def derive(self, values: Floats, wanted: Bools, finer: bool = True) -> tuple[Floats, Ints]:
+        """Fill each `wanted` cell that is a rule's last unknown, and tell which rule it was.
+
+        With `finer`, a value gets more decimals than its column has where the rule needs them.
+        """
+        values, rules = values.copy(), np.full(values.shape, NO_RULE)
+        forms, derived = list(self.forms.values()), -1
+        while derived < (derived := int((rules != NO_RULE).sum())):
+            for number, (equation, places) in enumerate(self.placed):
+                unknown = np.isnan(values[:, places])
+                last = unknown & wanted[:, places] & (unknown.sum(axis=1, keepdims=True) == 1)
+                last &= self._solvable[number]
+                for term in np.flatnonzero(last.any(axis=0)).tolist():
+                    rows, place = np.flatnonzero(last[:, term]), places[term]
+                    known = values[np.ix_(rows, places)]
+                    values[rows, place] = _solved(equation, known, term, forms[place], finer)
+                    rules[rows[~np.isnan(values[rows, place])], place] = number
+        return values, rules
+
+    def reconcile(self, values: Floats, guesses: Floats, widths: Floats) -> tuple[Floats, Ints]:
+        """Fill the gaps of `values` with numbers near the `guesses` that obey the rules.
+
+        A guess gives way in proportion to its interval's width. Also tells the rule behind each
+        cell that was derived from the others.
+        """
+        guessed = np.isnan(values) & ~np.isnan(guesses)
+        values, rules = self.derive(values, guessed)
+        size = max(1, _PROJECTED_ENTRIES // (len(self.equations) * len(self.forms)))
+        for place in range(len(self.forms)):
+            waiting = np.flatnonzero(guessed[:, place] & np.isnan(values[:, place]))
+            for start in range(0, len(waiting), size):
+                rows = waiting[start : start + size]
+                free = guessed[rows] & np.isnan(values[rows])
+                nearest = self._project(
+                    np.where(free, guesses[rows], values[rows]), free * widths[rows]
+                )
+                values[rows, place] = self._anchor(values[rows], free, nearest, place)
+                values[rows], found = self.derive(values[rows], free)
+                rules[rows] = np.maximum(rules[rows], found)
+        return values, rules
+
+    def broken(self, values: Floats, marked: Bools) -> Bools:
+        """The rows that break a rule in which they have a `marked` cell."""
+        broken = np.zeros(len(values), dtype=bool)
+        for equation, places in self.placed:
+            part, ours = values[:, places], marked[:, places].any(axis=1)
+            broken |= ours & equation.breaks(part)
+        return broken
+
+    def slack(self, values: Floats, widths: Floats) -> Floats:
+        """For each cell, the least half width that a rule gives it from its other cells'."""
+        slack = np.full(values.shape, np.inf)
+        for equation, places in self.placed:
+            slopes = np.abs(equation.slopes(values[:, places]))
+            squares = (slopes * widths[:, places]) ** 2
+            others = np.sqrt((squares[:, None, :] * (1 - np.eye(len(places)))).sum(axis=2))
+            tolerance = equation.tolerance(values[:, places])[:, None]
+            with np.errstate(all="ignore"):
+                slack[:, places] = np.fmin(slack[:, places], (others + tolerance) / slopes)
+        return slack
+
+    @cached_property
+    def _solvable(self) -> list[Bools]:
+        """For each rule, the columns to solve it for: not one that another rule tells more exactly.
+
+        A tax rounded to cents fixes the total only within a few cents, but price and quantity do.
+        """
+        typical = self._limits.mean(axis=0, keepdims=True)
+        steps = np.array([10.0**-form.decimals for form in self.forms.values()])
+        exact = np.zeros((len(self.equations), len(steps)), dtype=bool)
+        for number, (equation, places) in enumerate(self.placed):
+            slopes = np.abs(equation.slopes(typical[:, places])[0])
+            exact[number, places] = equation.tolerance(typical[:, places]) < slopes * steps[places]
+        solvable = exact | ~exact.any(axis=0)
+        return [solvable[number, places] for number, (_, places) in enumerate(self.placed)]
+
+    @cached_property
+    def _limits(self) -> Floats:
+        return np.array([form.limits or (0.0, 0.0) for form in self.forms.values()]).T
+
+    def _project(self, values: Floats, widths: Floats, limited: bool = True) -> Floats:
+        """Gauss-Newton steps towards the rules. If `limited`, a cell stops at its range's end."""
+        variances, (low, high) = widths**2, self._limits if limited else (-np.inf, np.inf)
+        for _ in range(_PROJECTIONS):
+            slopes = np.zeros((len(values), len(self.equations), len(self.forms)))
+            errors, tolerances = np.zeros((2, *slopes.shape[:2]))
+            for number, (equation, places) in enumerate(self.placed):
+                part = values[:, places]
+                errors[:, number] = equation.errors(part)
+                slopes[:, number, places] = equation.slopes(part)
+                tolerances[:, number] = equation.tolerance(part)
+            idle = np.isnan(errors + tolerances)
+            slopes[idle] = errors[idle] = tolerances[idle] = 0
+            pulls = slopes * variances[:, None, :]
+            stiffness = pulls @ slopes.transpose(0, 2, 1)
+            own = np.einsum("rii->ri", stiffness)
+            own += np.where(own > 0, 1e-10 * own + tolerances**2, 1)
+            moved = values - (np.linalg.solve(stiffness, errors[:, :, None]) * pulls).sum(axis=1)
+            values = np.where(variances > 0, moved.clip(low, high), values)
+            variances = np.where(values == moved, variances, 1e-6 * variances)
+        return values
+
+    def _anchor(self, values: Floats, guessed: Bools, nearest: Floats, place: int) -> Floats:
+        """The value near `nearest` that lets the cells it settles keep their ranges and steps.
+
+        For a total of 10.00 that is 4 at 2.50, rather than 3 at 3.33.
+        """
+        form, (low, high) = list(self.forms.values())[place], self._limits
+        start = form.parse(form.format(nearest[:, place]))
+        chosen, rows = start.copy(), np.arange(len(values))
+        for steps in sorted(range(-_SEARCHED_STEPS, _SEARCHED_STEPS + 1), key=abs):
+            trial = values[rows]
+            trial[:, place] = (start[rows] + steps * form.step).clip(low[place], high[place])
+            fits = self._fits(trial, guessed[rows])
+            if steps:
+                chosen[rows[fits]] = _rounded(trial[fits, place], form.decimals)
+            if not len(rows := rows[~fits]):
+                return chosen
+        # Where nothing else serves, the rules outrank the column's range and its decimals.
+        trial, free = values[rows], guessed[rows]
+        trial[:, place] = start[rows]
+        broken = self.broken(self.derive(trial, free)[0], free)
+        exact = self._project(nearest[rows], free * (high - low), limited=False)[:, place]
+        finer = _rounded(exact, form.decimals and form.decimals + _FINER)
+        chosen[rows[broken]] = finer[broken]
+        return chosen
+
+    def _fits(self, values: Floats, guessed: Bools) -> Bools:
+        """Whether what follows from `values` obeys the rules, and keeps its range and decimals."""
+        (values, rules), (low, high) = self.derive(values, guessed, finer=False), self._limits
+        outside = ((rules != NO_RULE) & ((values < low) | (values > high))).any(axis=1)
+        return ~outside & ~self.broken(values, guessed)
+
+
+def link(equations: Sequence[Equation], forms: Mapping[str, Form]) -> Iterator[System]:
+    """Gather the rules that share columns into systems."""
+    groups: list[set[str]] = []
+    for equation in equations:
+        linked = [group for group in groups if not group.isdisjoint(equation.columns)]
+        groups = [group for group in groups if group not in linked]
+        groups.append(set(equation.columns).union(*linked))
+    computed = {equation.columns[0] for equation in equations}
+    ordered = sorted(forms, key=lambda name: (forms[name].decimals, name in computed))
+    for group in groups:
+        # The surest rule is asked first.
+        ours = sorted((one for one in equations if one.columns[0] in group), key=lambda e: -e.trust)
+        names = sorted((name for name in ordered if name in group), key=computed.__contains__)
+        yield System(tuple(ours), {name: forms[name] for name in names})
+
+
+def _solved(equation: Equation, values: Floats, term: int, form: Form, finer: bool) -> Floats:
+    """One term's value, with the fewest decimals that the rule allows. Whole numbers stay whole."""
+    exact = equation.solve(values, term)
+    best = _rounded(exact, form.decimals)
+    for extra in range(_EXTRA_DECIMALS if finer and form.decimals else 0):
+        values[:, term] = best
+        if (holds := equation.holds(values)).all():
+            break
+        best = np.where(holds, best, _rounded(exact, form.decimals + extra + 1))
+    return best
+
+
+def _rounded(values: Floats, decimals: int) -> Floats:
+    return np.array([round(value, decimals) + 0.0 for value in values.tolist()])

@@ -1,1 +1,0 @@
-"""Read tables as cell text, and patch fills into the original."""

@@ -1,1 +1,0 @@
-"""Decide which gaps to fill, and which known cells resemble them."""

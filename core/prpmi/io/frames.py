@@ -1,0 +1,162 @@
+"""Tables in memory: pandas, Polars and Arrow tables, 2-D arrays and lists of rows."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from prpmi.io import arrow_columns, pandas_columns
+from prpmi.io.layout import unique_names
+from prpmi.io.table import Chunk, Fill, Patch, chunk_rows
+from prpmi.shared.errors import PrpmiError
+from prpmi.values.kinds import Kind
+
+
+class FrameTable(ABC):
+    """A table in memory, which is never changed."""
+
+    def __init__(self, labels: Iterable[object], rows: int) -> None:
+        self.columns = unique_names(map(str, labels))
+        self.hints: dict[str, Kind] = {}
+        self.notes: list[str] = []
+        self._places = {name: place for place, name in enumerate(self.columns)}
+        self._rows = rows
+        if not self.columns:
+            raise PrpmiError("The table has no columns.")
+
+    def chunks(self) -> Iterator[Chunk]:
+        size = chunk_rows(len(self.columns))
+        return (self._chunk(start, size) for start in range(0, max(self._rows, 1), size))
+
+    def patched(self, patches: Iterable[Patch]) -> Any:
+        """A table of the input's type, with one patch applied for each chunk."""
+        parts = list(patches)
+        appended = {
+            name: np.concatenate([part.appended[name] for part in parts])
+            for name in (parts[0].appended if parts else ())
+        }
+        return self._patched(Patch([fill for part in parts for fill in part.fills], appended))
+
+    @abstractmethod
+    def accepts(self, fill: Fill) -> bool:
+        """Whether the column's type can hold the fill."""
+
+    @abstractmethod
+    def _chunk(self, start: int, size: int) -> Chunk: ...
+
+    @abstractmethod
+    def _patched(self, patch: Patch) -> Any: ...
+
+
+def open_frame(data: Any) -> FrameTable:
+    polars = sys.modules.get("polars")
+    if isinstance(data, pd.DataFrame):
+        return PandasTable(data)
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return ArrowTable(data)
+    if polars and isinstance(data, polars.DataFrame):
+        return PolarsTable(data)
+    if np.ma.is_masked(data):
+        data = np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)
+    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.ndim != 2:
+        raise PrpmiError(
+            "Expected a pandas, Polars or Arrow table, a 2-D array or a list of equally long rows, "
+            f"but got a {type(data).__name__} with {array.ndim} dimensions."
+        )
+    return ArrayTable(array, as_list=isinstance(data, list | tuple))
+
+
+class PandasTable(FrameTable):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__(frame.columns, len(frame))
+        self._frame = frame
+        self._series = {name: frame.iloc[:, place] for name, place in self._places.items()}
+        hints = {name: pandas_columns.hint_of(column) for name, column in self._series.items()}
+        self.hints = {name: kind for name, kind in hints.items() if kind}
+
+    def accepts(self, fill: Fill) -> bool:
+        return pandas_columns.can_store(fill, self._series[fill.column])
+
+    def _chunk(self, start: int, size: int) -> Chunk:
+        rows = slice(start, start + size)
+        columns = self._series.items()
+        return Chunk(start, {name: pandas_columns.texts_of(c.iloc[rows]) for name, c in columns})
+
+    def _patched(self, patch: Patch) -> Any:
+        frame = self._frame.copy()
+        for name, fills in patch.by_column().items():
+            column = pandas_columns.patched_column(self._series[name], fills)
+            frame.isetitem(self._places[name], column)
+        for name, cells in patch.appended.items():
+            frame.insert(frame.shape[1], name, arrow_columns.literals(cells), allow_duplicates=True)
+        return frame
+
+
+class ArrayTable(PandasTable):
+    """Its columns are named as scikit-learn names them: x0, x1 and so on."""
+
+    def __init__(self, array: Any, as_list: bool) -> None:
+        self._dtype, self._as_list = array.dtype, as_list
+        names = [f"x{place}" for place in range(array.shape[1])]
+        numeric = array.dtype.kind in "biufM"
+        super().__init__(pd.DataFrame(array, columns=names, dtype=None if numeric else object))
+
+    def _patched(self, patch: Patch) -> Any:
+        frame = super()._patched(patch)
+        if self._as_list:
+            return frame.to_numpy(dtype=object).tolist()
+        if self._dtype.kind == "U":
+            return frame.to_numpy(dtype=str)
+        numeric = all(dtype.kind in "biufM" for dtype in frame.dtypes)
+        return frame.to_numpy(dtype=self._dtype if numeric else object, copy=True)
+
+
+class ArrowTable(FrameTable):
+    def __init__(self, data: pa.Table | pa.RecordBatch) -> None:
+        super().__init__(data.column_names, len(data))
+        self._is_batch = isinstance(data, pa.RecordBatch)
+        self._table = pa.Table.from_batches([data]) if self._is_batch else data
+        self.hints = arrow_columns.hints_of(self.columns, data.schema)
+
+    def accepts(self, fill: Fill) -> bool:
+        column = self._table.column(self._places[fill.column])
+        return arrow_columns.can_store(fill, column.type) or arrow_columns.is_empty(column)
+
+    def _chunk(self, start: int, size: int) -> Chunk:
+        return arrow_columns.chunk_of(self.columns, self._table.slice(start, size), start)
+
+    def _patched(self, patch: Patch) -> Any:
+        table = arrow_columns.patched_table(self.columns, self._table, patch)
+        if not self._is_batch:
+            return table
+        arrays = [column.combine_chunks() for column in table.columns]
+        return pa.RecordBatch.from_arrays(arrays, schema=table.schema)
+
+
+class PolarsTable(ArrowTable):
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame.to_arrow())
+        self._frame = frame
+
+    def _patched(self, patch: Patch) -> Any:
+        import polars as pl
+
+        table, changed = super()._patched(patch), []
+        for place in [
+            *map(self._places.get, patch.by_column()),
+            *range(self._frame.width, table.num_columns),
+        ]:
+            name, column = table.column_names[place], table.column(place).combine_chunks()
+            series, dtype = pl.Series(name, column), self._frame.schema.get(name)
+            if isinstance(dtype, pl.Enum):
+                categories = dict.fromkeys([*dtype.categories, *column.dictionary.to_pylist()])
+                series = series.cast(pl.String).cast(pl.Enum(list(categories)))
+            elif isinstance(dtype, pl.Categorical):
+                series = series.cast(pl.String).cast(dtype)
+            changed.append(series)
+        return self._frame.with_columns(changed)

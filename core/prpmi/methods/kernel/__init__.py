@@ -1,0 +1,1 @@
+"""Predict from similar rows, by kernel ridge regression."""

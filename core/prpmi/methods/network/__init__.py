@@ -1,0 +1,1 @@
+"""One denoising network for all columns, and nearest neighbours on its features."""

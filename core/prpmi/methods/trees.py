@@ -1,0 +1,191 @@
+"""Gradient-boosted trees for each column, trained on the rows and on masked copies of them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from prpmi.methods.boosting import EXTRA_ROUNDS, MIN_SPREAD_ROWS, Boosting, Forest
+from prpmi.methods.features import FeatureSpec, Target, as_prediction, by_importance, target_of
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.types import (
+    Coverage,
+    FitResult,
+    LabeledSamples,
+    Prediction,
+    Samples,
+    TrainingData,
+    each_column,
+)
+from prpmi.validation.cross_fit import folds_to_score, from_folds
+from prpmi.validation.masking import Masker, copies_of
+
+MAX_CLASSES = 30
+MAX_COPIES = 3
+COPIED_CELLS = 60_000
+"""By default, masked copies top up a table that has gaps everywhere to about so many cells."""
+FEW_GAPS = 0.02
+BRIEF_CLASSES = 8
+NEEDED_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The trees of one column."""
+
+    method: ClassVar[str] = "trees"
+
+    layout: FeatureSpec
+    fields: FeatureSpec
+    target: Target
+    forest: Forest
+    spreads: Forest | None
+    relies_on: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    """A row that has none of these gets no number, since no spread would tell how poor it is."""
+
+    def predict(self, samples: Samples) -> Prediction:
+        """Estimates of a number, or the likeliest classes."""
+        outputs, rows = self.outputs(_encode(self.layout, self.fields, samples)), samples.rows
+        if self.needs:
+            outputs[~np.any([rows.known(name) for name in self.needs], axis=0)] = np.nan
+        return as_prediction(outputs, self.target.values, rows, self.relies_on)
+
+    def outputs(self, features: Floats) -> Floats:
+        """The outputs that `as_prediction` takes."""
+        outputs = self.forest.predict(features)
+        if self.target.classes is None:
+            outputs = outputs * self.target.scale + self.target.centre
+            if self.spreads:
+                outputs = np.hstack([outputs, self.spreads.predict(features)])
+        elif outputs.shape[1] == 1:
+            outputs = np.hstack([1 - outputs, outputs])
+        outputs[np.isnan(features).all(axis=1)] = np.nan
+        return outputs
+
+
+def fit_trees(data: TrainingData) -> Iterable[FitResult]:
+    """Fit trees to each number column, and to each category with few enough classes."""
+    if not data.examples:
+        return ()
+    layout, masker = FeatureSpec.of(data.rows, data.columns), Masker.of(data)
+    copies = _draw_copies(data, masker)
+    fitters = {
+        name: fitter for name in data.examples if (fitter := _TreeFitter.of(data, name, layout))
+    }
+
+    def learn(name: str) -> list[FitResult]:
+        return [fitters[name].learn(masker, copies)]
+
+    return each_column(learn, list(fitters), "Growing trees", boosts=True)
+
+
+@dataclass(frozen=True)
+class _TreeFitter:
+    """Fits the trees of one column."""
+
+    data: TrainingData
+    examples: LabeledSamples
+    layout: FeatureSpec
+    fields: FeatureSpec
+    target: Target
+    brief: bool
+
+    @classmethod
+    def of(cls, data: TrainingData, name: str, layout: FeatureSpec) -> "_TreeFitter | None":
+        """A fitter, unless trees cannot serve the column or add to an earlier method."""
+        examples, others, covered = (
+            data.examples[name],
+            layout.without(name),
+            data.covered.get(name),
+        )
+        target = target_of(examples, MAX_CLASSES)
+        if target is None or covered is Coverage.ALL or not examples.can_cross_fit:
+            return None
+        fields = FeatureSpec.of_fields(examples.samples.evidence)
+        structured = others.numbers or others.categories or fields.sources
+        if not structured and not (others.texts and target.classes is None):
+            return None
+        brief = covered is Coverage.STRUCTURED and not others.texts and not fields.sources
+        if brief and target.count(examples) > BRIEF_CLASSES:
+            return None
+        return cls(data, examples, others, fields, target, brief)
+
+    def learn(self, masker: Masker, copies: tuple[Ints, Bools]) -> FitResult:
+        examples = self.examples
+        boosting, folds = self._training_set(masker, copies)
+        original = np.arange(len(folds)) < len(examples)
+        held = folds_to_score(self.data, examples)
+        first = boosting.grow_until_no_gain(folds != held[0], original & (folds == held[0]))
+        rounds = first.booster.current_iteration()
+
+        by_fold = {}
+        for fold in held.tolist():
+            forest = first if fold == held[0] else boosting.grow(folds != fold, rounds)
+            spreads = boosting.grow_spreads(forest, folds != fold)
+            by_fold[fold] = Trees(self.layout, self.fields, self.target, forest, spreads)
+        if self.brief:
+            forest = first
+        elif len(held) == 1:
+            forest = boosting.grow_on_all(math.ceil(rounds * EXTRA_ROUNDS), start=first)
+        else:
+            forest = boosting.grow_on_all(rounds)
+        importances = self._importances(forest)
+        needs = self._needs(importances)
+        by_fold = {fold: replace(trees, needs=needs) for fold, trees in by_fold.items()}
+        whole = replace(by_fold[held[-1]], forest=forest, relies_on=by_importance(importances))
+        return from_folds(examples, whole, by_fold, importances=importances)
+
+    def _training_set(self, masker: Masker, copies: tuple[Ints, Bools]) -> tuple[Boosting, Ints]:
+        """The examples, then their masked copies, and the fold of each."""
+        examples, settings = self.examples, self.data.settings
+        origins, hidden = copies_of(examples, masker, copies, self.layout.sources)
+        features = _encode(self.layout, self.fields, examples.samples)[origins]
+        width = hidden.shape[1]
+        features[:, :width][hidden] = np.nan
+        boosting = Boosting(
+            features,
+            self.target.encode(examples)[origins],
+            [*self.layout.categorical, *(width + i for i in self.fields.categorical)],
+            self.target.count(examples),
+            len(examples),
+            settings.denoiser.effort,
+            settings.seed,
+            self.brief,
+        )
+        return boosting, examples.folds[origins]
+
+    def _needs(self, importances: dict[str, float]) -> tuple[str, ...]:
+        if self.target.classes or self.fields.sources or len(self.examples) >= MIN_SPREAD_ROWS:
+            return ()
+        names = by_importance(importances)
+        return names[
+            : 1 + np.searchsorted(np.cumsum([importances[n] for n in names]), NEEDED_SHARE)
+        ]
+
+    def _importances(self, forest: Forest) -> dict[str, float]:
+        gains = forest.booster.feature_importance("gain")
+        shares: Counter[str] = Counter()
+        for name, gain in zip(self.layout.sources + self.fields.sources, gains, strict=True):
+            if gain > 0:
+                shares[name] += gain / gains.sum()
+        return {name: float(share) for name, share in shares.items()}
+
+
+def _draw_copies(data: TrainingData, masker: Masker) -> tuple[Ints, Bools]:
+    """Masked copies for all columns. A table's own gaps teach the same, so it then needs fewer."""
+    rng = np.random.default_rng(data.settings.seed)
+    if copies := data.settings.denoiser.copies:
+        return masker.draw(copies, rng)
+    rows, hidden = masker.draw(MAX_COPIES, rng)
+    count = max(COPIED_CELLS // len(masker.columns) - len(data.rows), 0)
+    if masker.known.mean(axis=0).max() > 1 - FEW_GAPS:
+        count = max(count, len(data.rows) // 2)
+    return rows[:count], hidden[:count]
+
+
+def _encode(layout: FeatureSpec, fields: FeatureSpec, samples: Samples) -> Floats:
+    return np.hstack([layout.encode(samples.rows), fields.encode_fields(samples.evidence)])

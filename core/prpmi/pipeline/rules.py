@@ -1,0 +1,140 @@
+"""Tell what exact rules make of a chunk's gaps."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import cast
+
+import numpy as np
+
+from prpmi.constraints.equation import Equation
+from prpmi.constraints.rulebook import Guesses, Rulebook, Settled
+from prpmi.pipeline.summary import CellOutcome
+from prpmi.profile.schema import Rows
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.values.forms import Form
+
+RULE = "rule"
+
+Outcomes = dict[str, dict[int, CellOutcome]]
+"""By column, and then by position in the chunk."""
+
+
+def written(rows: Rows, name: str, cells: Ints, texts: Texts, form: Form | None) -> Rows:
+    """`rows` with some cells of one column filled."""
+    text, numbers = {**rows.text, name: rows.text[name].copy()}, dict(rows.numbers)
+    text[name][cells] = texts
+    if form:
+        numbers[name] = numbers[name].copy()
+        numbers[name][cells] = form.parse(texts)
+    return Rows(text, numbers)
+
+
+def with_settled(book: Rulebook, rows: Rows, settled: Collection[Settled]) -> Rows:
+    """`rows` with the settled cells filled."""
+    for one in settled:
+        rows = written(rows, one.column, one.cells, one.texts, book.forms[one.column])
+    return rows
+
+
+def derive(
+    book: Rulebook, rows: Rows, wanted: Mapping[str, Bools], first: int
+) -> tuple[Rows, Outcomes]:
+    """Fill the `wanted` gaps that follow from known cells. `first` is the first row's number."""
+    settled = list(book.derive(rows, wanted))
+    filled, outcomes = with_settled(book, rows, settled), Outcomes()
+    for one in settled:
+        bounds = _bounds(book.forms[one.column], one.values, one.widths)
+        outcomes[one.column] = {
+            cell: CellOutcome(
+                first + cell,
+                one.column,
+                text,
+                confidence,
+                *_explain(cast(Equation, rule), one.column, cell, rows, filled),
+                low=low,
+                high=high,
+            )
+            for cell, text, rule, confidence, (low, high) in zip(
+                one.cells.tolist(),
+                one.texts,
+                one.rules,
+                one.confidences.tolist(),
+                bounds,
+                strict=True,
+            )
+        }
+    return filled, outcomes
+
+
+def reconcile(
+    book: Rulebook, rows: Rows, outcomes: Outcomes, stated: Collection[tuple[str, int]]
+) -> Outcomes:
+    """The guessed `outcomes`, moved as far as it takes for them to obey the rules together."""
+    guesses = {
+        name: _guesses(book.forms[name], len(rows), outcomes[name], stated)
+        for name in outcomes.keys() & book.forms.keys()
+    }
+    settled = list(book.reconcile(rows, guesses))
+    filled, revised = with_settled(book, rows, settled), dict(outcomes)
+    for one in settled:
+        revised[one.column] = before = dict(outcomes[one.column])
+        for cell, rule, outcome in _revised(book, one, guesses[one.column], before):
+            if rule:
+                method, source, evidence = _explain(rule, one.column, cell, rows, filled)
+                outcome = outcome._replace(method=method, source=source, evidence=evidence)
+            before[cell] = outcome
+    return revised
+
+
+def _revised(
+    book: Rulebook, settled: Settled, guesses: Guesses, before: Mapping[int, CellOutcome]
+) -> Iterator[tuple[int, Equation | None, CellOutcome]]:
+    """Each outcome with its new value, and with the rules' interval where that is narrower."""
+    form, own = book.forms[settled.column], guesses.widths[settled.cells]
+    moves = settled.values - guesses.values[settled.cells]
+    narrower = settled.widths < own
+    bounds = _bounds(form, settled.values, np.minimum(settled.widths, own))
+    for index, cell in enumerate(settled.cells.tolist()):
+        outcome, (low, high) = before[cell], bounds[index]
+        if narrower[index] and outcome.confidence is not None:
+            confidence = max(outcome.confidence, float(settled.confidences[index]))
+            outcome = outcome._replace(confidence=confidence, low=low, high=high)
+        if moves[index]:
+            evidence = f"{outcome.evidence}; moved from {outcome.value} to obey an exact rule"
+            outcome = outcome._replace(value=settled.texts[index], evidence=evidence.lstrip("; "))
+            outcome = outcome._replace(alternatives=(), low=low, high=high)
+        yield cell, settled.rules[index], outcome
+
+
+def _guesses(
+    form: Form, count: int, outcomes: Mapping[int, CellOutcome], stated: Collection[tuple[str, int]]
+) -> Guesses:
+    texts, firm = np.full((count, 3), "", dtype=object), np.zeros(count, dtype=bool)
+    for cell, outcome in outcomes.items():
+        texts[cell] = outcome.value, outcome.low, outcome.high
+        firm[cell] = (outcome.column, cell) in stated
+    values, lows, highs = form.parse(texts.ravel()).reshape(-1, 3).T
+    return Guesses(
+        values, np.nan_to_num(np.fmax(highs - lows, form.step) / 2) * (texts[:, 0] != ""), firm
+    )
+
+
+def _bounds(form: Form, values: Floats, widths: Floats) -> list[list[str]]:
+    """Intervals that keep to the column's range, unless the value itself lies outside it."""
+    low, high = form.limits or (-np.inf, np.inf)
+    widths = np.where(widths > form.step * 0.51, widths, 0)
+    ends = np.column_stack([values - widths, values + widths]).clip(low, high)
+    ends = ends.round(min(form.decimals, 15))
+    ends = np.column_stack([np.minimum(ends[:, 0], values), np.maximum(ends[:, 1], values)])
+    return [[form.notation.write(end, None) for end in pair] for pair in ends.tolist()]
+
+
+def _explain(
+    rule: Equation, name: str, cell: int, known: Rows, filled: Rows
+) -> tuple[str, str, str]:
+    """The method, source and evidence of a cell that follows from `rule`."""
+    terms = (
+        f"{other}: {filled.text[other][cell]}{'' if known.text[other][cell] else ' (filled)'}"
+        for other in rule.columns
+        if other != name
+    )
+    return RULE, "this row", f"{rule}, with {'; '.join(terms)}"

@@ -1,0 +1,179 @@
+"""What a run reports about each gap and each column, and its wording."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from prpmi.io.table import Fill
+from prpmi.profile.groups import in_words
+from prpmi.stacking.choices import CVScores
+from prpmi.values.kinds import Kind
+
+_SAMPLED_FILLS = 5_000
+
+
+class CellOutcome(NamedTuple):
+    """What became of one gap. Its fields are the columns of the cells file."""
+
+    row: int
+    """The position among data rows, from 1."""
+    column: str
+    value: str = ""
+    """Empty if the gap was left open."""
+    confidence: float | None = None
+    """The calibrated chance that the value is right, or for a number, close."""
+    method: str = ""
+    source: str = ""
+    evidence: str = ""
+    alternatives: tuple[tuple[str, float], ...] = ()
+    """Other values with their confidences, best first."""
+    reason: str = ""
+    """Why the gap was left open, or why it was not looked up."""
+    low: str = ""
+    high: str = ""
+    """With `low`, a number's 90% interval."""
+
+    def flat(self) -> tuple[object, ...]:
+        """The outcome as a line of the cells file."""
+        alternatives = "; ".join(f"{value} ({chance:.2f})" for value, chance in self.alternatives)
+        confidence = None if self.confidence is None else round(self.confidence, 5)
+        return (*self[:3], confidence, *self[4:7], alternatives, *self[8:])
+
+
+@dataclass
+class ColumnSummary:
+    """What a run did in one column, and how far to trust it."""
+
+    name: str
+    kind: Kind
+    scores: CVScores | None = None
+    """How held-back known cells fared. None where nothing comparable could be held back."""
+    importances: Mapping[str, float] = field(default_factory=dict)
+    """The share of the fills' skill that comes from each other column or source."""
+    filled: int = 0
+    left_open: Counter[str] = field(default_factory=Counter)
+    """The open gaps, counted by reason."""
+    deviation: float | None = None
+    """The standard deviation of a numeric column's known values."""
+    numbers: list[float] = field(default_factory=list, repr=False)
+    """The first of the filled numbers, to set their spread against that."""
+
+
+@dataclass
+class Summary:
+    """What a run did."""
+
+    columns: dict[str, ColumnSummary]
+    """Every column that is read, in the table's order."""
+    notes: list[str]
+    """What was found on the way: gap markers, codes, rules and joins."""
+    rows: int = 0
+    draws: int = 0
+    """How many tables were drawn at random beside the filled one."""
+
+    def add_chunk(self, rows: int, outcomes: Iterable[CellOutcome], fills: Iterable[Fill]) -> None:
+        """Count a chunk's outcomes, and keep some of its filled numbers."""
+        self.rows += rows
+        for outcome in outcomes:
+            column = self.columns[outcome.column]
+            if outcome.value:
+                column.filled += 1
+            else:
+                column.left_open[outcome.reason] += 1
+        for fill in fills:
+            numbers = self.columns[fill.column].numbers
+            if fill.number is not None and len(numbers) < _SAMPLED_FILLS:
+                numbers.append(fill.number)
+
+    def add(self, part: "Summary") -> None:
+        """Count in what the same model did in another part of the table."""
+        self.rows += part.rows
+        for name, column in self.columns.items():
+            more = part.columns[name]
+            column.filled += more.filled
+            column.left_open += more.left_open
+            column.numbers += more.numbers[: _SAMPLED_FILLS - len(column.numbers)]
+
+    def gappy(self) -> list[ColumnSummary]:
+        """The columns that had gaps."""
+        return [column for column in self.columns.values() if column.filled or column.left_open]
+
+
+SUMMARY_HEADER = ("Column", "Kind", "Filled", "Left open", "On held-back cells", "Relies on")
+_LEAST_RELIANCE = 0.08
+_MOST_RELIED_ON = 4
+_MOST_REASONS = 3
+_FEWEST_NUMBERS = 10
+_MANY_FILLS = 0.1
+"""As a share of the rows."""
+_NARROW = 0.65
+"""As a share of the known values' standard deviation."""
+
+
+def summary_rows(summary: Summary) -> list[tuple[str, ...]]:
+    """A row under `SUMMARY_HEADER` for each column that had gaps."""
+    return [
+        (
+            column.name,
+            column.kind.value,
+            f"{column.filled:,}",
+            f"{column.left_open.total():,}",
+            describe_accuracy(column) if column.filled or column.scores else "",
+            describe_importances(column) if column.filled else "",
+        )
+        for column in summary.gappy()
+    ]
+
+
+def summary_lines(summary: Summary) -> list[str]:
+    """The notes, and the reasons for open gaps with the columns that they apply to."""
+    by_reason: dict[str, list[str]] = {}
+    for column in summary.gappy():
+        for reason, count in column.left_open.most_common(_MOST_REASONS):
+            general = reason.replace(f"(--fill {column.name} ", "(--fill COL ")
+            by_reason.setdefault(general, []).append(f"{column.name} ({count:,})")
+    reasons = [f"Open in {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+    if not summary.gappy():
+        return [*summary.notes, "There are no gaps."]
+    return [*summary.notes, *reasons, *_narrow_fills(summary)]
+
+
+def _narrow_fills(summary: Summary) -> list[str]:
+    """A pointer to multiple imputation, if single fills would mislead an analysis."""
+    names = [
+        column.name
+        for column in summary.gappy()
+        if len(column.numbers) >= _FEWEST_NUMBERS
+        and column.filled >= _MANY_FILLS * summary.rows
+        and np.std(column.numbers) < _NARROW * (column.deviation or 0)
+    ]
+    if summary.draws or not names:
+        return []
+    return [
+        f"The fills of {in_words(names)} vary much less than the known values, so standard errors "
+        "from this table will be too small. For statistics, use --draws 20 (draw() in Python)."
+    ]
+
+
+def describe_accuracy(column: ColumnSummary) -> str:
+    """What the held-back cells say of this column's fills."""
+    scores = column.scores
+    if scores is None:
+        return "unmeasured"
+    low, high = scores.interval(column.filled + column.left_open.total() or np.inf)
+    share = f"{scores.accuracy():.0%} {{}} ({100 * low:.0f}-{high:.0%})"
+    if scores.errors is None:
+        return share.format("right")
+    if column.kind is Kind.DATE:
+        return share.format("close")
+    error = float(f"{np.abs(scores.errors).mean():.3g}")
+    return f"mean error {error:.12g}, {share.format('close')}"
+
+
+def describe_importances(column: ColumnSummary) -> str:
+    """The columns and sources that matter most to this column's fills."""
+    ranked = sorted(column.importances.items(), key=lambda item: -item[1])[:_MOST_RELIED_ON]
+    return ", ".join(name for name, share in ranked if share >= _LEAST_RELIANCE)

@@ -1,0 +1,1 @@
+"""Gaps that are meant, also called structural missingness."""

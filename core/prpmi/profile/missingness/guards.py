@@ -1,0 +1,119 @@
+"""Structural missingness: the gaps that are meant, which stay open with a reason."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prpmi.profile.groups import in_words
+from prpmi.profile.missingness.explained import explained_rules
+from prpmi.profile.missingness.patterns import (
+    FEWEST_COLUMNS,
+    block_rules,
+    either_rules,
+    trailing_rules,
+)
+from prpmi.profile.missingness.rules import AllEmpty, Gaps, Rule, RuleKind, user_rules
+from prpmi.profile.missingness.topics import optional_reason, sensitive_trait
+from prpmi.profile.schema import Rows
+from prpmi.profile.timeline import Timeline
+from prpmi.settings import Settings
+from prpmi.shared.arrays import Texts
+from prpmi.values.column import Column
+
+
+@dataclass(frozen=True)
+class Guards:
+    """The rules that keep gaps open. The first that holds for a cell gives its reason."""
+
+    rules: tuple[Rule, ...] = ()
+
+    def reasons(self, column: str, rows: Rows, gaps: Gaps, settings: Settings) -> Texts:
+        """For each row, why a gap in `column` stays open there, or "" if it may be filled."""
+        reasons = np.full(len(rows), "", dtype=object)
+        gaps = {**gaps, column: np.ones(len(rows), dtype=bool)}
+        rules = [rule for rule in self.rules if rule.column == column and rule.applies(settings)]
+        # Rules that --fill cannot lift come first, so that the advice in a reason is true.
+        rules.sort(key=lambda rule: rule.ground.yields_to_fill)
+        for rule in rules[::-1]:
+            reasons[rule.condition.holds(rows, gaps)] = f"{rule.reason} ({rule.override} fills it)"
+        return reasons
+
+    def yields_to_evidence(self, column: str) -> bool:
+        """Whether outside evidence that states a value may fill the column's guarded gaps."""
+        firm = (RuleKind.USER, RuleKind.SENSITIVE)
+        return not any(rule.column == column and rule.ground in firm for rule in self.rules)
+
+    def findings(self, settings: Settings) -> list[str]:
+        """A line for each reason in force, with its columns, its count and its override."""
+        by_reason = defaultdict(list)
+        for rule in self.rules:
+            to_fill = rule.column in (settings.fill or [rule.column])
+            if rule.count and rule.applies(settings) and to_fill:
+                by_reason[rule.reason].append(rule)
+        lines = []
+        for reason, rules in by_reason.items():
+            rules = [rule for rule in rules if rule.column not in settings.leave]
+            if rules:
+                lines.append(_finding(reason, rules))
+        return lines
+
+
+def _finding(reason: str, rules: list[Rule]) -> str:
+    count = sum(rule.count for rule in rules)
+    overrides = {rule.override for rule in rules}
+    override = overrides.pop() if len(overrides) == 1 else "--fill COL"
+    stay, them = ("gap stays", "it") if count == 1 else ("gaps stay", "them")
+    names = in_words([rule.column for rule in rules])
+    if rules[0].ground is RuleKind.BLOCK and len(rules) >= FEWEST_COLUMNS:
+        reason = "these columns are missing as a block"
+    return f"{names}: {count:,} {stay} open: {reason} ({override} fills {them})."
+
+
+def learn_guards(
+    rows: Rows,
+    gaps: Gaps,
+    columns: Mapping[str, Column],
+    settings: Settings,
+    timeline: Timeline | None = None,
+) -> Guards:
+    """Find the rules. Each kind looks only at the gaps that the kinds before it left."""
+    gaps = {name: gaps[name] for name in columns}
+    unexplained = dict(gaps)
+    rules: list[Rule] = []
+
+    def adopt(found: Iterable[Rule]) -> None:
+        for rule in list(found):
+            met = unexplained[rule.column] & rule.condition.holds(rows, gaps)
+            unexplained[rule.column] = unexplained[rule.column] & ~met
+            rules.append(replace(rule, count=int(met.sum())))
+
+    adopt(user_rules(settings.gaps.rules, rows, columns))
+    adopt(trailing_rules(gaps))
+    adopt(explained_rules(rows, unexplained, columns, timeline))
+    adopt(block_rules(gaps, unexplained))
+    adopt(either_rules(rows, unexplained))
+    adopt(_sensitive_rules(rows, columns))
+    adopt(_optional_rules(rows, columns))
+    adopt(_mostly_empty_rules(rows, unexplained))
+    return Guards(tuple(rules))
+
+
+def _sensitive_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
+    for name in columns:
+        if trait := sensitive_trait(name, rows):
+            yield Rule(name, RuleKind.SENSITIVE, AllEmpty(), f"{trait} is not guessed")
+
+
+def _optional_rules(rows: Rows, columns: Mapping[str, Column]) -> Iterator[Rule]:
+    for name, column in columns.items():
+        if reason := optional_reason(column, rows):
+            yield Rule(name, RuleKind.OPTIONAL, AllEmpty(), reason)
+
+
+def _mostly_empty_rules(rows: Rows, unexplained: Gaps) -> Iterator[Rule]:
+    for name, gap in unexplained.items():
+        if 0 < rows.known(name).sum() < gap.sum():
+            reason = 'the column is more than half empty, so a gap may mean "none"'
+            yield Rule(name, RuleKind.MOSTLY_EMPTY, AllEmpty(), reason)

@@ -1,1 +1,0 @@
-"""The methods that propose values for a cell."""

@@ -1,1 +1,0 @@
-"""Models trained on rows with cells hidden on purpose."""

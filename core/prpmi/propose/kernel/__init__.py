@@ -1,1 +1,0 @@
-"""Kernel ridge regression on character n-grams, words, numbers and sentence embeddings."""

@@ -1,0 +1,1 @@
+"""Combine the methods' predictions into one value with a calibrated confidence."""

@@ -1,0 +1,145 @@
+"""What a stacker returns: each cell's ranked values, and their cross-validated scores."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+import numpy as np
+import pandas as pd
+
+from prpmi.plugins.protocols import Field
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.types import Candidates, Citation, Prediction, Samples
+
+RANKS = 5
+_Z = 1.645
+_FEW_FILLS = 30
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The best values for each of a column's samples."""
+
+    values: Texts
+    """(cells, RANKS), best first, with "" past the last."""
+    confidences: Floats
+    """(cells, RANKS): the chance that each value is right, or for a number, close."""
+    explain: Callable[[int], tuple[str, Citation]]
+    """Gives the method and citation of a cell's best value."""
+    bounds: Floats | None = None
+    """(cells, 2): a 90% interval, in a numeric column."""
+
+
+class Stacker(Protocol):
+    """Picks among the predictions for one column."""
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """Each predictor's weight in the result."""
+
+    def choose(self, samples: Samples, predictions: Sequence[tuple[str, Prediction]]) -> Choices:
+        """Choose for each sample, given each predictor's method and prediction."""
+
+
+def wilson_interval(share: float, count: float, z: float) -> tuple[float, float]:
+    """The interval of a proportion among `count` trials, which need not be a whole number."""
+    widening = z**2 / count
+    centre = (share + widening / 2) / (1 + widening)
+    half = np.sqrt(widening * (share * (1 - share) + widening / 4)) / (1 + widening)
+    return float(centre - half), float(centre + half)
+
+
+@dataclass(frozen=True)
+class CVScores:
+    """How a stacker did on out-of-fold cells that it had not learned from."""
+
+    confidences: Floats
+    right: Bools
+    """For a number: whether the fill was close."""
+    errors: Floats | None = None
+    """Fill less truth, in a numeric column."""
+
+    def __len__(self) -> int:
+        return len(self.right)
+
+    def accuracy(self) -> float:
+        """The share that was right."""
+        return float(self.right.mean()) if len(self) else 0.0
+
+    def interval(self, fills: float = np.inf) -> tuple[float, float]:
+        """A 90% Wilson interval for the accuracy of so many `fills` like these cells.
+
+        For a handful of fills that would span nearly everything, so it is for the long run.
+        """
+        count = len(self) if fills < _FEW_FILLS else 1 / (1 / len(self) + 1 / fills)
+        return wilson_interval(self.accuracy(), count, _Z)
+
+    def threshold(self, precision: float) -> float:
+        """The lowest confidence whose fills reach `precision`; infinite if none does.
+
+        They must reach it both as counted, with one more wrong fill thrown in, and as their
+        confidences promise, so that a lucky handful sets no threshold.
+        """
+        order = np.argsort(-self.confidences, kind="stable")
+        ranked, counts = self.confidences[order], np.arange(1, len(self) + 1)
+        counted = np.cumsum(self.right[order]) / (counts + 1)
+        promised = np.cumsum(ranked) / counts
+        last_of_tie = np.append(np.diff(ranked) < 0, True)[: len(self)]
+        reached = ranked[(np.minimum(counted, promised) >= precision) & last_of_tie]
+        return float(reached[-1]) if len(reached) else np.inf
+
+
+def ranked(offer: Candidates, count: int) -> tuple[Texts, Floats]:
+    """The best values of each of `count` cells, and their chances, as (cells, RANKS)."""
+    # Equal chances go by spelling, so that the batch cannot decide a tie.
+    spelling = pd.factorize(offer.values, sort=True)[0]
+    order = np.lexsort((spelling, -offer.probabilities.round(6), offer.cells))
+    cells = offer.cells[order]
+    ranks = np.arange(len(cells)) - np.searchsorted(cells, cells)
+    kept = ranks < RANKS
+    values, chances = np.full((count, RANKS), "", dtype=object), np.zeros((count, RANKS))
+    values[cells[kept], ranks[kept]] = offer.values[order][kept]
+    chances[cells[kept], ranks[kept]] = offer.probabilities[order][kept]
+    return values, chances
+
+
+def backing(offer: Candidates, chosen: Texts) -> Ints:
+    """Each cell's entry for its chosen value, or -1."""
+    entries = np.full(len(chosen), -1)
+    matches = np.flatnonzero(offer.values == chosen[offer.cells])
+    entries[offer.cells[matches]] = matches
+    return entries
+
+
+_METHOD = "retrieved field"
+
+
+def choose_direct(samples: Samples) -> Choices:
+    """The value with the most support among the fields that claim to be this column."""
+    values = np.full((len(samples), RANKS), "", dtype=object)
+    citations = [Citation()] * len(samples)
+    for cell, evidence in enumerate(samples.evidence):
+        fields = [item for item in evidence if isinstance(item, Field) and item.direct]
+        support: Counter[str] = Counter()
+        for field in fields:
+            support.update({field.value: field.match})
+        if best := max(fields, key=lambda field: support[field.value], default=None):
+            values[cell, 0] = best.value.strip()
+            citations[cell] = Citation(best.source, f"{best.name} = {best.value}", outside=True)
+    return Choices(values, np.full(values.shape, np.nan), lambda cell: (_METHOD, citations[cell]))
+
+
+@dataclass(frozen=True)
+class PassThrough:
+    """Passes on a lone predictor's probabilities, uncalibrated."""
+
+    shares: tuple[float, ...] = (1.0,)
+
+    def choose(self, samples: Samples, predictions: Sequence[tuple[str, Prediction]]) -> Choices:
+        """Rank the predictor's candidates."""
+        [(method, prediction)] = predictions
+        offer = cast(Candidates, prediction)
+        values, chances = ranked(offer, len(samples))
+        entries = backing(offer, values[:, 0])
+        return Choices(values, chances, lambda cell: (method, offer.cite(entries[cell])))

@@ -1,0 +1,236 @@
+"""Choose among candidate values, with a confidence learned from out-of-fold cells.
+
+The stacker starts from the mixture of predictors that best explains those cells, and a
+conditional logit corrects it as far as their number allows. A costly predictor may have scored
+only some cells. It then joins in a later round, beside the result of the round before.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.stacking.choices import Choices, CVScores, backing, ranked
+from prpmi.stacking.logit import Alternatives
+from prpmi.types import (
+    N_FOLDS,
+    Candidates,
+    Citation,
+    FitResult,
+    LabeledSamples,
+    Prediction,
+    Samples,
+    uncited,
+)
+
+NONE_OF_THESE = ""
+_FLOOR = 1e-3
+_SURE = 0.9
+
+
+@dataclass(frozen=True)
+class CandidateMatrix:
+    """Every value proposed for each cell, and "none of these", sorted by cell."""
+
+    cells: Ints
+    values: Texts
+    votes: Floats
+    """(options, predictors): each predictor's probability."""
+    entries: Ints
+    """(options, predictors): the option's place in each prediction, or -1."""
+    features: Floats
+    """(options, features): the predictors' own features, zero where they did not propose."""
+
+    @classmethod
+    def of(cls, predictions: Sequence[Candidates], count: int) -> "CandidateMatrix":
+        """Merge predictions for the same `count` cells."""
+        named = [np.array([NONE_OF_THESE], dtype=object), *(p.values for p in predictions)]
+        codes, ids = pd.factorize(np.concatenate(named))
+        _, *parts = np.split(codes, np.cumsum([len(values) for values in named[:-1]]))
+        keys = [
+            prediction.cells.astype(np.int64) * len(ids) + part
+            for prediction, part in zip(predictions, parts, strict=True)
+        ]
+        options = np.unique(np.concatenate([np.arange(count) * len(ids), *keys]))
+        cells, value_ids = np.divmod(options, len(ids))
+        votes = np.zeros((len(options), len(predictions)))
+        entries = np.full(votes.shape, -1)
+        features = [np.zeros((len(options), 0))]
+        for index, (prediction, key) in enumerate(zip(predictions, keys, strict=True)):
+            places = np.searchsorted(options, key)
+            votes[places, index] = prediction.probabilities
+            spent = np.bincount(cells[places], prediction.probabilities, minlength=count)
+            votes[value_ids == 0, index] = np.maximum(1 - spent, 0)
+            entries[places, index] = np.arange(len(places))
+            if prediction.features is not None:
+                features.append(np.zeros((len(options), prediction.features.shape[1])))
+                features[-1][places] = prediction.features
+        return cls(cells, ids[value_ids], votes, entries, np.nan_to_num(np.hstack(features)))
+
+    def right(self, answers: Texts) -> Bools:
+        """Which option of each cell is right."""
+        right = self.values == answers[self.cells]
+        missed = np.bincount(self.cells, right, minlength=len(answers)) == 0
+        return right | (missed[self.cells] & (self.values == NONE_OF_THESE))
+
+    def options(self, mixture: Floats) -> Alternatives:
+        """The options for a logit that starts from a `mixture` of the predictors."""
+        none = (self.values == NONE_OF_THESE)[:, None]
+        starts = np.flatnonzero(none)
+        votes = np.where(none, 0, self.votes)
+        leads = np.maximum.reduceat(votes, starts)[self.cells]
+        mixed = np.log(self._pooled(mixture) + _FLOOR)[:, None]
+        logs = np.log1p(self.votes / _FLOOR) / 3
+        of_values = [mixed / 3, logs, votes, (votes == leads) & (votes > 0), self.features]
+        of_none = [np.ones_like(mixed), mixed / 3, logs, leads]
+        features = np.hstack([np.hstack(of_values) * ~none, np.hstack(of_none) * none])
+        return Alternatives(self.cells, mixed[:, 0], features)
+
+    def _pooled(self, mixture: Floats) -> Floats:
+        """The mixed votes. A sure value that no other predictor could list keeps its own vote.
+
+        Methods that choose among known values tie with a copy on every known cell, and then
+        outvote it just where it names a new value.
+        """
+        alone = (self.entries >= 0).sum(axis=1) == 1
+        surest = self.votes.max(axis=1)
+        kept = np.where(alone & (surest >= _SURE), surest, 0)
+        claimed = np.bincount(self.cells, kept)[self.cells]
+        return (self.votes @ mixture * np.maximum(1 - claimed, 0) + kept) / np.maximum(claimed, 1)
+
+
+_PENALTY = 3.0
+_LATE_PENALTY = 8.0
+_ENOUGH_CELLS = 2000
+"""With this many scored cells, a predictor needs no round of its own."""
+_MOST_CELLS = 12_000
+_MIXING_STEPS = 25
+_WEIGHTY = 0.02
+"""A predictor with less of the strongest one's support for a value is not cited for it."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One weighing of some predictors, and of the previous round's result."""
+
+    predictors: tuple[int, ...]
+    mixture: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class ClassStacker:
+    """Picks each cell's likeliest value."""
+
+    rounds: tuple[Round, ...]
+    shares: tuple[float, ...]
+    trust: float
+    """Below 1, and lower the fewer known cells there were: every confidence is scaled by it."""
+
+    def choose(self, samples: Samples, predictions: Sequence[tuple[str, Prediction]]) -> Choices:
+        """Choose for each sample, given each predictor's method and prediction."""
+        offers = [cast(Candidates, prediction) for _, prediction in predictions]
+        result: list[Candidates] = []
+        for step in self.rounds:
+            matrix = CandidateMatrix.of(
+                [*result, *(offers[i] for i in step.predictors)], len(samples)
+            )
+            result = [_result(matrix, matrix.options(step.mixture).chances(step.weights))]
+        values, chances = ranked(result[0], len(samples))
+        entries = np.column_stack([backing(offer, values[:, 0]) for offer in offers])
+        votes = [np.append(o.probabilities, 0)[at] for o, at in zip(offers, entries.T, strict=True)]
+        support = np.where(entries >= 0, np.column_stack(votes) * self.shares, -1)
+        weighty = (entries >= 0) & (support >= support.max(axis=1, keepdims=True) * _WEIGHTY)
+        order, counts = np.argsort(-support, axis=1, kind="stable"), weighty.sum(axis=1)
+
+        def explain(cell: int) -> tuple[str, Citation]:
+            backers = (
+                (predictions[index][0], offers[index].cite(entries[cell, index]))
+                for index in order[cell, : counts[cell]].tolist()
+            )
+            return _best_explanation(backers, bool(samples.evidence[cell]))
+
+        return Choices(values, chances * self.trust, explain)
+
+
+def fit_class_stacker(
+    examples: LabeledSamples, learned: Sequence[FitResult], seed: int
+) -> tuple[ClassStacker, CVScores]:
+    """Fit a stacker, and grade it on cells that the graded weights never saw."""
+    rounds: list[Round] = []
+    shares = np.zeros(len(learned))
+    result: list[Candidates] = []
+    for predictors, scored in _plan_rounds(learned, len(examples)):
+        offers = [cast(Candidates, learned[i].oof) for i in predictors]
+        matrix = CandidateMatrix.of([*result, *offers], len(examples))
+        right, used = matrix.right(examples.answers), scored[matrix.cells]
+        mixture = _mixture(matrix.votes[right & used])
+        options = matrix.options(mixture)
+        penalty = _LATE_PENALTY if rounds else _PENALTY
+        weights = options.where(used).fit(right[used], penalty)
+        chances = options.chances(weights)
+        folds = _grading_folds(examples.folds, scored, seed)[matrix.cells]
+        for fold in np.unique(folds[used]):
+            held, rest = used & (folds == fold), used & (folds != fold)
+            unseen = options.where(rest).fit(right[rest], penalty, start=weights)
+            chances[held] = options.where(held).chances(unseen)
+        shares *= mixture[0]
+        shares[list(predictors)] = mixture[len(result) :]
+        rounds.append(Round(predictors, mixture, weights))
+        result = [_result(matrix, chances)]
+    trust = (len(examples) + 1) / (len(examples) + 2)
+    values, chances = ranked(result[0], len(examples))
+    graded = scored & examples.asked
+    scores = CVScores(trust * chances[graded, 0], (values[:, 0] == examples.answers)[graded])
+    return ClassStacker(tuple(rounds), tuple(shares.tolist()), trust), scores
+
+
+def _plan_rounds(learned: Sequence[FitResult], count: int) -> list[tuple[tuple[int, ...], Bools]]:
+    """Group the predictors by the cells that they scored, most first."""
+    masks = [np.ones(count, bool) if one.scored is None else one.scored for one in learned]
+    plan: list[tuple[tuple[int, ...], Bools]] = []
+    scored = np.ones(count, bool)
+    for index in sorted(range(len(masks)), key=lambda i: -masks[i].sum()):
+        scored = scored & masks[index]
+        joins = plan and scored.sum() >= min(_ENOUGH_CELLS, 0.9 * plan[-1][1].sum())
+        plan.append(((*(plan.pop()[0] if joins else ()), index), scored))
+    return [(predictors, cells & (np.cumsum(cells) <= _MOST_CELLS)) for predictors, cells in plan]
+
+
+def _grading_folds(folds: Ints, scored: Bools, seed: int) -> Ints:
+    if len(np.unique(folds[scored])) > 1:
+        return folds
+    return np.random.default_rng(seed).integers(N_FOLDS, size=len(folds))
+
+
+def _mixture(votes: Floats) -> Floats:
+    """The predictors' weights that best explain their `votes` for the right options, by EM."""
+    mixture = np.full(votes.shape[1], 1 / votes.shape[1])
+    for _ in range(_MIXING_STEPS):
+        credit = (votes + 1e-6) * mixture
+        counts = (credit / credit.sum(axis=1, keepdims=True)).sum(axis=0) + 0.5
+        mixture = counts / counts.sum()
+    return mixture
+
+
+def _result(matrix: CandidateMatrix, chances: Floats) -> Candidates:
+    real = matrix.values != NONE_OF_THESE
+    return Candidates(matrix.cells[real], matrix.values[real], chances[real], uncited)
+
+
+def _best_explanation(
+    backers: Iterable[tuple[str, Citation]], has_evidence: bool
+) -> tuple[str, Citation]:
+    """Of the backers, strongest first: one that cites outside evidence, else one that cites."""
+    method, best = "", Citation()
+    for name, citation in backers:
+        if citation.outside:
+            return name, citation
+        if not method or (citation.source and not best.source):
+            method, best = method or name, citation
+        if best.source and not has_evidence:
+            break
+    return method, best

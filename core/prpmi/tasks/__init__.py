@@ -1,0 +1,1 @@
+"""What else is built on the pipeline: evaluate, check, apply and complete."""

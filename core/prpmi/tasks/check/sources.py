@@ -1,0 +1,120 @@
+"""Learn which sources to trust where several report on each entity, and doubt the rest.
+
+Expectation-maximisation alternates between each entity's true values and each source's
+reliability. A majority misleads when sources copy each other, so sources that share their
+mistakes also share one vote (after Dong, Berti-Equille and Srivastava).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from prpmi.shared.arrays import Floats, Ints
+from prpmi.tasks.check.dependencies import Claims, Reports, codes_of
+from prpmi.tasks.check.findings import LEAST_CHANCE, LIKELY, Suspect
+from prpmi.tasks.reading import Contents
+
+METHOD = "trusted sources"
+_STEPS = 20
+_FIRST_RELIABILITY, _FIRST_WEIGHT = 0.7, 2
+_POOLED_WEIGHT = 100
+"""A source's record over all columns counts as so many claims in each."""
+_WRONG_VALUES = 10
+"""A wrong claim is taken to pick among so many values."""
+_LEAST_VOTE = 0.05
+_FIRST_COPYING_POWER = 4
+_NAMED_SOURCES = 3
+
+
+@dataclass(frozen=True)
+class _SourceClaims:
+    """The claims about one column, with the source of each."""
+
+    claims: Claims
+    sources: Ints
+    count: int
+
+    def tally(self, weights: Floats) -> Floats:
+        """Each source's total."""
+        return np.bincount(self.sources, weights, self.count).astype(float)
+
+    def copying(self, weights: Floats) -> Floats:
+        """For each pair of sources, the share of their claims that they have in common."""
+        claims, ones = self.claims, np.ones(len(weights))
+        same, met = (
+            (self._grid(units, weights).T @ self._grid(units, ones)).toarray()
+            for units in (claims.options, claims.entities)
+        )
+        shares: Floats = np.minimum(same / (np.maximum(met, met.T) + 1), 1)
+        np.fill_diagonal(shares, 1)
+        return shares
+
+    def truth(self, reliability: Floats, copying: Floats) -> Floats:
+        """The chance that each claim is true."""
+        claims, ones = self.claims, np.ones(len(self.sources))
+        company = (self._grid(claims.options, ones) @ copying)[claims.options, self.sources]
+        votes = np.log(_WRONG_VALUES * reliability / (1 - reliability)).clip(_LEAST_VOTE)
+        scores = claims.for_option(votes[self.sources] / company)
+        scores[~claims.readable] = 0
+        best = np.zeros(len(scores))
+        np.maximum.at(best, claims.entities, scores)
+        odds = np.exp(scores - best[claims.entities])
+        return odds / claims.for_entity(odds / claims.for_option(ones))
+
+    def _grid(self, units: Ints, weights: Floats) -> sparse.csr_matrix:
+        return sparse.csr_matrix((weights, (units, self.sources)), (units.max() + 1, self.count))
+
+
+def doubt_sources(contents: Contents, reports: Reports) -> tuple[list[Suspect], str]:
+    """The claims that more trusted sources contradict, and a sentence on whom to trust."""
+    names = contents.rows.text[reports.source]
+    sources = codes_of(names) + 1  # rows that name no source count as one more
+    panels = [
+        _SourceClaims(claims, sources[claims.rows], int(sources.max()) + 1)
+        for claims in (Claims.of(contents, reports.key, column) for column in reports.columns)
+    ]
+    truths, reliability = _learn(panels)
+    suspects = []
+    for panel, truth in zip(panels, truths, strict=True):
+        leaders = panel.claims.leaders(truth)
+        doubted = (1 - truth >= LEAST_CHANCE) & (truth[leaders] > np.maximum(truth, LIKELY))
+        suspects += panel.claims.suspects(doubted, 1 - truth, leaders, METHOD)
+    rated = {name: reliability[source] for name, source in zip(names, sources, strict=True) if name}
+    return suspects, _describe(reports, rated)
+
+
+def _learn(panels: list[_SourceClaims]) -> tuple[list[Floats], Floats]:
+    """The chance that each claim of each panel is true, and each source's reliability."""
+    first = np.full(panels[0].count, _FIRST_RELIABILITY)
+    ones = [np.ones(len(panel.sources)) for panel in panels]
+    made = [panel.tally(claims) for panel, claims in zip(panels, ones, strict=True)]
+    # Before any truth is known, only sources that nearly always agree count as copies.
+    truths = [
+        panel.truth(first, panel.copying(claims) ** _FIRST_COPYING_POWER)
+        for panel, claims in zip(panels, ones, strict=True)
+    ]
+    for _ in range(_STEPS):
+        hits = [panel.tally(truth) for panel, truth in zip(panels, truths, strict=True)]
+        pooled = (sum(hits) + _FIRST_WEIGHT * first) / (sum(made) + _FIRST_WEIGHT)
+        truths = [
+            panel.truth(
+                (right + _POOLED_WEIGHT * pooled) / (claims + _POOLED_WEIGHT),
+                panel.copying(1 - truth),
+            )
+            for panel, truth, right, claims in zip(panels, truths, hits, made, strict=True)
+        ]
+    return truths, pooled
+
+
+def _describe(reports: Reports, rated: dict[str, float]) -> str:
+    ranked = sorted(rated, key=lambda name: (-round(rated[name], 6), name))
+    named = min(_NAMED_SOURCES, len(ranked) // 2)
+    best, worst = (
+        ", ".join(f"{name} ({rated[name]:.0%})" for name in names)
+        for names in (ranked[:named], ranked[::-1][:named])
+    )
+    return (
+        f"Rows repeat each {reports.key}, once for each {reports.source}. "
+        f"Most often right: {best}. Least often: {worst}."
+    )

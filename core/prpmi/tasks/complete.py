@@ -1,0 +1,129 @@
+"""Suggest values for the rest of a half-filled record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from prpmi.io.cells import text_of
+from prpmi.methods.network.model import OnePass
+from prpmi.pipeline import fill as reasons
+from prpmi.pipeline.fill import LEAST_ALTERNATIVE, Filler
+from prpmi.pipeline.summary import CellOutcome
+from prpmi.profile.sample import Gaps
+from prpmi.profile.schema import Rows
+from prpmi.shared.arrays import Bools, Floats, Texts
+from prpmi.shared.errors import PrpmiError, match_name
+
+
+class Suggestion(NamedTuple):
+    """One value for an empty field."""
+
+    value: str
+    """Spelt as the column spells its values."""
+    confidence: float | None
+    """The calibrated chance that the value is right, or for a number, close."""
+    low: str = ""
+    high: str = ""
+    """With `low`, the 90% interval of a number's first suggestion."""
+
+
+Suggestions = dict[str, list[Suggestion]]
+
+
+@dataclass(frozen=True)
+class Completer:
+    """Completes records with a fitted model."""
+
+    filler: Filler
+
+    def complete(self, record: Mapping[Any, Any], blend: bool) -> Suggestions:
+        """Ranked suggestions for each field that is absent or empty. A field may get none.
+
+        Without `blend`, one pass of the network answers every field that it can.
+        """
+        rows, gaps = self._parse(record)
+        empty = [name for name, gap in gaps.items() if gap[0]]
+        found = {} if blend else self._in_one_pass(rows, gaps, empty)
+        if rest := [name for name in empty if name not in found]:
+            outcomes = self._suited(empty).attempt(rows, gaps, only=rest).outcomes
+            found |= {outcome.column: _suggestions(outcome) for outcome in outcomes}
+        return {name: found[name] for name in empty}
+
+    def _suited(self, empty: list[str]) -> Filler:
+        """The filler, with the models that suit such a record."""
+        model = self.filler.model
+        columns = {name: one.lacking(empty) for name, one in model.columns.items()}
+        return replace(self.filler, model=replace(model, columns=columns))
+
+    def _parse(self, record: Mapping[Any, Any]) -> tuple[Rows, Gaps]:
+        if not hasattr(record, "items"):
+            raise PrpmiError(f"A record maps columns to values, but got a {type(record).__name__}.")
+        model, cells = self.filler.model, dict(self._blanks)
+        for key, value in record.items():
+            name = match_name(str(key), model.header)
+            if (
+                name in cells
+                and value is not pd.NA
+                and value is not pd.NaT
+                and (t := text_of(value))
+            ):
+                cells[name] = model.schema.columns[name].parse(np.array([t], dtype=object))
+        numbers = {name: cell[1] for name, cell in cells.items() if cell[1] is not None}
+        rows = Rows({name: cell[0] for name, cell in cells.items()}, numbers)
+        return rows, {name: cell[2] for name, cell in cells.items()}
+
+    def _in_one_pass(self, rows: Rows, gaps: Gaps, empty: list[str]) -> Suggestions:
+        model, settings = self.filler.model, self.filler.settings
+        served = {
+            name: self._one_pass[name]
+            for name in empty
+            if name in self._one_pass
+            and not (name in self._guarded and model.guards.reasons(name, rows, gaps, settings)[0])
+        }
+        if not served:
+            return {}
+        network = next(iter(served.values())).column.network
+        values = network.coding.standardise(network.layout.encode(rows))
+        if not (shown := ~np.isnan(values)).any():
+            return {}
+        outputs = network.mlp.forward(network.coding.inputs(values, shown)).outputs
+        return {
+            name: [Suggestion(*one.number(outputs, form))]
+            if (form := model.schema.columns[name].form)
+            else [
+                Suggestion(*pair) for pair in one.classes(outputs) if pair[1] >= LEAST_ALTERNATIVE
+            ]
+            for name, one in served.items()
+        }
+
+    @cached_property
+    def _blanks(self) -> dict[str, tuple[Texts, Floats | None, Bools]]:
+        columns = self.filler.model.schema.columns
+        return {name: one.parse(np.array([""], dtype=object)) for name, one in columns.items()}
+
+    @cached_property
+    def _guarded(self) -> set[str]:
+        return {rule.column for rule in self.filler.model.guards.rules}
+
+    @cached_property
+    def _one_pass(self) -> dict[str, OnePass]:
+        """The columns that the network serves, but for those that an exact rule may settle."""
+        model = self.filler.model
+        return {
+            name: learned.one_pass
+            for name, learned in model.columns.items()
+            if learned.one_pass
+            and name not in model.rulebook.forms
+            and not reasons.for_column(name, model, self.filler.settings)
+        }
+
+
+def _suggestions(outcome: CellOutcome) -> list[Suggestion]:
+    others = [Suggestion(*pair) for pair in outcome.alternatives if pair[1] >= LEAST_ALTERNATIVE]
+    if not outcome.value:
+        return others
+    return [Suggestion(outcome.value, outcome.confidence, outcome.low, outcome.high), *others]

@@ -1,0 +1,1 @@
+"""Folds, masking and cross-fitting."""
