@@ -5,8 +5,7 @@ import pytest
 from scipy import sparse
 
 from prpmi.methods.kernel import ridge
-from prpmi.methods.kernel import ridge as tuning
-from prpmi.methods.kernel.ridge import loss_and_slope
+from prpmi.methods.kernel.ridge import loss_and_gradient
 from prpmi.methods.kernel.views import character_grams, stems, whole_values, word_grams
 
 
@@ -14,7 +13,7 @@ from prpmi.methods.kernel.views import character_grams, stems, whole_values, wor
 def rng(request, monkeypatch):
     monkeypatch.setattr(ridge, "_BLOCK", 7)
     monkeypatch.setattr(ridge, "_TILE", 4)
-    monkeypatch.setattr(tuning, "_BAND", 8)
+    monkeypatch.setattr(ridge, "_BAND", 8)
     return np.random.default_rng(request.param)
 
 
@@ -27,10 +26,10 @@ def test_similarities_are_dot_products(rng):
     terms = sparse.random(90, 200, 0.03, "csr", np.float32, random_state=rng)
     vectors = rng.normal(size=(90, 4)).astype(np.float32)
     plain = (terms @ terms.T).toarray() + vectors @ vectors.T
-    anchors = ridge.Anchors(terms, vectors)
-    np.testing.assert_allclose(anchors.similarities(anchors), plain, atol=1e-5)
-    np.testing.assert_allclose(ridge.mirror(anchors.upper_kernel()), plain, atol=1e-5)
-    last = ridge.last_rows(anchors.upper_kernel(curve=0.5), 17)
+    rows = ridge.KernelRows(terms, vectors)
+    np.testing.assert_allclose(rows.similarities(rows), plain, atol=1e-5)
+    np.testing.assert_allclose(ridge.mirror(rows.upper_kernel()), plain, atol=1e-5)
+    last = ridge.last_rows(rows.upper_kernel(quadratic=0.5), 17)
     np.testing.assert_allclose(last, (1 + plain + plain**2 / 2)[-17:], rtol=1e-4, atol=1e-4)
 
 
@@ -49,14 +48,14 @@ def test_held_out_predictions_equal_refits(rng, grouped, held):
 
 
 @pytest.mark.parametrize("classes", [False, True])
-def test_the_slope_matches_finite_differences(rng, classes):
+def test_the_gradient_matches_finite_differences(rng, classes):
     stack, point = np.stack([gram(rng), gram(rng)]), np.array([1.0, 2.0, 0.3, 4.0])
     targets = np.eye(3)[rng.integers(3, size=30)] if classes else rng.normal(size=(30, 1))
     targets = targets.astype(np.float32)
-    slope = loss_and_slope(stack, targets, point, classes)[1]
-    for nudge, expected in zip(np.exp(0.02 * np.eye(4)), slope, strict=True):
+    gradient = loss_and_gradient(stack, targets, point, classes)[1]
+    for nudge, expected in zip(np.exp(0.02 * np.eye(4)), gradient, strict=True):
         up, down = (
-            loss_and_slope(stack, targets, point * n, classes)[0] for n in (nudge, 1 / nudge)
+            loss_and_gradient(stack, targets, point * n, classes)[0] for n in (nudge, 1 / nudge)
         )
         assert (up - down) / 0.04 == pytest.approx(expected, abs=0.02, rel=0.02)
 

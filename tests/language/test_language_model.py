@@ -52,10 +52,10 @@ def test_prompts_start_from_position_embeddings_and_are_trained(small_backbone, 
         .ensemble.predictors[0]
         .model
     )
-    untrained = type(model.reader)(model.design).network
+    untrained = type(model.torch_model)(model.architecture).network
     positions = untrained.encoder.embeddings.position_embeddings.weight
     assert torch.equal(untrained.prompts, positions[1:5])
-    assert not torch.allclose(model.reader.network.prompts, untrained.prompts)
+    assert not torch.allclose(model.torch_model.network.prompts, untrained.prompts)
 
 
 def test_the_paper_preset_needs_complete_rows(small_backbone, shop):

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from transformers import AutoTokenizer
 
-from prpmi.methods.language.sequences import Sequencer
-from prpmi.methods.language.task import Task
+from prpmi.methods.language.sequences import SequenceBuilder, Task
 from prpmi.types import Input
 
 NOTE, NAME, PASSAGES = Input("note", "column"), Input("name", "column"), Input("p", "passages")
@@ -24,32 +23,26 @@ def shown(tokenizer, tokens):
 
 
 def test_a_prompt_precedes_each_name_value_and_passage(tokenizer):
-    tokens = Sequencer(tokenizer, SLOTS, True, 64).build(task(PASSAGES, NAME), ("text", "inn"))
+    tokens = SequenceBuilder(tokenizer, SLOTS, True, 64).build(
+        task(PASSAGES, NAME), ("text", "inn")
+    )
     mask = tokenizer.mask_token
-    assert shown(tokenizer, tokens) == [
-        "P3",
-        "city",
-        "P4",
-        mask,
-        "P5",
-        "name",
-        "P6",
-        "inn",
-        "P8",
-        "text",
-    ]
-    assert tokens.ids[tokens.mask] == tokenizer.mask_token_id
+    assert " ".join(shown(tokenizer, tokens)) == f"P3 city P4 {mask} P5 name P6 inn P8 text"
 
 
 @pytest.mark.parametrize("limit", [12, 16, 23, 40])
 def test_a_long_row_keeps_the_mask_and_the_most_useful_column(tokenizer, limit):
-    tokens = Sequencer(tokenizer, SLOTS, True, limit).build(task(NAME, NOTE), ("inn", "and " * 900))
+    tokens = SequenceBuilder(tokenizer, SLOTS, True, limit).build(
+        task(NAME, NOTE), ("inn", "and " * 900)
+    )
     assert len(tokens.ids) <= limit
     assert {"inn", tokenizer.mask_token} <= set(shown(tokenizer, tokens))
 
 
 def test_a_span_is_found_by_its_words_and_read_back(tokenizer):
-    tokens = Sequencer(tokenizer, SLOTS, True, 64).build(task(NAME), ("Inn of St. Étienne, Loire",))
+    tokens = SequenceBuilder(tokenizer, SLOTS, True, 64).build(
+        task(NAME), ("Inn of St. Étienne, Loire",)
+    )
     [span] = tokens.segments[0].spans_of("stetienne")
     segment, start, end = tokens.locate(*span)
     assert segment.text[start:end] == "St. Étienne"

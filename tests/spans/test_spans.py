@@ -11,7 +11,7 @@ from training import invented_words, pose
 
 from prpmi import Field, Passage
 from prpmi.methods.spans.method import fit_spans
-from prpmi.methods.spans.texts import Reading, phrase_key, tokenize
+from prpmi.methods.spans.texts import Corpus, phrase_key, tokenize
 
 ROWS = 80
 WORDS = invented_words(4 * ROWS)
@@ -187,12 +187,10 @@ def test_columns_that_are_never_stated_are_skipped():
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.text("aÉß 1,.0-東'(", max_size=12), max_size=4))
 def test_a_phrase_in_a_text_has_the_key_of_its_own_text(texts):
-    reading = Reading([], tokenize(texts), 3)
-    for first, extra in zip(*np.nonzero(reading.phrases), strict=True):
-        phrase = texts[reading["text"][first]][
-            reading["begin"][first] : reading["end"][first + extra]
-        ]
-        assert int(reading.phrases[first, extra]) == phrase_key(phrase)
+    corpus = Corpus([], tokenize(texts), 3)
+    for first, extra in zip(*np.nonzero(corpus.phrases), strict=True):
+        phrase = texts[corpus["text"][first]][corpus["begin"][first] : corpus["end"][first + extra]]
+        assert int(corpus.phrases[first, extra]) == phrase_key(phrase)
 
 
 @settings(max_examples=12, deadline=None, derandomize=True)
@@ -208,7 +206,7 @@ def test_tiny_odd_tables_give_valid_proposals(values):
         [Passage(value, "a")] if row % 4 else [] for row, value in enumerate([*values, "?"])
     ]
     data, gaps = pose({"name": NAMES[: len(evidence)], "v": [*values, ""]}, "v", evidence)
-    with mock.patch("prpmi.methods.spans.method.stating_origins", return_value=("passages",)):
+    with mock.patch("prpmi.methods.spans.texts.informative_origins", return_value=("passages",)):
         (learned,) = fit_spans(data)
     for prediction in (learned.oof, learned.predictor.predict(gaps)):
         assert all(prediction.values)

@@ -30,34 +30,36 @@ class Equation:
     """The rule `held` in so many of the `tested` rows, which know all its columns."""
 
     @property
-    def trust(self) -> float:
-        """The chance that the rule holds in a further row."""
+    def reliability(self) -> float:
+        """The probability that the rule holds in a further row."""
         return (self.held + 1) / (self.tested + 2)
 
-    def errors(self, values: Floats) -> Floats:
+    def residuals(self, values: Floats) -> Floats:
         """The left side less the right."""
         return values[:, 0] - self.solve(values, 0)
 
     def holds(self, values: Floats) -> Bools:
         """Whether each row obeys, as far as rounding lets one tell."""
-        return np.abs(self.errors(values)) <= self.tolerance(values)
+        return np.abs(self.residuals(values)) <= self.tolerance(values)
 
     def breaks(self, values: Floats) -> Bools:
         """Whether each row disobeys. One that lacks a value neither holds nor breaks."""
-        return np.abs(self.errors(values)) > self.tolerance(values)
+        return np.abs(self.residuals(values)) > self.tolerance(values)
 
     def tolerance(self, values: Floats) -> Floats:
-        """The largest error that rounding explains."""
-        return (np.abs(self.slopes(values)) * (self.rounding + self.noise * np.abs(values))).sum(1)
+        """The largest residual that rounding explains."""
+        return (np.abs(self.gradients(values)) * (self.rounding + self.noise * np.abs(values))).sum(
+            1
+        )
 
     @np.errstate(all="ignore")
-    def slopes(self, values: Floats) -> Floats:
-        """How fast the error changes with each value."""
-        slopes = np.tile(np.append(1, -self.weights), (len(values), 1))
+    def gradients(self, values: Floats) -> Floats:
+        """The derivative of the residual in each value."""
+        gradients = np.tile(np.append(1, -self.weights), (len(values), 1))
         if self.product:
             for term, lowered in enumerate(self.weights - np.eye(len(self.weights)), 1):
-                slopes[:, term] *= self.constant * (values[:, 1:] ** lowered).prod(axis=1)
-        return _finite(slopes)
+                gradients[:, term] *= self.constant * (values[:, 1:] ** lowered).prod(axis=1)
+        return _finite(gradients)
 
     @np.errstate(all="ignore")
     def solve(self, values: Floats, place: int) -> Floats:

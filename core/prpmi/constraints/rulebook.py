@@ -8,10 +8,11 @@ from statistics import NormalDist
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.special import erf
 
 from prpmi.constraints.equation import Equation
 from prpmi.constraints.search import find_equations
-from prpmi.constraints.solving import NO_RULE, System, link
+from prpmi.constraints.solving import NO_RULE, System, linked_systems
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.stacking.choices import CVScores
@@ -26,7 +27,7 @@ _LISTED_RULES = 8
 
 
 class Guesses(NamedTuple):
-    """What the models make of one column's gaps. Each array has a place for every row."""
+    """The models' estimates for one column's gaps. Each array has an entry for every row."""
 
     values: Floats
     """NaN where there is no guess."""
@@ -37,7 +38,7 @@ class Guesses(NamedTuple):
 
 
 class Settled(NamedTuple):
-    """The cells of one column that rules had a say in."""
+    """The cells of one column that rules derived or adjusted."""
 
     column: str
     cells: Ints
@@ -48,12 +49,12 @@ class Settled(NamedTuple):
     widths: Floats
     """Half of the 90% interval that the rules give it."""
     confidences: Floats
-    """The chance of being close that goes with that interval."""
+    """The probability of being close that goes with that interval."""
 
 
 @dataclass(frozen=True)
 class Rulebook:
-    """The exact rules, with what it takes to write and to grade their columns."""
+    """The exact rules, with what it takes to write and to score their columns."""
 
     equations: tuple[Equation, ...]
     forms: dict[str, Form]
@@ -61,7 +62,6 @@ class Rulebook:
 
     @classmethod
     def learn(cls, rows: Rows, columns: Mapping[str, Column]) -> "Rulebook":
-        """Find the rules that `rows` obey."""
         equations = find_equations(rows, columns)
         names = {name for equation in equations for name in equation.columns}
         forms = {name: c.form for name, c in columns.items() if name in names and c.form}
@@ -106,23 +106,21 @@ class Rulebook:
 
     @cached_property
     def _systems(self) -> list[System]:
-        return list(link(self.equations, self.forms))
+        return list(linked_systems(self.equations, self.forms))
 
     def _settled(
         self, system: System, marked: Bools, values: Floats, rules: Ints, widths: Floats
     ) -> Iterator[Settled]:
-        from scipy.special import erf
-
         for place, (name, form) in enumerate(system.forms.items()):
             if not len(cells := np.flatnonzero(marked[:, place])):
                 continue
             numbers, reach, scale = values[cells, place], widths[cells, place], self.scales[name]
             used = [None if n == NO_RULE else system.equations[n] for n in rules[cells, place]]
-            trust = np.array([(rule or system.equations[-1]).trust for rule in used])
+            reliability = np.array([(rule or system.equations[-1]).reliability for rule in used])
             near = max(CLOSE * scale.deviation, scale.step / 2) / (reach + 1e-300)
-            chances = trust * erf(np.minimum(near, 1e3) * _Z / 2**0.5)
+            probs = reliability * erf(np.minimum(near, 1e3) * _Z / 2**0.5)
             texts = np.array([form.notation.write(v, None) for v in numbers.tolist()], dtype=object)
-            yield Settled(name, cells, texts, numbers, used, reach, chances)
+            yield Settled(name, cells, texts, numbers, used, reach, probs)
 
 
 def _numbers(rows: Rows, system: System) -> Floats:
@@ -152,7 +150,7 @@ class RuleScores:
         return cls(settled, scores, {other: count / used.total() for other, count in used.items()})
 
     def beside(self, others: CVScores) -> CVScores:
-        """These grades joined in their true proportion to `others`, of some unsettled examples."""
+        """These scores joined in their true proportion to `others`, of some unsettled examples."""
         ours, unsettled = self.scores, int((~self.settled).sum())
         if ours is None:
             return others

@@ -1,7 +1,7 @@
 """Find the exact rules among a table's number columns.
 
-Each column is regressed on the others, one added at a time, as it stands for sums and in
-logarithms for products. A regression that leaves nothing but rounding is put to the proof.
+Each column is regressed on the others by forward selection: as it stands for sums, and in
+logarithms for products. Where the residuals are no more than rounding, the rule is tested.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -22,7 +22,7 @@ _FITTED_ROWS = 500
 _LEAST_SHARE = 0.97
 _LEAST_UNUSUAL_SHARE = 0.85
 _MOST_SURVIVING = 0.35
-"""The share of rows in which a rule may survive a cell from another row."""
+"""The share of rows in which a rule may still hold when one column is permuted."""
 _NEAR = 2
 _MOST_NEAR_MISSES = 0.002
 _WIDEST_TOLERANCE = 0.15
@@ -38,40 +38,50 @@ _MARGIN_BITS = 6
 _HALF_UNIT = 0.5
 _TRIMS = 3
 _OUTLYING = 6
+MOST_TERMS = 16
+_TESTED_ROWS = 5_000
+_SEARCHED_ROWS = 300
+_MOST_TRIPLES = 200
+_FREE_STEPS = 2
+"""So many terms are tried however little they explain, as the first may mean nothing alone."""
+_LEAST_GAIN = 0.02
+_MOST_UNEXPLAINED = 0.3
+"""A few wrong cells can leave this share of the variance, though a rule holds elsewhere."""
+_NEGLIGIBLE = 0.5
+_TAIL = 0.03
 
 
 @dataclass(frozen=True)
-class Trial:
-    """The numbers that rules are tested on."""
+class RuleTester:
+    """Tests sets of columns for an exact rule, each set once."""
 
     names: tuple[str, ...]
     values: Floats
     steps: Floats
-    _verdicts: dict[tuple[int, ...], Equation | None] = field(default_factory=dict)
+    _tested: dict[tuple[int, ...], Equation | None] = field(default_factory=dict)
 
-    def prove(self, places: Ints, product: bool) -> Equation | None:
+    def test(self, places: Ints, product: bool) -> Equation | None:
         """The rule between the columns at `places`, if there is one."""
         key, values = (product, *sorted(places.tolist())), self.values[:, places]
         values = values[~np.isnan(values).any(axis=1)]
-        if key not in self._verdicts and self._plausible(places, values[:_FITTED_ROWS], product):
-            self._verdicts[key] = self._prove(places, values, product)
-        return self._verdicts.get(key)
+        if key not in self._tested and self._plausible(places, values[:_FITTED_ROWS], product):
+            self._tested[key] = self._best_form(places, values, product)
+        return self._tested.get(key)
 
-    def _prove(self, places: Ints, values: Floats, product: bool) -> Equation | None:
+    def _best_form(self, places: Ints, values: Floats, product: bool) -> Equation | None:
         sample, forms = values[:_FITTED_ROWS], []
         for first in np.argsort(-places):  # a computed column tends to follow its inputs
             order = np.array([first, *(i for i in np.argsort(places) if i != first)])
-            forms += [
-                (form, order) for form in self._forms(places[order], sample[:, order], product)
-            ]
+            found = self._candidates(places[order], sample[:, order], product)
+            forms += [(form, order) for form in found]
         if not forms:
             return None
-        if product:  # half a unit of play in a count would pass the wrong rows as well
+        if product:  # half a unit of tolerance in a count would pass the wrong rows as well
             forms = [f for f in forms if f[0].rounding.max() < _HALF_UNIT] or forms
-        # A looser or more intricate form must earn it by more than a stray row.
+        # A looser or more complex form must hold in clearly more rows.
         most = max(form.held for form, _ in forms) - len(sample) // 200
-        best, order = min((f for f in forms if f[0].held >= most), key=lambda f: _intricacy(f[0]))
-        values = values[:, order][~np.isnan(best.errors(values[:, order]))]
+        best, order = min((f for f in forms if f[0].held >= most), key=lambda f: _complexity(f[0]))
+        values = values[:, order][~np.isnan(best.residuals(values[:, order]))]
         best = replace(best, held=int(best.holds(values).sum()), tested=len(values))
         return best if _convincing(best, values, len(self.names)) else None
 
@@ -82,12 +92,12 @@ class Trial:
             slack, sample = (slack / np.abs(sample))[sample.all(axis=1)], _logarithms(sample)
         if len(sample) < len(places) - 1 + SPARE_ROWS:
             return False
-        weights, errors = regress(sample)
+        weights, errors = _trimmed_regression(sample)
         tolerance = slack @ np.abs(np.append(1, weights)) / 2
         tolerance = np.minimum(tolerance, 2 * _WIDEST_TOLERANCE * sample[:, 0].std())
         return (np.abs(errors) <= tolerance).mean() >= _LEAST_UNUSUAL_SHARE
 
-    def _forms(self, places: Ints, sample: Floats, product: bool) -> Iterator[Equation]:
+    def _candidates(self, places: Ints, sample: Floats, product: bool) -> Iterator[Equation]:
         """Ways to write the first column by the others, each with the least rounding it needs."""
         names, halves = tuple(self.names[place] for place in places), self.steps[places] / 2
         own = halves * (np.arange(len(places)) == 0)
@@ -98,15 +108,15 @@ class Trial:
                 form = Equation(names, product, weights, constant, rounding, noise)
                 if noise == _SHORT_NOISE and _fitted_numbers(form):
                     continue
-                held, tested = form.holds(sample).sum(), np.isfinite(form.errors(sample)).sum()
+                held, tested = form.holds(sample).sum(), np.isfinite(form.residuals(sample)).sum()
                 if held >= _LEAST_SHARE * tested:
                     yield replace(form, held=int(held), tested=int(tested))
                 if held == len(sample):
                     return
 
 
-def regress(sample: Floats, intercept: bool = True) -> tuple[Floats, Floats]:
-    """The first column's slopes on the others, and its errors. A few wrong rows do not count."""
+def _trimmed_regression(sample: Floats, intercept: bool = True) -> tuple[Floats, Floats]:
+    """The first column's coefficients on the others, and its residuals. Outliers are trimmed."""
     centred = sample - sample.mean(axis=0) * intercept
     scales = np.abs(centred).mean(axis=0) + 1e-300
     design = np.column_stack([centred[:, 1:] / scales[1:], np.full(len(sample), intercept)])
@@ -123,7 +133,10 @@ def regress(sample: Floats, intercept: bool = True) -> tuple[Floats, Floats]:
 
 def _sums(sample: Floats) -> Iterator[tuple[Floats, float]]:
     """Factors and constants near the best fit, the simplest first."""
-    free, through_zero = regress(sample)[0], regress(sample, intercept=False)[0]
+    free, through_zero = (
+        _trimmed_regression(sample)[0],
+        _trimmed_regression(sample, intercept=False)[0],
+    )
     for plain, shifted in zip(_simplified(through_zero), _simplified(free), strict=True):
         if plain.all():
             yield plain, 0.0
@@ -134,7 +147,7 @@ def _sums(sample: Floats) -> Iterator[tuple[Floats, float]]:
 
 def _products(sample: Floats) -> Iterator[tuple[Floats, float]]:
     """Whole powers, and constants near the best fit."""
-    powers = regress(_logarithms(sample))[0].round()
+    powers = _trimmed_regression(_logarithms(sample))[0].round()
     if powers.all() and np.abs(powers).max() <= _LARGEST_POWER:
         sample = sample[sample.all(axis=1)]
         constant = np.median(sample[:, 0] / (sample[:, 1:] ** powers).prod(axis=1))
@@ -162,7 +175,7 @@ def _fitted_numbers(equation: Equation) -> int:
     return len(set(np.abs(equation.weights)) - {1}) + (equation.constant != equation.product)
 
 
-def _intricacy(equation: Equation) -> tuple[float, ...]:
+def _complexity(equation: Equation) -> tuple[float, ...]:
     numbers = (*equation.weights, equation.constant)
     scaled = equation.product and equation.constant != 1  # such as a percentage, which divides
     return (
@@ -175,15 +188,15 @@ def _intricacy(equation: Equation) -> tuple[float, ...]:
 
 
 def _approximate(equation: Equation, values: Floats) -> bool:
-    """Whether rounding only hides a close fit. A true rule misses widely, where it misses."""
-    errors, tolerance = np.abs(equation.errors(values)), equation.tolerance(values)
+    """Whether this is only a close fit. Where a true rule fails, it fails by much."""
+    errors, tolerance = np.abs(equation.residuals(values)), equation.tolerance(values)
     near_misses = (errors > tolerance) & (errors <= _NEAR * tolerance)
     coarse = np.median(tolerance) > _WIDEST_TOLERANCE * values[:, 0].std()
     return bool(coarse or near_misses.mean() > _MOST_NEAR_MISSES)
 
 
 def _convincing(equation: Equation, values: Floats, choices: int) -> bool:
-    """Whether the rule holds, needs each column, and beats the luck of a search so wide."""
+    """Whether the rule holds, needs each column, and survives a multiple-testing correction."""
     if equation.held < _LEAST_SHARE * equation.tested or not equation.held:
         return False
     if _approximate(equation, values):
@@ -207,19 +220,6 @@ def _convincing(equation: Equation, values: Floats, choices: int) -> bool:
     return True
 
 
-MOST_TERMS = 16
-_TESTED_ROWS = 5_000
-_SEARCHED_ROWS = 300
-_MOST_TRIPLES = 200
-_FREE_STEPS = 2
-"""So many terms are tried however little they explain, as the first may mean nothing alone."""
-_LEAST_GAIN = 0.02
-_MOST_UNEXPLAINED = 0.3
-"""A few wrong cells can leave this share of the variance, though a rule holds elsewhere."""
-_NEGLIGIBLE = 0.5
-_TAIL = 0.03
-
-
 def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation, ...]:
     """The rules that nearly all rows obey, too well for chance. The rows are in random order."""
     steps = {
@@ -230,15 +230,15 @@ def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation,
     if len(steps) < 2:
         return ()
     values = np.column_stack([rows.numbers[name][:_TESTED_ROWS] for name in steps])
-    trial = Trial(tuple(steps), values, np.array(list(steps.values())))
+    tester = RuleTester(tuple(steps), values, np.array(list(steps.values())))
     with np.errstate(all="ignore"):
-        found = _search(trial, ())
+        found = _search(tester, ())
         # A multiple of another column can stand in for it, which makes for a roundabout rule.
         pairs = {names: one for names, one in found.items() if len(names) == 2}
         copies = {one.columns[0] for one in pairs.values() if not one.product}
         if any(names & copies for names in found.keys() - pairs.keys()):
-            found = _search(trial, copies) | pairs
-        sums = _sums_of_shares(trial, pairs.values())
+            found = _search(tester, copies) | pairs
+        sums = _sums_of_shares(tester, pairs.values())
     kept = (
         equation
         for names, equation in found.items()
@@ -248,7 +248,9 @@ def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation,
     return (*sums.values(), *kept)
 
 
-def _sums_of_shares(trial: Trial, pairs: Iterable[Equation]) -> dict[frozenset[str], Equation]:
+def _sums_of_shares(
+    tester: RuleTester, pairs: Iterable[Equation]
+) -> dict[frozenset[str], Equation]:
     """Exact sums among columns that are also rounded multiples of one another.
 
     Gross is 1.19 times net to within a cent, which hides that it is net plus tax to the cent.
@@ -257,20 +259,20 @@ def _sums_of_shares(trial: Trial, pairs: Iterable[Equation]) -> dict[frozenset[s
     triples = sorted({a | b for a, b in combinations(rounded, 2) if a & b}, key=sorted)
     sums = {}
     for names in triples[:_MOST_TRIPLES]:
-        equation = trial.prove(np.sort([trial.names.index(name) for name in names]), False)
+        equation = tester.test(np.sort([tester.names.index(name) for name in names]), False)
         if equation and not equation.rounding.any():
             sums[names] = equation
     return sums
 
 
-def _search(trial: Trial, skipped: Collection[str]) -> dict[frozenset[str], Equation]:
+def _search(tester: RuleTester, skipped: Collection[str]) -> dict[frozenset[str], Equation]:
     """A rule for each column that has one, by its columns. A sum comes before a product."""
-    values = np.where([name in skipped for name in trial.names], np.nan, trial.values)
+    values = np.where([name in skipped for name in tester.names], np.nan, tester.values)
     found: dict[frozenset[str], Equation] = {}
     for product in (False, True):
         scores = _standardised(np.log(np.abs(values)) if product else values)
-        for target in range(len(trial.names)):
-            if equation := _explain(trial, scores, target, product):
+        for target in range(len(tester.names)):
+            if equation := _best_rule(tester, scores, target, product):
                 found.setdefault(frozenset(equation.columns), equation)
     return found
 
@@ -282,21 +284,21 @@ def _supersedes(one: Equation, other: Equation) -> bool:
     return (names > others and shares[0] > shares[1]) or (names < others and shares[0] >= shares[1])
 
 
-def _explain(trial: Trial, scores: Floats, target: int, product: bool) -> Equation | None:
-    """The rule that tells one column in the most rows."""
+def _best_rule(tester: RuleTester, scores: Floats, target: int, product: bool) -> Equation | None:
+    """The rule that determines one column in the most rows."""
     best = None
-    for places, sample in _regressions(scores, target):
-        weights, errors = regress(sample)
+    for places, sample in _forward_selection(scores, target):
+        weights, errors = _trimmed_regression(sample)
         needed = np.abs(weights) > _NEGLIGIBLE * np.median(np.abs(errors)) + 1e-7
-        equation = trial.prove(places[np.append(True, needed)], product) if needed.any() else None
-        if equation and (best is None or equation.trust > best.trust):
+        equation = tester.test(places[np.append(True, needed)], product) if needed.any() else None
+        if equation and (best is None or equation.reliability > best.reliability):
             best = equation
         if equation and equation.held == equation.tested:
             return equation
     return best
 
 
-def _regressions(scores: Floats, target: int) -> Iterator[tuple[Ints, Floats]]:
+def _forward_selection(scores: Floats, target: int) -> Iterator[tuple[Ints, Floats]]:
     """Ever larger sets of columns that explain most of the first, with rows that know them all."""
     places, rows = [target], np.flatnonzero(~np.isnan(scores[:, target]))
     while len(places) <= MOST_TERMS and len(rows) >= len(places) + SPARE_ROWS:
@@ -322,8 +324,8 @@ def _gains(sample: Floats, places: list[int]) -> tuple[Floats, Floats]:
     grams, crosses = (known.T @ pairs).reshape(-1, size, size), values.T @ design
     # The target and each candidate, with what the chosen columns explain taken out of both.
     shared = np.stack([grams[:, :-1, -1], crosses[:, :-1]], axis=2)
-    slopes = np.linalg.solve(grams[:, :-1, :-1] + 1e-9 * np.eye(size - 1), shared)
-    explained = shared.transpose(0, 2, 1) @ slopes
+    coefficients = np.linalg.solve(grams[:, :-1, :-1] + 1e-9 * np.eye(size - 1), shared)
+    explained = shared.transpose(0, 2, 1) @ coefficients
     before = grams[:, -1, -1] - explained[:, 0, 0]
     own = (values**2).sum(axis=0) - explained[:, 1, 1]
     shares = ((crosses[:, -1] - explained[:, 0, 1]) ** 2 / (own * before)).clip(0, 1)
@@ -336,12 +338,14 @@ def _gains(sample: Floats, places: list[int]) -> tuple[Floats, Floats]:
 
 
 def _standardised(values: Floats) -> Floats:
-    """Standard scores, with wild values blank, since one would decide a regression alone."""
+    """Standard scores, with outliers blank, since one would decide a regression alone."""
     scores = np.full(values.shape, np.nan)
     for place, column in enumerate(values.T):
         if len(finite := column[np.isfinite(column)]):
             low, high = np.quantile(finite, (_TAIL, 1 - _TAIL))
             reach = high - low or np.inf
-            tame = np.isfinite(column) & (column >= low - reach) & (column <= high + reach)
-            scores[tame, place] = (column[tame] - column[tame].mean()) / column[tame].std()
+            inliers = np.isfinite(column) & (column >= low - reach) & (column <= high + reach)
+            scores[inliers, place] = (column[inliers] - column[inliers].mean()) / column[
+                inliers
+            ].std()
     return np.where(np.isfinite(scores), scores, np.nan)

@@ -28,7 +28,7 @@ class System:
 
     @cached_property
     def placed(self) -> list[tuple[Equation, Ints]]:
-        """Each rule, with the places of its columns."""
+        """Each rule, with the positions of its columns."""
         names = list(self.forms)
         return [(one, np.array([names.index(n) for n in one.columns])) for one in self.equations]
 
@@ -65,10 +65,9 @@ class System:
             for start in range(0, len(waiting), size):
                 rows = waiting[start : start + size]
                 free = guessed[rows] & np.isnan(values[rows])
-                nearest = self._project(
-                    np.where(free, guesses[rows], values[rows]), free * widths[rows]
-                )
-                values[rows, place] = self._anchor(values[rows], free, nearest, place)
+                point = np.where(free, guesses[rows], values[rows])
+                nearest = self._project(point, free * widths[rows])
+                values[rows, place] = self._snap(values[rows], free, nearest, place)
                 values[rows], found = self.derive(values[rows], free)
                 rules[rows] = np.maximum(rules[rows], found)
         return values, rules
@@ -82,20 +81,20 @@ class System:
         return broken
 
     def slack(self, values: Floats, widths: Floats) -> Floats:
-        """For each cell, the least half width that a rule gives it from its other cells'."""
+        """For each cell, the narrowest half width that a rule propagates from its other cells'."""
         slack = np.full(values.shape, np.inf)
         for equation, places in self.placed:
-            slopes = np.abs(equation.slopes(values[:, places]))
-            squares = (slopes * widths[:, places]) ** 2
+            gradients = np.abs(equation.gradients(values[:, places]))
+            squares = (gradients * widths[:, places]) ** 2
             others = np.sqrt((squares[:, None, :] * (1 - np.eye(len(places)))).sum(axis=2))
             tolerance = equation.tolerance(values[:, places])[:, None]
             with np.errstate(all="ignore"):
-                slack[:, places] = np.fmin(slack[:, places], (others + tolerance) / slopes)
+                slack[:, places] = np.fmin(slack[:, places], (others + tolerance) / gradients)
         return slack
 
     @cached_property
     def _solvable(self) -> list[Bools]:
-        """For each rule, the columns to solve it for: not one that another rule tells more exactly.
+        """For each rule, the columns to solve it for: not one that another rule fixes more exactly.
 
         A tax rounded to cents fixes the total only within a few cents, but price and quantity do.
         """
@@ -103,8 +102,10 @@ class System:
         steps = np.array([10.0**-form.decimals for form in self.forms.values()])
         exact = np.zeros((len(self.equations), len(steps)), dtype=bool)
         for number, (equation, places) in enumerate(self.placed):
-            slopes = np.abs(equation.slopes(typical[:, places])[0])
-            exact[number, places] = equation.tolerance(typical[:, places]) < slopes * steps[places]
+            gradients = np.abs(equation.gradients(typical[:, places])[0])
+            exact[number, places] = (
+                equation.tolerance(typical[:, places]) < gradients * steps[places]
+            )
         solvable = exact | ~exact.any(axis=0)
         return [solvable[number, places] for number, (_, places) in enumerate(self.placed)]
 
@@ -116,26 +117,28 @@ class System:
         """Gauss-Newton steps towards the rules. If `limited`, a cell stops at its range's end."""
         variances, (low, high) = widths**2, self._limits if limited else (-np.inf, np.inf)
         for _ in range(_PROJECTIONS):
-            slopes = np.zeros((len(values), len(self.equations), len(self.forms)))
-            errors, tolerances = np.zeros((2, *slopes.shape[:2]))
+            gradients = np.zeros((len(values), len(self.equations), len(self.forms)))
+            errors, tolerances = np.zeros((2, *gradients.shape[:2]))
             for number, (equation, places) in enumerate(self.placed):
                 part = values[:, places]
-                errors[:, number] = equation.errors(part)
-                slopes[:, number, places] = equation.slopes(part)
+                errors[:, number] = equation.residuals(part)
+                gradients[:, number, places] = equation.gradients(part)
                 tolerances[:, number] = equation.tolerance(part)
             idle = np.isnan(errors + tolerances)
-            slopes[idle] = errors[idle] = tolerances[idle] = 0
-            pulls = slopes * variances[:, None, :]
-            stiffness = pulls @ slopes.transpose(0, 2, 1)
-            own = np.einsum("rii->ri", stiffness)
+            gradients[idle] = errors[idle] = tolerances[idle] = 0
+            weighted = gradients * variances[:, None, :]
+            covariance = weighted @ gradients.transpose(0, 2, 1)
+            own = np.einsum("rii->ri", covariance)
             own += np.where(own > 0, 1e-10 * own + tolerances**2, 1)
-            moved = values - (np.linalg.solve(stiffness, errors[:, :, None]) * pulls).sum(axis=1)
+            moved = values - (np.linalg.solve(covariance, errors[:, :, None]) * weighted).sum(
+                axis=1
+            )
             values = np.where(variances > 0, moved.clip(low, high), values)
             variances = np.where(values == moved, variances, 1e-6 * variances)
         return values
 
-    def _anchor(self, values: Floats, guessed: Bools, nearest: Floats, place: int) -> Floats:
-        """The value near `nearest` that lets the cells it settles keep their ranges and steps.
+    def _snap(self, values: Floats, guessed: Bools, nearest: Floats, place: int) -> Floats:
+        """The value near `nearest` with which the cells it determines keep their ranges and steps.
 
         For a total of 10.00 that is 4 at 2.50, rather than 3 at 3.33.
         """
@@ -143,17 +146,17 @@ class System:
         start = form.parse(form.format(nearest[:, place]))
         chosen, rows = start.copy(), np.arange(len(values))
         for steps in sorted(range(-_SEARCHED_STEPS, _SEARCHED_STEPS + 1), key=abs):
-            trial = values[rows]
-            trial[:, place] = (start[rows] + steps * form.step).clip(low[place], high[place])
-            fits = self._fits(trial, guessed[rows])
+            tester = values[rows]
+            tester[:, place] = (start[rows] + steps * form.step).clip(low[place], high[place])
+            fits = self._fits(tester, guessed[rows])
             if steps:
-                chosen[rows[fits]] = _rounded(trial[fits, place], form.decimals)
+                chosen[rows[fits]] = _rounded(tester[fits, place], form.decimals)
             if not len(rows := rows[~fits]):
                 return chosen
         # Where nothing else serves, the rules outrank the column's range and its decimals.
-        trial, free = values[rows], guessed[rows]
-        trial[:, place] = start[rows]
-        broken = self.broken(self.derive(trial, free)[0], free)
+        tester, free = values[rows], guessed[rows]
+        tester[:, place] = start[rows]
+        broken = self.broken(self.derive(tester, free)[0], free)
         exact = self._project(nearest[rows], free * (high - low), limited=False)[:, place]
         finer = _rounded(exact, form.decimals and form.decimals + _FINER)
         chosen[rows[broken]] = finer[broken]
@@ -166,7 +169,7 @@ class System:
         return ~outside & ~self.broken(values, guessed)
 
 
-def link(equations: Sequence[Equation], forms: Mapping[str, Form]) -> Iterator[System]:
+def linked_systems(equations: Sequence[Equation], forms: Mapping[str, Form]) -> Iterator[System]:
     """Gather the rules that share columns into systems."""
     groups: list[set[str]] = []
     for equation in equations:
@@ -176,8 +179,10 @@ def link(equations: Sequence[Equation], forms: Mapping[str, Form]) -> Iterator[S
     computed = {equation.columns[0] for equation in equations}
     ordered = sorted(forms, key=lambda name: (forms[name].decimals, name in computed))
     for group in groups:
-        # The surest rule is asked first.
-        ours = sorted((one for one in equations if one.columns[0] in group), key=lambda e: -e.trust)
+        # The most reliable rule is tried first.
+        ours = sorted(
+            (one for one in equations if one.columns[0] in group), key=lambda e: -e.reliability
+        )
         names = sorted((name for name in ordered if name in group), key=computed.__contains__)
         yield System(tuple(ours), {name: forms[name] for name in names})
 

@@ -18,17 +18,28 @@ _COMMON_SHARE = 0.04
 _BLOCK = 512
 _TILE = 64
 """So many rows are transposed at a time, which the cache holds."""
+_STEPS = 14
+_STEP_SIZE = 0.5
+_PRIOR = 0.15
+_LARGEST_SUM = 60.0
+"""Beyond this the kernel is too ill-conditioned for single precision."""
+_LOGIT_SCALE = 8.0
+_BAND = 128
+_LEAST_WEIGHT = 0.01
+_MIN_LOSS_GAIN = 0.002
+"""In nats a cell. Embedding a column costs more than all else, so it must gain this much."""
+_LEAST_ALIGNMENT = 1e-6
 
 
 @dataclass(frozen=True)
-class Anchors:
-    """The training rows' features, laid out for fast products with other rows'."""
+class KernelRows:
+    """Rows' sparse and dense features, laid out for fast dot products with other rows'."""
 
     terms: sparse.csr_matrix
     vectors: Floats
 
     @classmethod
-    def of(cls, features: Sequence[sparse.csr_matrix | Floats], weights: Floats) -> "Anchors":
+    def of(cls, features: Sequence[sparse.csr_matrix | Floats], weights: Floats) -> "KernelRows":
         """Join the views' features, scaled so that dot products add up by `weights`."""
         rows = features[0].shape[0]
         terms = [sparse.csr_matrix((rows, 0), dtype=np.float32)]
@@ -37,20 +48,19 @@ class Anchors:
             (terms if sparse.issparse(part) else vectors).append(part * weight)
         return cls(sparse.hstack(terms, format="csr"), np.hstack(vectors))
 
-    def take(self, rows: Ints) -> "Anchors":
-        """The anchors at `rows`."""
-        return Anchors(self.terms[rows], self.vectors[rows])
+    def take(self, rows: Ints) -> "KernelRows":
+        return KernelRows(self.terms[rows], self.vectors[rows])
 
-    def similarities(self, rows: "Anchors") -> Floats:
-        """The dot products (rows, anchors)."""
+    def similarities(self, others: "KernelRows") -> Floats:
+        """The dot products (others, these rows)."""
         common, rare, dense, by_term = self._layout
-        products = np.hstack([rows.terms[:, common].toarray(), rows.vectors]) @ dense.T
+        products = np.hstack([others.terms[:, common].toarray(), others.vectors]) @ dense.T
         if len(rare):
-            products += (rows.terms[:, rare] @ by_term).toarray()
+            products += (others.terms[:, rare] @ by_term).toarray()
         return products
 
-    def upper_kernel(self, curve: float | None = None) -> Floats:
-        """The upper triangle of the kernel among the anchors or, without `curve`, their products.
+    def upper_kernel(self, quadratic: float | None = None) -> Floats:
+        """The upper triangle of the kernel matrix or, without `quadratic`, of the dot products.
 
         It is half the work of the whole, and the pages below the diagonal stay unused.
         """
@@ -63,7 +73,9 @@ class Anchors:
             products = dense[band] @ dense[start:].T
             if len(rare):
                 products += (by_row[band] @ by_term[:, start:]).toarray()
-            upper[band, start:] = products if curve is None else bend(products, curve)
+            upper[band, start:] = (
+                products if quadratic is None else polynomial_kernel(products, quadratic)
+            )
 
         list(parallel_map(fill, range(0, len(dense), _BLOCK)))
         return upper
@@ -79,7 +91,7 @@ class Anchors:
 
 @dataclass(frozen=True)
 class Solution:
-    """A solve, and what it tells of the last rows, which are held out."""
+    """The dual coefficients, and what gives held-out predictions for the last rows."""
 
     duals: Floats
     inverse: Floats
@@ -110,10 +122,10 @@ class Solution:
         return predictions
 
 
-def bend(similarities: Floats, curve: float) -> Floats:
-    """Turn dot products into a kernel, in place. The square lets features act in pairs."""
+def polynomial_kernel(similarities: Floats, quadratic: float) -> Floats:
+    """Turn dot products s into 1 + s + `quadratic` * s², in place, so that features interact."""
     for rows in np.array_split(similarities, 1 + similarities.size // 2**16):  # stay in the cache
-        rows *= 1 + np.float32(curve) * rows
+        rows *= 1 + np.float32(quadratic) * rows
         rows += 1
     return similarities
 
@@ -137,134 +149,128 @@ def last_rows(upper: Floats, count: int) -> Floats:
     return rows
 
 
-_STEPS = 14
-_STEP_SIZE = 0.5
-_PRIOR = 0.15
-_LARGEST_SUM = 60.0
-"""Beyond this the kernel is too ill-conditioned for single precision."""
-_SHARPNESS = 8.0
-_BAND = 128
-_LEAST_WEIGHT = 0.01
-_IDLE_LOSS = 0.002
-"""In nats a cell. Embedding a column costs more than all else, so it must gain this much."""
-_LEAST_ALIGNMENT = 1e-6
-
-
 @dataclass(frozen=True)
-class Tuning:
-    """The views' weights, the weight of their pairs, and the softmax's sharpness."""
+class KernelParameters:
+    """The views' weights, the weight of the kernel's square, and the inverse temperature."""
 
     weights: Floats
-    curve: float
-    sharpness: float
+    quadratic: float
+    logit_scale: float
 
 
 def tune(
-    views: Sequence[Features], targets: sparse.csr_matrix, classes: bool, dear: int
-) -> tuple[Tuning, Floats]:
-    """The tuning, and how much each weighted view draws rows with like answers together.
+    views: Sequence[Features], targets: sparse.csr_matrix, classes: bool, costly: int
+) -> tuple[KernelParameters, Floats]:
+    """The parameters, and each weighted view's kernel-target alignment.
 
-    A view that is not worth computing gets no weight. The last `dear` views must prove it.
+    A view that is not worth computing gets no weight. The last `costly` views must lower the loss.
     """
     answers = (targets[:, np.unique(targets.indices)] if classes else targets).toarray()
-    stack = np.empty((len(views), len(answers), len(answers)), dtype=np.float32)
+    grams = np.empty((len(views), len(answers), len(answers)), dtype=np.float32)
 
     def multiply(view: int) -> None:
-        stack[view] = Anchors.of([views[view]], np.ones(1)).upper_kernel()
-        mirror(stack[view])
+        grams[view] = KernelRows.of([views[view]], np.ones(1)).upper_kernel()
+        mirror(grams[view])
 
     with one_blas_thread():
         list(parallel_map(multiply, range(len(views))))
-        point = _descend(stack, answers, classes)
+        point = _minimise_loo_loss(grams, answers, classes)
         point[:-2] *= point[:-2] >= _LEAST_WEIGHT * point[:-2].max()
-        point = _without_idle(range(len(views) - dear, len(views)), stack, answers, point, classes)
+        point = _prune(range(len(views) - costly, len(views)), grams, answers, point, classes)
         centred = answers - answers.mean(axis=0)
-        likeness = centred @ centred.T
-        np.fill_diagonal(likeness, 0)
-        alignments = np.tensordot(stack, likeness, 2)
-    tuning = Tuning(point[:-2], *point[-2:].tolist())
-    return tuning, tuning.weights * np.maximum(alignments, _LEAST_ALIGNMENT)
+        target_kernel = centred @ centred.T
+        np.fill_diagonal(target_kernel, 0)
+        alignments = np.tensordot(grams, target_kernel, 2)
+    parameters = KernelParameters(point[:-2], *point[-2:].tolist())
+    return parameters, parameters.weights * np.maximum(alignments, _LEAST_ALIGNMENT)
 
 
-def _descend(stack: Floats, targets: Floats, classes: bool) -> Floats:
-    """Descend the leave-one-out loss, given each view's dot products (views, rows, rows).
+def _minimise_loo_loss(grams: Floats, targets: Floats, classes: bool) -> Floats:
+    """Minimise the leave-one-out loss, given each view's Gram matrix (views, rows, rows).
 
-    The point that is reached holds the views' weights, then the curve and the sharpness.
+    The result holds the fields of `KernelParameters` in one array.
     """
-    start = np.log([*np.full(len(stack), 3 / len(stack)), 0.1, _SHARPNESS])
+    start = np.log([*np.full(len(grams), 3 / len(grams)), 0.1, _LOGIT_SCALE])
     point, steps, before = start.copy(), np.full(len(start), _STEP_SIZE), np.zeros(len(start))
     best = (np.inf, start)
     for _ in range(_STEPS):
-        loss, slope = loss_and_slope(stack, targets, np.exp(point), classes)
+        loss, gradient = loss_and_gradient(grams, targets, np.exp(point), classes)
         loss += _PRIOR * ((point - start) ** 2).sum()
         best = min(best, (loss, point), key=lambda tried: tried[0])
-        # Resilient propagation: only the slope's sign counts, so no scale needs tuning.
-        features = np.sign(slope + 2 * _PRIOR * (point - start))
-        steps = np.minimum(steps * np.where(features * before < 0, 0.5, 1.15), 1.0)
-        point, before = point - features * steps, features
+        # Rprop: only the gradient's sign counts, so no learning rate needs tuning.
+        signs = np.sign(gradient + 2 * _PRIOR * (point - start))
+        steps = np.minimum(steps * np.where(signs * before < 0, 0.5, 1.15), 1.0)
+        point, before = point - signs * steps, signs
         point[:-2] -= max(0.0, np.log(np.exp(point[:-2]).sum() / _LARGEST_SUM))
         point[-2] = min(point[-2], 0.0)
     return np.exp(best[1])
 
 
-def _without_idle(
-    views: Sequence[int], stack: Floats, targets: Floats, point: Floats, classes: bool
+def _prune(
+    views: Sequence[int], grams: Floats, targets: Floats, point: Floats, classes: bool
 ) -> Floats:
     """`point` with no weight on those of `views` that hardly lower the loss."""
     if not views:
         return point
-    enough = loss_and_slope(stack, targets, point, classes)[0] + _IDLE_LOSS * len(targets)
+    enough = loss_and_gradient(grams, targets, point, classes)[0] + _MIN_LOSS_GAIN * len(targets)
     for view in sorted(views, key=lambda view: point[view]):
         trial = np.where(np.arange(len(point)) == view, 0, point)
-        if trial[:-2].any() and loss_and_slope(stack, targets, trial, classes)[0] < enough:
+        if trial[:-2].any() and loss_and_gradient(grams, targets, trial, classes)[0] < enough:
             point = trial
     return point
 
 
-def loss_and_slope(
-    stack: Floats, targets: Floats, point: Floats, classes: bool
+def loss_and_gradient(
+    grams: Floats, targets: Floats, point: Floats, classes: bool
 ) -> tuple[float, Floats]:
-    """The loss, and its slope along the logarithm of each parameter."""
-    weights, curve, sharpness = point[:-2].astype(np.float32), float(point[-2]), float(point[-1])
+    """The leave-one-out loss, and its gradient in the logarithms of the parameters."""
+    weights, quadratic, logit_scale = (
+        point[:-2].astype(np.float32),
+        float(point[-2]),
+        float(point[-1]),
+    )
     bands = [slice(start, start + _BAND) for start in range(0, len(targets), _BAND)]
-    linear, kernel = np.zeros((2, *stack.shape[1:]), dtype=np.float32)
+    linear, kernel = np.zeros((2, *grams.shape[1:]), dtype=np.float32)
 
     def combine(band: slice) -> None:
         upper = band, slice(band.start, None)
-        linear[upper] = products = np.einsum("v,vij->ij", weights, stack[:, *upper])
-        kernel[upper] = bend(products, curve)
+        linear[upper] = products = np.einsum("v,vij->ij", weights, grams[:, *upper])
+        kernel[upper] = polynomial_kernel(products, quadratic)
 
     list(parallel_map(combine, bands))
     solution = Solution.of(kernel, targets, len(targets))
     inverse, duals, predictions = solution.inverse, solution.duals, solution.held_out(targets)
     diagonal = inverse.diagonal()[:, None]
     if classes:
-        loss, pull = _class_loss(sharpness * predictions, targets)
-        along_sharpness, pull = sharpness * (pull * predictions).sum(), sharpness * pull
+        loss, d_predictions = _class_loss(logit_scale * predictions, targets)
+        d_scale, d_predictions = (
+            logit_scale * (d_predictions * predictions).sum(),
+            logit_scale * d_predictions,
+        )
     else:
         squares = float(((predictions - targets) ** 2).mean()) + 1e-6
-        loss, pull = len(targets) / 2 * np.log(squares), (predictions - targets) / squares
-        along_sharpness = 0.0
-    on_diagonal = (pull * duals / diagonal**2).sum(axis=1)
-    spent = inverse @ (pull / diagonal)
-    left, right = np.hstack([spent, duals]), np.hstack([duals, spent])
+        loss, d_predictions = len(targets) / 2 * np.log(squares), (predictions - targets) / squares
+        d_scale = 0.0
+    d_diagonal = (d_predictions * duals / diagonal**2).sum(axis=1)
+    d_duals = inverse @ (d_predictions / diagonal)
+    left, right = np.hstack([d_duals, duals]), np.hstack([duals, d_duals])
 
-    def along(band: slice) -> Floats:
-        """The slopes from one band of the upper triangle, which stands for the lower too."""
+    def band_gradient(band: slice) -> Floats:
+        """The gradient from one band of the upper triangle, which stands for the lower too."""
         rest, size = slice(band.start, None), len(inverse[band])
-        on_kernel = left[band] @ right[rest].T - 2 * (inverse[band] * on_diagonal) @ inverse[rest].T
-        on_kernel[:, :size] /= 2
+        d_kernel = left[band] @ right[rest].T - 2 * (inverse[band] * d_diagonal) @ inverse[rest].T
+        d_kernel[:, :size] /= 2
         products = linear[band, rest]
-        on_products = on_kernel * (1 + 2 * curve * products)
-        along_weights = np.einsum("vij,ij->v", stack[:, band, rest], on_products)
-        return np.append(weights * along_weights, curve * np.vdot(on_kernel * products, products))
+        d_products = d_kernel * (1 + 2 * quadratic * products)
+        d_weights = np.einsum("vij,ij->v", grams[:, band, rest], d_products)
+        return np.append(weights * d_weights, quadratic * np.vdot(d_kernel * products, products))
 
-    return loss, np.append(sum(parallel_map(along, bands)), along_sharpness)
+    return loss, np.append(sum(parallel_map(band_gradient, bands)), d_scale)
 
 
 def _class_loss(scores: Floats, targets: Floats) -> tuple[float, Floats]:
-    """Cross-entropy over the rows whose class another row has, and its slope."""
+    """Cross-entropy over the rows whose class another row has, and its gradient."""
     learnable = (targets @ targets.sum(axis=0) > 1)[:, None]
-    chances = softmax(scores, axis=1)
-    loss = -(np.log((chances * targets).sum(axis=1, keepdims=True) + 1e-9) * learnable).sum()
-    return float(loss), (chances - targets) * learnable
+    probs = softmax(scores, axis=1)
+    loss = -(np.log((probs * targets).sum(axis=1, keepdims=True) + 1e-9) * learnable).sum()
+    return float(loss), (probs - targets) * learnable

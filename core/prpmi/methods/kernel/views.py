@@ -1,4 +1,7 @@
-"""Views of a row: each turns one column or piece of evidence into a unit vector."""
+"""Views of a row: each turns one column or piece of evidence into a unit vector.
+
+The hashes of the terms are part of the saved format.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,11 +21,18 @@ from prpmi.types import Input, Samples
 from prpmi.values.text import normalize, words
 
 BUCKETS = 1 << 22
-_GRAM_SIZES = (2, 3, 4)
+_LONGEST_GRAM = 4
 _PREFIX = 12
 _STEM_SIZES = (3, 5, 7)
 _OPENING = 150
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+MAX_EMBEDDED_CHARACTERS = 400
+_MAX_CACHED = 60_000
+Features: TypeAlias = sparse.csr_matrix | Floats
+_MAX_COUNTED_CHARACTERS = 1000
+_FEW_VALUES = 30
+_PROSE_WORDS = 20
+_FREQUENCIES = np.linspace(0, 4 * np.pi, 7)
 
 
 def character_grams(texts: Sequence[str]) -> sparse.csr_matrix:
@@ -32,12 +42,11 @@ def character_grams(texts: Sequence[str]) -> sparse.csr_matrix:
     owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in padded])
     rows, buckets = [], []
     hashes = points.astype(np.uint64) * _MULTIPLIER
-    for size in range(2, max(_GRAM_SIZES) + 1):
+    for size in range(2, _LONGEST_GRAM + 1):
         hashes = ((hashes ^ (hashes >> np.uint64(29)))[:-1] + points[size - 1 :]) * _MULTIPLIER
         within = owners[: len(hashes)] == owners[size - 1 :]
-        if size in _GRAM_SIZES:
-            rows.append(owners[: len(hashes)][within])
-            buckets.append((hashes[within] >> np.uint64(42)).astype(np.int32))
+        rows.append(owners[: len(hashes)][within])
+        buckets.append((hashes[within] >> np.uint64(42)).astype(np.int32))
     return _counts(np.concatenate(rows), np.concatenate(buckets), len(texts))
 
 
@@ -103,42 +112,36 @@ def _counts(rows: Ints, buckets: Ints, count: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((ones, (rows, buckets)), shape=(count, BUCKETS))
 
 
-MOST_CHARACTERS = 400
-_MOST_KEPT = 60_000
-
-
 @dataclass(frozen=True)
 class Embedder:
-    """A frozen sentence encoder that remembers recent texts, since several methods ask."""
+    """A frozen sentence encoder with a cache of recent texts, since several methods ask."""
 
     name: str
     runtime: Runtime
 
     def embed(self, texts: Texts, quick: bool) -> Floats:
         """A unit vector for each text. `quick` is for training texts."""
-        cut = [text[:MOST_CHARACTERS] for text in texts]
-        seen = self._seen[quick]
-        if len(seen) > _MOST_KEPT:
-            seen = self._seen[quick] = {}
-        if new := [text for text in dict.fromkeys(cut) if text not in seen]:
-            seen.update(zip(new, self._encoder.encode(new, quick=quick), strict=True))
-        return np.array([seen[text] for text in cut])
+        cut = [text[:MAX_EMBEDDED_CHARACTERS] for text in texts]
+        cache = self._cache[quick]
+        if len(cache) > _MAX_CACHED:
+            cache = self._cache[quick] = {}
+        if new := [text for text in dict.fromkeys(cut) if text not in cache]:
+            cache.update(zip(new, self._encoder.encode(new, quick=quick), strict=True))
+        return np.array([cache[text] for text in cut])
 
     @cached_property
     def _encoder(self) -> SentenceEncoder:
         return SentenceEncoder(self.name, self.runtime.device)
 
     @cached_property
-    def _seen(self) -> dict[bool, dict[str, Floats]]:
+    def _cache(self) -> dict[bool, dict[str, Floats]]:
         return {False: {}, True: {}}
 
     def __reduce__(self) -> tuple[type["Embedder"], tuple[str, Runtime]]:
         return Embedder, (self.name, self.runtime)
 
 
-Features: TypeAlias = sparse.csr_matrix | Floats
-
-_COUNTERS = {
+_VECTORISERS = {
     "characters": character_grams,
     "words": word_grams,
     "stems": stems,
@@ -146,18 +149,13 @@ _COUNTERS = {
     "prefixes": prefixes,
     "values": whole_values,
 }
-_MOST_CHARACTERS = 1000
-_FEW_VALUES = 30
-_PROSE_WORDS = 20
-_WAVES = np.linspace(0, 4 * np.pi, 7)
 
 
 class View(Protocol):
-    """One way to compare rows."""
+    """One set of features by which rows are compared."""
 
     @property
-    def source(self) -> Input:
-        """What it reads."""
+    def source(self) -> Input: ...
 
     def features(self, samples: Samples, quick: bool = False) -> Features:
         """One row for each sample. `quick` allows a less exact result, for training."""
@@ -171,8 +169,8 @@ class TermView:
     terms: str
     buckets: Ints
     """The hashed terms seen in training, sorted."""
-    rarity: Floats
-    """Their weights, followed by the weight of an unseen term."""
+    idf: Floats
+    """Their inverse document frequencies, followed by that of an unseen term."""
 
     @classmethod
     def fit(cls, source: Input, terms: str, texts: Texts) -> tuple["TermView", Features]:
@@ -180,8 +178,8 @@ class TermView:
         counts = _count(terms, texts)
         rows = pd.Series(counts.indices).value_counts(sort=False).sort_index()
         buckets = rows.index.to_numpy()
-        rarity = np.log((1 + len(texts)) / (1 + np.append(rows, 1))) + 1
-        view = cls(source, terms, buckets, rarity.astype(np.float32))
+        idf = np.log((1 + len(texts)) / (1 + np.append(rows, 1))) + 1
+        view = cls(source, terms, buckets, idf.astype(np.float32))
         return view, view._weigh(counts)
 
     def features(self, samples: Samples, quick: bool = False) -> Features:
@@ -192,7 +190,7 @@ class TermView:
         codes, distinct = pd.factorize(counts.indices)
         places = np.searchsorted(self.buckets, distinct).astype(np.int32)
         places = np.where(np.append(self.buckets, -1)[places] == distinct, places, unseen)[codes]
-        weights = (1 + np.log(counts.data)) * self.rarity[places]
+        weights = (1 + np.log(counts.data)) * self.idf[places]
         rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
         weights /= np.sqrt(np.bincount(rows, weights**2))[rows].astype(np.float32)
         shape = (counts.shape[0], unseen + 1)
@@ -201,7 +199,7 @@ class TermView:
 
 @dataclass(frozen=True)
 class NumberView:
-    """Waves over a number's rank, whose products fall off smoothly with distance."""
+    """Fourier features of a number's rank, whose dot products fall smoothly with distance."""
 
     source: Input
     quantiles: Floats
@@ -209,15 +207,14 @@ class NumberView:
 
     @classmethod
     def fit(cls, source: Input, numbers: Floats) -> "NumberView":
-        """Learn the ranks of the known `numbers`."""
         values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
         return cls(source, values, (np.cumsum(counts) - counts / 2) / counts.sum())
 
     def features(self, samples: Samples, quick: bool = False) -> Features:
         ranks = np.interp(samples.rows.numbers[self.source.name], self.quantiles, self.ranks)
-        phases, strengths = ranks[:, None] * _WAVES[1:], 1 / np.arange(1, len(_WAVES))
-        strengths /= np.linalg.norm(strengths)
-        waves = np.hstack([np.cos(phases) * strengths, np.sin(phases) * strengths])
+        phases, amplitudes = ranks[:, None] * _FREQUENCIES[1:], 1 / np.arange(1, len(_FREQUENCIES))
+        amplitudes /= np.linalg.norm(amplitudes)
+        waves = np.hstack([np.cos(phases) * amplitudes, np.sin(phases) * amplitudes])
         return np.nan_to_num(waves).astype(np.float32)
 
 
@@ -231,7 +228,6 @@ class EmbeddingView:
 
     @classmethod
     def fit(cls, source: Input, embedder: Embedder, samples: Samples) -> "EmbeddingView":
-        """Learn the mean embedding."""
         return cls(source, embedder, embedder.embed(source.texts(samples), True).mean(axis=0))
 
     def features(self, samples: Samples, quick: bool = False) -> Features:
@@ -264,4 +260,4 @@ def _suitable_terms(source: Input, distinct: Texts, rows: int) -> list[str]:
 
 def _count(terms: str, texts: Texts) -> sparse.csr_matrix:
     codes, distinct = pd.factorize(texts)
-    return _COUNTERS[terms]([text[:_MOST_CHARACTERS] for text in distinct])[codes]
+    return _VECTORISERS[terms]([text[:_MAX_COUNTED_CHARACTERS] for text in distinct])[codes]

@@ -1,4 +1,4 @@
-"""The prompt-tuned network, and how it reads samples into candidates."""
+"""The prompt-tuned network in torch, and the candidates that it predicts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from prpmi.methods.language.sequences import Sequencer, Tokens, cite_span
-from prpmi.methods.language.task import LONGEST_SPAN, Architecture, Task
+from prpmi.methods.language.sequences import (
+    LONGEST_SPAN,
+    Architecture,
+    SequenceBuilder,
+    Task,
+    Tokens,
+    cite_span,
+)
 from prpmi.plugins.protocols import Backbone
 from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError
@@ -19,27 +25,31 @@ from prpmi.shared.progress import track
 from prpmi.types import Candidates, Citation, Samples
 
 IMPOSSIBLE = -1e4
-_SHARPNESS = 16.0
+_LOGIT_SCALE = 16.0
 _SPAN_WIDTH = 128
 _BFLOAT16_STEP = 8
 """On a CPU, torch compiles and keeps code for each shape in bfloat16. Fewer shapes save a GB."""
+_BATCH_ON_CPU, _BATCH_ON_GPU = 24, 256
+_OPTIONS = 12
+_MIN_PROBABILITY = 1e-4
+Option = tuple[int, float]
+"""A position among a head's logits, and its probability."""
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Batch:
+class PaddedBatch:
     """Padded sequences. Every tensor starts with the batch's size."""
 
     ids: Tensor
     present: Tensor
-    masks: Tensor
     spans: Tensor
     """(batch, tokens, LONGEST_SPAN): whether a token and so many more are whole words."""
 
     @classmethod
     def of(
         cls, sequences: Sequence[Tokens], device: torch.device, bfloat16: bool = False
-    ) -> "Batch":
-        """Pad sequences to the longest."""
+    ) -> "PaddedBatch":
         longest = max(len(sequence.ids) for sequence in sequences)
         shape = (len(sequences), longest + -longest % (_BFLOAT16_STEP if bfloat16 else 1))
         ids, present = np.zeros(shape, dtype=np.int64), np.zeros(shape, dtype=bool)
@@ -51,8 +61,7 @@ class Batch:
                 starts[row, [segment.offset + word.first for word in segment.words]] = number
                 ends[row, [segment.offset + word.last for word in segment.words]] = number
         spans = starts[..., None] == np.lib.stride_tricks.sliding_window_view(ends, LONGEST_SPAN, 1)
-        masks = np.array([sequence.mask for sequence in sequences])
-        return cls(*(torch.from_numpy(array).to(device) for array in (ids, present, masks, spans)))
+        return cls(*(torch.from_numpy(array).to(device) for array in (ids, present, spans)))
 
 
 class PaperHead(nn.Module):
@@ -64,8 +73,7 @@ class PaperHead(nn.Module):
             nn.Linear(width, width), nn.ReLU(), nn.Linear(width, len(task.classes))
         )
 
-    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
-        """Logits (batch, classes)."""
+    def forward(self, hidden: Tensor, batch: PaddedBatch) -> Tensor:
         return self.layers(hidden[:, 0])
 
 
@@ -82,9 +90,9 @@ class PointerHead(nn.Module):
         )
         self.lengths = nn.Parameter(-torch.arange(LONGEST_SPAN) / 2)
 
-    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+    def forward(self, hidden: Tensor, batch: PaddedBatch) -> Tensor:
         """Logits (batch, classes + tokens * LONGEST_SPAN), or of the classes alone."""
-        classes = _SHARPNESS * pooled(hidden, batch.present) @ self.vectors.T + self.biases
+        classes = _LOGIT_SCALE * pooled(hidden, batch.present) @ self.vectors.T + self.biases
         if not self.copies:
             return classes
         starts, ends = self.edges(hidden).unbind(-1)
@@ -94,11 +102,11 @@ class PointerHead(nn.Module):
 
 
 def pooled(hidden: Tensor, present: Tensor) -> Tensor:
-    """The direction of each sequence's mean token."""
+    """Each sequence's mean token, at unit length."""
     return functional.normalize((hidden * present[..., None]).sum(dim=1), dim=-1)
 
 
-class Network(nn.Module):
+class PromptedEncoder(nn.Module):
     """A backbone that reads trainable prompts among its tokens."""
 
     def __init__(
@@ -111,15 +119,13 @@ class Network(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        """Where the weights are."""
         return self.prompts.device
 
-    def forward(self, batch: Batch, head: int, bfloat16: bool = False) -> Tensor:
+    def forward(self, batch: PaddedBatch, head: int, bfloat16: bool = False) -> Tensor:
         """One head's logits, always in single precision."""
         words = self.encoder.get_input_embeddings()(batch.ids.clamp(min=0))
-        prompts = functional.embedding(
-            (-1 - batch.ids).clamp(min=0), self.prompt_encoder(self.prompts)
-        )
+        table = self.prompt_encoder(self.prompts)
+        prompts = functional.embedding((-1 - batch.ids).clamp(min=0), table)
         embeddings = torch.where(batch.ids[..., None] < 0, prompts, words)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16):
             output = self.encoder(inputs_embeds=embeddings, attention_mask=batch.present)
@@ -134,36 +140,27 @@ def _position_embeddings(encoder: Any, count: int) -> Tensor:
     return table.weight[torch.arange(1, count + 1) % len(table.weight)].detach().clone()
 
 
-_BATCH_ON_CPU, _BATCH_ON_GPU = 24, 256
-_OPTIONS = 12
-_LEAST_CHANCE = 1e-4
+class TorchModel:
+    """An architecture's network with its tokenizer, on the chosen device."""
 
-Option = tuple[int, float]
-"""A position among a head's logits, and its probability."""
-Span = tuple[int, int]
-
-
-class Reader:
-    """A design's network with its tokenizer, on the device at hand."""
-
-    def __init__(self, design: Architecture, revision: str | None = None) -> None:
-        settings, registry = design.settings, design.runtime.registry
-        load = registry.build("backbone", settings.loader, design.plugin_settings)
-        encode = registry.build("prompt encoder", settings.prompt_encoder, design.plugin_settings)
-        self.design = design
+    def __init__(self, architecture: Architecture, revision: str | None = None) -> None:
+        settings, options = architecture.settings, architecture.plugin_settings
+        registry = architecture.runtime.registry
+        load = registry.build("backbone", settings.loader, options)
+        encode = registry.build("prompt encoder", settings.prompt_encoder, options)
+        self.architecture = architecture
         self.backbone: Backbone = load(settings.backbone, revision)
         tokenizer, encoder = self.backbone.tokenizer, self.backbone.encoder
         tokenizer.backend_tokenizer.no_padding()
         tokenizer.backend_tokenizer.no_truncation()
         room = getattr(encoder.config, "max_position_embeddings", settings.max_tokens + 2) - 2
-        self.sequencer = Sequencer(
-            tokenizer, design.slots, settings.prompts, min(settings.max_tokens, room)
-        )
+        limit = min(settings.max_tokens, room)
+        self.builder = SequenceBuilder(tokenizer, architecture.slots, settings.prompts, limit)
         head = PaperHead if settings.head == "paper" else PointerHead
-        heads = [head(encoder.config.hidden_size, task) for task in design.tasks]
+        heads = [head(encoder.config.hidden_size, task) for task in architecture.tasks]
         prompt_encoder = encode(encoder.get_input_embeddings().embedding_dim)
-        self.network = Network(encoder, prompt_encoder, 2 * len(design.slots), heads)
-        self.network.to(torch_device(design.runtime.device)).eval()
+        self.network = PromptedEncoder(encoder, prompt_encoder, 2 * len(architecture.slots), heads)
+        self.network.to(torch_device(architecture.runtime.device)).eval()
 
     def changed_weights(self) -> dict[str, Floats]:
         """Copies of the tensors that a backbone of the same revision could not supply."""
@@ -174,20 +171,19 @@ class Reader:
             if name not in frozen or self.backbone.revision is None
         }
 
-    def load(self, weights: Mapping[str, Floats]) -> None:
-        """Take on trained weights."""
+    def load_weights(self, weights: Mapping[str, Floats]) -> None:
         tensors = {name: torch.tensor(array) for name, array in weights.items()}
         try:
             self.network.load_state_dict(tensors, strict=False)
         except RuntimeError as error:
-            name = self.design.settings.backbone
+            name = self.architecture.settings.backbone
             raise PrpmiError(f"The backbone {name!r} has changed since the fit.") from error
 
     def predict(self, head: int, samples: Samples, bfloat16: bool = False) -> Candidates:
         """The likeliest classes and spans for each sample, summed by value."""
-        task = self.design.tasks[head]
+        task = self.architecture.tasks[head]
         rows = task.rows(samples)
-        sequences = {row: self.sequencer.build(task, row) for row in dict.fromkeys(rows)}
+        sequences = {row: self.builder.build(task, row) for row in dict.fromkeys(rows)}
         options = self._best_options(head, list(sequences.values()), bfloat16)
         found = {
             row: _values(task, sequence, best)
@@ -218,23 +214,21 @@ class Reader:
         options: list[list[Option]] = [[] for _ in sequences]
         for start in track(range(0, len(order), size), "Reading rows"):
             chosen = order[start : start + size]
-            batch = Batch.of([sequences[i] for i in chosen], network.device, bfloat16)
+            batch = PaddedBatch.of([sequences[i] for i in chosen], network.device, bfloat16)
             logits = network(batch, head, bfloat16)
-            chances, places = logits.softmax(dim=1).topk(min(_OPTIONS, logits.shape[1]))
-            for index, *best in zip(chosen, places.tolist(), chances.tolist(), strict=True):
-                options[index] = [
-                    pair for pair in zip(*best, strict=True) if pair[1] > _LEAST_CHANCE
-                ]
+            probs, places = logits.softmax(dim=1).topk(min(_OPTIONS, logits.shape[1]))
+            for index, *best in zip(chosen, places.tolist(), probs.tolist(), strict=True):
+                options[index] = [o for o in zip(*best, strict=True) if o[1] > _MIN_PROBABILITY]
         return options
 
 
 def _values(
     task: Task, sequence: Tokens, options: Sequence[Option]
 ) -> list[tuple[str, float, Span | None]]:
-    """Each value among `options`, with its total chance and its likeliest span."""
-    chances: dict[str, float] = {}
+    """Each value among `options`, with its total probability and its likeliest span."""
+    probs: dict[str, float] = {}
     spans: dict[str, Span] = {}
-    for place, chance in options:
+    for place, prob in options:
         if place < len(task.classes):
             value = task.classes[place]
         else:
@@ -243,5 +237,5 @@ def _values(
             if not (value := task.vocabulary.spell(segment.text[start:end])):
                 continue
             spans.setdefault(value, (first, first + more))
-        chances[value] = chances.get(value, 0.0) + chance
-    return [(value, chance, spans.get(value)) for value, chance in chances.items()]
+        probs[value] = probs.get(value, 0.0) + prob
+    return [(value, prob, spans.get(value)) for value, prob in probs.items()]

@@ -1,4 +1,4 @@
-"""A column's known values by series and time, and the way to a row's neighbours among them."""
+"""A column's known values by series and time, with its covariates and each row's neighbours."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,19 +14,21 @@ from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.types import Citation
 
 MOST_VALUES = 12
-"""A category with more values is not read."""
+"""A category with more values is no covariate."""
 MOST_OF_A_KIND = 8
-"""How many cells of the row are kept, and how many waves."""
+"""How many of the row's covariates are kept, and how many seasonal ones."""
 DEVIATIONS = 3
 """A correlation must be this many standard errors from 0."""
 CYCLES = (4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 365.25, 1440)
 """A day, a week or a year, in steps from a minute to a quarter."""
 HARMONICS = (1, 2, 3)
 FEWEST_CYCLES = 3
+DEPTH = 6
+"""How many neighbours are read on either side."""
 
 
 @dataclass(frozen=True)
-class Cell:
+class CellCovariate:
     """A number as it is or, given a `value`, whether a category has that value."""
 
     column: str
@@ -39,8 +41,8 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Wave:
-    """A sine or a cosine of time."""
+class SeasonalCovariate:
+    """A Fourier term: a sine or a cosine of time."""
 
     timeline: Timeline
     period: float
@@ -57,18 +59,17 @@ class Wave:
 
 @dataclass(frozen=True)
 class Covariates:
-    """What is read beside a column."""
+    """Other columns and seasonal terms that may explain a column's changes."""
 
-    members: tuple[Cell | Wave, ...]
+    members: tuple[CellCovariate | SeasonalCovariate, ...]
 
     @classmethod
     def of(cls, rows: Rows, timeline: Timeline) -> "Covariates":
-        """All that can move within a series."""
+        """All that can vary within a series."""
         return cls((*_cells(rows, timeline), *_waves(rows, timeline)))
 
     @property
     def columns(self) -> list[str]:
-        """The column behind each covariate."""
         return [member.column for member in self.members]
 
     def encode(self, rows: Rows) -> Floats:
@@ -76,31 +77,33 @@ class Covariates:
         numbers = [member.encode(rows) for member in self.members]
         return np.array(numbers, dtype=np.float64).reshape(len(numbers), len(rows)).T
 
-    def moving_with(self, column: str, changes: Floats, own_changes: Floats) -> "Covariates":
-        """The few whose `changes` (cells, covariates) go most with those of `column`."""
-        strengths = np.abs(_tamed(changes).T @ _tamed(own_changes[:, None]))[:, 0]
+    def select(self, column: str, changes: Floats, own_changes: Floats) -> "Covariates":
+        """The few whose `changes` (cells, covariates) correlate most with those of `column`."""
+        strengths = np.abs(
+            _robust_unit_columns(changes).T @ _robust_unit_columns(own_changes[:, None])
+        )[:, 0]
         ranked = [
             self.members[i]
             for i in np.argsort(-strengths, kind="stable")
             if strengths[i] > DEVIATIONS / np.sqrt(max(len(changes), 1))
         ]
-        cells = [one for one in ranked if isinstance(one, Cell) and one.column != column]
-        waves = [one for one in ranked if isinstance(one, Wave)]
+        cells = [one for one in ranked if isinstance(one, CellCovariate) and one.column != column]
+        waves = [one for one in ranked if isinstance(one, SeasonalCovariate)]
         return Covariates((*cells[:MOST_OF_A_KIND], *waves[:MOST_OF_A_KIND]))
 
 
-def _cells(rows: Rows, timeline: Timeline) -> Iterator[Cell]:
+def _cells(rows: Rows, timeline: Timeline) -> Iterator[CellCovariate]:
     for name, texts in rows.text.items():
         if name in (*timeline.time, *timeline.entity):
             continue
         if name in rows.numbers:
-            yield Cell(name)
+            yield CellCovariate(name)
         elif len(counts := Counter(texts[rows.known(name)])) <= MOST_VALUES:
-            # Of two values, one says all.
-            yield from (Cell(name, value) for value in sorted(counts)[len(counts) == 2 :])
+            # One-hot, with a single indicator for two values.
+            yield from (CellCovariate(name, value) for value in sorted(counts)[len(counts) == 2 :])
 
 
-def _waves(rows: Rows, timeline: Timeline) -> Iterator[Wave]:
+def _waves(rows: Rows, timeline: Timeline) -> Iterator[SeasonalCovariate]:
     times = timeline.times(rows)
     steps = np.diff(np.unique(times[np.isfinite(times)]))
     if not len(steps):
@@ -109,19 +112,17 @@ def _waves(rows: Rows, timeline: Timeline) -> Iterator[Wave]:
     step = float(steps[np.abs(steps / usual - 1) < STEP_TOLERANCE].mean())  # months differ
     cycles = [cycle for cycle in CYCLES if FEWEST_CYCLES * cycle * step <= steps.sum()]
     for length in sorted({cycle / harmonic for cycle in cycles for harmonic in HARMONICS}):
-        if length > 2:  # a shorter wave cannot be told from a longer one
-            yield from (Wave(timeline, length * step, cosine) for cosine in (False, True))
+        if length > 2:  # the Nyquist limit
+            yield from (
+                SeasonalCovariate(timeline, length * step, cosine) for cosine in (False, True)
+            )
 
 
-def _tamed(changes: Floats) -> Floats:
-    """Columns of unit length about 0, with large changes damped so that none decides alone."""
+def _robust_unit_columns(changes: Floats) -> Floats:
+    """Centred columns of unit length, from square roots so that no outlier dominates."""
     roots = np.nan_to_num(np.sign(changes) * np.sqrt(np.abs(changes)))
     roots -= roots.sum(axis=0) / max(len(roots), 1)
     return roots / np.maximum(np.linalg.norm(roots, axis=0), 1e-12)
-
-
-DEPTH = 6
-"""How many neighbours are read on either side."""
 
 
 @dataclass(frozen=True)
@@ -141,8 +142,12 @@ class Window:
         """Which rows have a neighbour."""
         return (self.before[:, 0] >= 0) | (self.after[:, 0] >= 0)
 
+    @property
+    def nearest(self) -> Ints:
+        """Each row's last neighbour before it, or else its first one after."""
+        return np.where(self.before >= 0, self.before, self.after)[:, 0]
+
     def take(self, cells: Ints | Bools) -> "Window":
-        """The neighbours of the rows at `cells`."""
         return Window(self.before[cells], self.after[cells], self.times[cells])
 
 
@@ -168,7 +173,7 @@ class History:
     def of(
         cls, rows: Rows, column: str, timeline: Timeline, past_only: bool, covariates: Covariates
     ) -> "History":
-        """Keep what is needed of the rows that have a place and a value."""
+        """Keep what is needed of the rows that have a series, a time and a value."""
         order, _ = timeline.ordered(rows)
         cited = {column, *timeline.time, *timeline.entity}
         read = {*cited, *covariates.columns}
@@ -183,17 +188,15 @@ class History:
 
     @cached_property
     def times(self) -> Floats:
-        """Each known cell's time."""
         return self.timeline.times(self.rows)
 
     @cached_property
     def covariate_numbers(self) -> Floats:
-        """The other columns of each known cell's row."""
+        """The covariates of each known cell."""
         return self.covariates.encode(self.rows)
 
     @property
     def texts(self) -> Texts:
-        """The known cells."""
         return self.rows.text[self.column]
 
     @cached_property
@@ -206,11 +209,11 @@ class History:
         return np.unique(self.times)
 
     @cached_property
-    def _places(self) -> Ints:
-        return self._place(self.rows, self.times)[0]
+    def _sort_keys(self) -> Ints:
+        return self._sort_key(self.rows, self.times)[0]
 
-    def _place(self, rows: Rows, times: Floats) -> tuple[Ints, Ints, Ints]:
-        """Whole numbers that sort by series and time: each row's, and its series' two ends."""
+    def _sort_key(self, rows: Rows, times: Floats) -> tuple[Ints, Ints, Ints]:
+        """Integers that sort by series and time: each row's, and its series' two ends."""
         keys, distinct = group_keys(rows, self.timeline.entity), self._distinct_times
         series = np.array([self._series.get(key, -1) for key in keys], dtype=np.int64)
         series[np.isnan(times)] = -1
@@ -221,10 +224,12 @@ class History:
     def around(self, rows: Rows, hidden: Runs | None = None) -> Window:
         """The known cells strictly before and after each row, but for the `hidden` nearest."""
         times = self.timeline.times(rows)
-        places, *ends = self._place(rows, times)
-        start, stop = np.searchsorted(self._places, ends)
-        before = np.searchsorted(self._places, places) - 1
-        after = stop if self.past_only else np.searchsorted(self._places, places, side="right")
+        sort_keys, *ends = self._sort_key(rows, times)
+        start, stop = np.searchsorted(self._sort_keys, ends)
+        before = np.searchsorted(self._sort_keys, sort_keys) - 1
+        after = (
+            stop if self.past_only else np.searchsorted(self._sort_keys, sort_keys, side="right")
+        )
         if hidden is not None:
             earlier = before - _skipped(hidden.before, before - start + 1)
             later = after + _skipped(hidden.after, stop - after)

@@ -1,4 +1,4 @@
-"""Pose a column's known cells with their neighbours hidden as those of its real gaps are."""
+"""Training cells for series, with their neighbours masked as those of the real gaps are."""
 
 from dataclasses import dataclass
 
@@ -8,44 +8,43 @@ from prpmi.methods.boosting import Boosting, Forest
 from prpmi.methods.series.history import Covariates, History, Window
 from prpmi.profile.schema import Rows
 from prpmi.profile.timeline import Runs
-from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.types import LabeledSamples, TrainingData
 
 FEWEST_CELLS = 6
 MOST_CELLS, MOST_CELLS_TO_CHOOSE = 12_000, 3_000
 """How many cells train the model, and how many choose its covariates."""
-PARTS = 3
+BLOCKS = 3
 EXTRA_SHARE = 0.25
-"""The share of cells that are posed once more in assorted runs, for gaps of shapes yet unseen."""
+"""The share of cells that get a second, random mask, for runs of gaps not yet seen."""
 ENDS, LONGEST_RUN = 0.2, 20
-"""Among assorted runs: the share that reach each end of a series, and the longest."""
-FEWEST_ALONE, SHARE_ALONE = 100, (0.03, 0.9)
-"""At least so many cells, or that share, are posed without neighbours, and at most that share."""
+"""Among random masks: the share that reach each end of a series, and the longest run."""
+MIN_ISOLATED, ISOLATED_SHARE = 100, (0.03, 0.9)
+"""At least so many cells, or that share, get no neighbours, and at most that share."""
 
 
 @dataclass(frozen=True)
 class MaskedSeries:
-    """Known cells that have neighbours: first as the real gaps have, then some in other runs."""
+    """Known cells that have neighbours: masked as the real gaps are, then some at random."""
 
     examples: LabeledSamples
     history: History
     cells: Ints
-    """Each posed cell's position among the examples."""
+    """Each masked cell's position among the examples."""
     rows: Rows
     neighbours: Window
-    parts: Ints
-    """Stretches of the history for cross-validation. Except at their joins, a cell's neighbours lie
-    in its own part, so that its value is no input to the model that is graded on it."""
+    blocks: Ints
+    """Contiguous folds of the history. Except at their edges, a cell's neighbours lie in its own
+    block, so that its value is no feature of the model that is scored on it."""
     trains: Bools
-    shown: Bools
+    scored: Bools
     """Which give out-of-fold predictions. The other examples stand for gaps with no neighbour."""
     effort: float
     seed: int
 
     @classmethod
     def of(cls, data: TrainingData, name: str, covariates: Covariates) -> "MaskedSeries | None":
-        """Pose the column's examples, unless its gaps or its known cells have no neighbours."""
+        """Mask the column's examples, unless its gaps or its known cells have no neighbours."""
         timeline, examples, settings = data.timeline, data.examples[name], data.settings
         if timeline is None or name in (*timeline.time, *timeline.entity):
             return None
@@ -57,59 +56,46 @@ class MaskedSeries:
         history = History.of(table.rows, name, timeline, past_only, covariates)
         if len(history.rows) < FEWEST_CELLS or (wanted.any() and not len(runs)):
             return None
-        history = History.of(table.rows, name, timeline, past_only, _chosen(history))
-        alone = 1 - len(runs) / wanted.sum() if wanted.any() else 0
-        return cls._pose(examples, history, runs, alone, settings)
-
-    @classmethod
-    def _pose(
-        cls,
-        examples: LabeledSamples,
-        history: History,
-        runs: Runs,
-        alone: float,
-        settings: Settings,
-    ) -> "MaskedSeries | None":
-        """Hide neighbours as in `runs`, and all of them for about the share `alone` of cells."""
+        history = History.of(table.rows, name, timeline, past_only, _select_covariates(history))
+        isolated = 1 - len(runs) / wanted.sum() if wanted.any() else 0
         rng, count = np.random.default_rng(settings.seed), len(examples)
         extra = int(EXTRA_SHARE * min(count, MOST_CELLS))
         real = runs.draw(count, rng) if len(runs) else Runs(np.zeros(count), np.zeros(count))
-        hidden = Runs(*np.hstack([[real.before, real.after], _assorted(extra, rng)]))
+        hidden = Runs(*np.hstack([[real.before, real.after], _random_runs(extra, rng)]))
         cells, first = np.r_[:count, :extra], np.arange(count + extra) < count
         rows = examples.samples.rows.take(cells)
         neighbours = history.around(rows, hidden)
-        shown = first & (rng.random(len(cells)) >= share_alone(alone, count))
+        scored = first & (rng.random(len(cells)) >= isolated_share(isolated, count))
 
         kept = np.flatnonzero(neighbours.found)
         if first[kept].sum() < FEWEST_CELLS:
             return None
         neighbours = neighbours.take(kept)
-        beside = np.where(neighbours.before >= 0, neighbours.before, neighbours.after)[:, 0]
         return cls(
             examples,
             history,
             cells[kept],
             rows.take(kept),
             neighbours,
-            beside * PARTS // len(history.rows),
+            neighbours.nearest * BLOCKS // len(history.rows),
             cells[kept] < MOST_CELLS,
-            shown[kept],
+            scored[kept],
             settings.denoiser.effort,
             settings.seed,
         )
 
-    def boosted(
+    def cross_fit_trees(
         self, features: Floats, labels: Floats, cells: Ints, classes: int
     ) -> tuple[Forest, Floats]:
-        """Trees for entries about the posed `cells`, and each entry's output without its part."""
-        trains, parts = self.trains[cells], self.parts[cells]
+        """Boosted trees for entries about `cells`, and each entry's out-of-block prediction."""
+        trains, blocks = self.trains[cells], self.blocks[cells]
         size = len(np.unique(self.cells[cells][trains]))
         boosting = Boosting(
             features, labels, [], classes, size, self.effort, self.seed, brief=False
         )
         outputs, rounds = np.full(len(labels), labels.mean()), 0
-        for part in np.unique(parts):
-            train, check = trains & (parts != part), parts == part
+        for block in np.unique(blocks):
+            train, check = trains & (blocks != block), blocks == block
             if train.any():
                 if not rounds:
                     trial = boosting.grow_until_no_gain(train, check & trains)
@@ -118,12 +104,14 @@ class MaskedSeries:
         return boosting.grow(trains, max(rounds, 1)), outputs
 
 
-def share_alone(real_share: float, count: int) -> float:
-    """The share of `count` known cells to pose as if the rest of their group were unknown."""
-    return float(np.clip(real_share, min(SHARE_ALONE[0], FEWEST_ALONE / count), SHARE_ALONE[1]))
+def isolated_share(real_share: float, count: int) -> float:
+    """The share of `count` known cells to treat as if the rest of their group were unknown."""
+    return float(
+        np.clip(real_share, min(ISOLATED_SHARE[0], MIN_ISOLATED / count), ISOLATED_SHARE[1])
+    )
 
 
-def _assorted(count: int, rng: np.random.Generator) -> Floats:
+def _random_runs(count: int, rng: np.random.Generator) -> Floats:
     """Runs of all lengths (2, count), some of which reach an end of their series."""
     runs = np.floor(LONGEST_RUN ** rng.random((2, count))) - 1
     ends = rng.random(count)
@@ -131,7 +119,7 @@ def _assorted(count: int, rng: np.random.Generator) -> Floats:
     return runs
 
 
-def _chosen(history: History) -> Covariates:
+def _select_covariates(history: History) -> Covariates:
     """The covariates that change from one known cell to the next when the column does."""
     cells = np.arange(len(history.rows))[:: len(history.rows) // MOST_CELLS_TO_CHOOSE + 1]
     before = history.around(history.rows.take(cells)).before[:, 0]
@@ -142,4 +130,4 @@ def _chosen(history: History) -> Covariates:
         own = numbers[cells] - numbers[before]
     else:
         own, changes = 1.0 * (history.texts[cells] != history.texts[before]), np.abs(changes)
-    return history.covariates.moving_with(history.column, changes, own)
+    return history.covariates.select(history.column, changes, own)

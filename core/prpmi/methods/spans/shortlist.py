@@ -1,13 +1,13 @@
-"""Draw up each cell's few plausible values, with the features that the ranker judges."""
+"""Shortlist each cell's plausible values, with the features that the ranker scores."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from prpmi.methods.spans.cues import Boundaries, Lexicon
-from prpmi.methods.spans.texts import Reading
-from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.methods.spans.cues import BoundaryScorer, Lexicon
+from prpmi.methods.spans.texts import Corpus
+from prpmi.shared.arrays import Bools, Floats, Ints
 
 PHRASES = 8
 KNOWN_VALUES = 8
@@ -17,58 +17,55 @@ PAIR = ["cell", "key"]
 
 
 @dataclass(frozen=True)
-class Finder:
-    """Finds what may be a cell's value."""
+class Shortlister:
+    """Finds a cell's candidate values in its texts."""
 
-    boundaries: Boundaries
+    boundaries: BoundaryScorer
     lexicon: Lexicon
 
-    @classmethod
-    def learn(cls, reading: Reading, answers: Texts, wanted: Ints) -> "Finder":
-        """Learn from the known `answers`. `wanted` holds the key of each read cell's answer."""
-        return cls(Boundaries.learn(reading, wanted), Lexicon.learn(reading, answers, wanted))
+    def shortlist(self, corpus: Corpus) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Two tables with a row for each cell and value, sorted by cell.
 
-    def shortlist(self, reading: Reading) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Two tables with a line for each cell and value, in order of cell.
-
-        The first says where the value stands (`text`, `begin`, `end`), whether it is `stated`
+        The first says where the value occurs (`text`, `begin`, `end`), whether it is `stated`
         there or only hinted at, and its `known` spelling or "". The second holds its features.
         """
-        signs = self.boundaries.signs(reading)
-        scores = self.boundaries.scores(reading, signs)
-        found = _mentions(reading, scores, self.lexicon.find(reading.phrases) >= 0)
-        found = _with_hints(found, self.lexicon.resemblances(reading), "cover")
-        found = _with_hints(found, self.lexicon.implications(reading), "cues")
+        lifts = self.boundaries.lifts(corpus)
+        scores = self.boundaries.scores(corpus, lifts)
+        found = _mentions(corpus, scores, self.lexicon.find(corpus.phrases) >= 0)
+        found = _with_hints(found, self.lexicon.similar_words(corpus), "cover")
+        found = _with_hints(found, self.lexicon.cue_matches(corpus), "cues")
         found = found.sort_values(PAIR, ignore_index=True)
         first = found.pop("first").to_numpy(int)
         last = first + found["extra"].fillna(0).to_numpy(int)
         entry = self.lexicon.find(found["key"].to_numpy())
-        places = pd.DataFrame(
+        spans = pd.DataFrame(
             {
                 "cell": found.pop("cell"),
                 "key": found.pop("key"),
-                "text": reading["text"][first],
-                "begin": reading["begin"][first],
-                "end": reading["end"][last],
+                "text": corpus["text"][first],
+                "begin": corpus["begin"][first],
+                "end": corpus["end"][last],
                 "stated": found["score"].notna(),
                 "known": pd.Series(np.append(self.lexicon.values, "")[entry], dtype=object),
-                "support": found["support"].fillna(pd.Series(reading["trust"][first])),
+                "support": found["support"].fillna(pd.Series(corpus["relevance"][first])),
             }
         )
         features = found.assign(
-            **_value_features(self.lexicon, entry), **_word_features(reading, signs, first, last)
+            **_value_features(self.lexicon, entry), **_word_features(corpus, lifts, first, last)
         )
-        rivals = _rival_features(features, places["cell"]) | _nesting(features, places, first, last)
-        return places, features.assign(**rivals)
+        relative = _relative_features(features, spans["cell"]) | _overlap_features(
+            features, spans, first, last
+        )
+        return spans, features.assign(**relative)
 
 
-def _mentions(reading: Reading, scores: Floats, known: Bools) -> pd.DataFrame:
+def _mentions(corpus: Corpus, scores: Floats, known: Bools) -> pd.DataFrame:
     """The likeliest phrases and known values, each at its best mention, with totals over all."""
     first, extra = np.nonzero(np.isfinite(scores))
     table = pd.DataFrame(
         {
-            "cell": reading["cell"][first],
-            "key": reading.phrases[first, extra],
+            "cell": corpus["cell"][first],
+            "key": corpus.phrases[first, extra],
             "first": first,
             "extra": extra,
             "score": scores[first, extra],
@@ -79,31 +76,31 @@ def _mentions(reading: Reading, scores: Floats, known: Bools) -> pd.DataFrame:
     best = table.drop_duplicates(PAIR)
     place = best.groupby(["cell", "known"]).cumcount()
     best = best[place < np.where(best["known"], KNOWN_VALUES, PHRASES)].drop(columns="known")
-    return best.join(_totals(reading, table.merge(best[PAIR], on=PAIR)), on=PAIR)
+    return best.join(_totals(corpus, table.merge(best[PAIR], on=PAIR)), on=PAIR)
 
 
-def _totals(reading: Reading, uses: pd.DataFrame) -> pd.DataFrame:
-    """Sum up each value's mentions. A whole name has varied neighbours, and half a name has not."""
-    first = uses["first"].to_numpy()
-    uses = uses.assign(
-        rank=reading["rank"][first],
-        trust=reading["trust"][first],
-        previous=reading.neighbour(reading["word"], -1)[first],
-        following=reading.neighbour(reading["word"], 1)[first + uses["extra"].to_numpy()],
+def _totals(corpus: Corpus, mentions: pd.DataFrame) -> pd.DataFrame:
+    """Aggregate each value's mentions. A whole name has varied neighbours, unlike half of one."""
+    first = mentions["first"].to_numpy()
+    mentions = mentions.assign(
+        rank=corpus["rank"][first],
+        relevance=corpus["relevance"][first],
+        previous=corpus.neighbour(corpus["word"], -1)[first],
+        following=corpus.neighbour(corpus["word"], 1)[first + mentions["extra"].to_numpy()],
     )
-    totals = uses.groupby(PAIR).agg(
+    totals = mentions.groupby(PAIR).agg(
         mentions=("first", "size"),
         earliest=("first", "min"),
         best_rank=("rank", "min"),
         predecessors=("previous", "nunique"),
         followers=("following", "nunique"),
     )
-    totals["support"] = uses.drop_duplicates([*PAIR, "rank"]).groupby(PAIR)["trust"].sum()
+    totals["support"] = mentions.drop_duplicates([*PAIR, "rank"]).groupby(PAIR)["relevance"].sum()
     return totals
 
 
 def _with_hints(found: pd.DataFrame, hints: pd.DataFrame, strength: str) -> pd.DataFrame:
-    """Note the hints at values already found, and add the most strongly hinted others."""
+    """Join `hints` to the values already found, and add the most strongly hinted others."""
     hints = hints.sort_values([strength, "first", "key"], ascending=[False, True, True])
     hints = hints.assign(strong=hints.groupby("cell").cumcount() < HINTS)
     both = found.merge(hints, on=PAIR, how="outer", suffixes=("", "_hint"))
@@ -127,40 +124,40 @@ def _value_features(lexicon: Lexicon, entry: Ints) -> dict[str, Floats]:
 
 
 def _word_features(
-    reading: Reading, signs: dict[str, Floats], first: Ints, last: Ints
+    corpus: Corpus, lifts: dict[str, Floats], first: Ints, last: Ints
 ) -> dict[str, Floats]:
     # (values, longest): each value's words, with the last repeated.
-    words = np.minimum(first[:, None] + np.arange(reading.longest), last[:, None])
-    inside = signs["inside_word"]
+    words = np.minimum(first[:, None] + np.arange(corpus.longest), last[:, None])
+    inside = lifts["inside_word"]
     padded = np.append(inside, np.nan)
     features = {
         name: lifts[last if name.startswith("end") else first]
-        for name, lifts in signs.items()
+        for name, lifts in lifts.items()
         if name.startswith(("start", "end"))
     }
     return features | {
         "inside_least": inside[words].min(axis=1),
         "inside_most": inside[words].max(axis=1),
-        "inside_after": signs["inside_after"][first],
-        "inside_before": signs["inside_before"][last],
-        "join": np.where(last > first, signs["join_shape"][words[:, 1:]].min(1, initial=9), np.nan),
-        "previous_inside": padded[np.where(reading["position"][first] > 0, first - 1, -1)],
-        "next_inside": padded[np.where(reading["remaining"][last] > 0, last + 1, -1)],
-        "characters": reading["end"][last] - reading["begin"][first],
-        "position": reading["position"][first],
-        "remaining": reading["remaining"][last],
-        "trust": reading["trust"][first],
-        "rank": reading["rank"][first],
-        "in_row": reading["in_row"][words].mean(axis=1),
-        "since_name": reading["since_name"][first],
-        "until_name": reading["until_name"][last],
+        "inside_after": lifts["inside_after"][first],
+        "inside_before": lifts["inside_before"][last],
+        "join": np.where(last > first, lifts["join_shape"][words[:, 1:]].min(1, initial=9), np.nan),
+        "previous_inside": padded[np.where(corpus["position"][first] > 0, first - 1, -1)],
+        "next_inside": padded[np.where(corpus["remaining"][last] > 0, last + 1, -1)],
+        "characters": corpus["end"][last] - corpus["begin"][first],
+        "position": corpus["position"][first],
+        "remaining": corpus["remaining"][last],
+        "relevance": corpus["relevance"][first],
+        "rank": corpus["rank"][first],
+        "in_row": corpus["in_row"][words].mean(axis=1),
+        "since_name": corpus["since_name"][first],
+        "until_name": corpus["until_name"][last],
     }
 
 
-def _rival_features(features: pd.DataFrame, cells: pd.Series) -> dict[str, pd.Series]:
+def _relative_features(features: pd.DataFrame, cells: pd.Series) -> dict[str, pd.Series]:
     """How each value compares with the cell's others."""
     compared = features[
-        ["score", "support", "trust", "cues", "cover", "precision", "mentions", "followers"]
+        ["score", "support", "relevance", "cues", "cover", "precision", "mentions", "followers"]
     ].copy()
     compared.loc[features["score"].isna(), "precision"] = np.nan
     behind = compared - compared.groupby(cells).transform("max")
@@ -172,18 +169,18 @@ def _rival_features(features: pd.DataFrame, cells: pd.Series) -> dict[str, pd.Se
     }
 
 
-def _nesting(
-    features: pd.DataFrame, places: pd.DataFrame, first: Ints, last: Ints
+def _overlap_features(
+    features: pd.DataFrame, spans: pd.DataFrame, first: Ints, last: Ints
 ) -> dict[str, pd.Series]:
     """The precision of the best known value that overlaps each value's words, by its length."""
-    spans = pd.DataFrame({"text": places["text"], "first": first, "last": last})
-    known = spans.assign(precision=features["precision"], stated=places["stated"]).dropna()
-    both = spans.reset_index().merge(known, on="text", suffixes=("", "_known"))
+    ranges = pd.DataFrame({"text": spans["text"], "first": first, "last": last})
+    known = ranges.assign(precision=features["precision"], stated=spans["stated"]).dropna()
+    both = ranges.reset_index().merge(known, on="text", suffixes=("", "_known"))
     both = both[(both["first"] <= both["last_known"]) & (both["first_known"] <= both["last"])]
     longer = (both["last_known"] - both["first_known"]) - (both["last"] - both["first"])
     kinds = {
         "within_known": longer > 0,
         "around_known": (longer < 0) & both["stated"],
-        "like_known": ~both["stated"] & places["stated"].to_numpy()[both["index"]],
+        "like_known": ~both["stated"] & spans["stated"].to_numpy()[both["index"]],
     }
     return {name: both[kind].groupby("index")["precision"].max() for name, kind in kinds.items()}

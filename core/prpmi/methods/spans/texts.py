@@ -28,6 +28,15 @@ _TOKEN = re.compile(rf"((?:(?<!\S)-(?=\d))?{_LETTERS}+(?:(?<=\d)[.,]\d{_LETTERS}
 _NUMBER = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d+\.\d+")
 _BASE = 0x100000001B3
 _MODULUS = 1 << 64
+SAMPLE = 300
+"""How many examples are searched for their answers."""
+MIN_STATED = 0.03
+"""The share of answers that an origin must state, beyond what chance gives."""
+MIN_HITS = 3
+FEW_VALUES = 30
+PASSAGES, TITLES = "passages", "titles"
+FAR = 40
+"""Words further than this from the column's name are all equally far."""
 
 
 def plain_word(word: str) -> str:
@@ -39,7 +48,6 @@ def plain_word(word: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
-    """The words of `text` in their plain spelling."""
     return [
         word if word.isalpha() else plain_word(word) for word in _TOKEN.findall(normalize(text))
     ]
@@ -55,7 +63,6 @@ def phrase_key(text: str) -> int:
 
 
 def hashed(texts: Iterable[str], key: Callable[[str], int]) -> Ints:
-    """Apply a hash function to each text."""
     return np.fromiter(map(key, texts), np.uint64)
 
 
@@ -73,12 +80,12 @@ def combined(*keys: Ints) -> Ints:
 
 
 def tokenize(texts: Sequence[str]) -> pd.DataFrame:
-    """A line for each word of `texts`.
+    """A table with a row for each word of `texts`.
 
-    `text` numbers the text and `position` the word in it; `remaining` words follow it. `begin`
-    and `end` are character offsets. `word` is its `phrase_key`, and a phrase's key grows by a
-    word as `key * shift + word`. `shape`, `before` and `after` hash its look and the signs
-    around it.
+    `text` numbers the text and `position` the word in it; `remaining` words follow it. `begin` and
+    `end` are character offsets. `word` is its `phrase_key`, and a phrase's key grows by a word as
+    `key * shift + word`. `shape` hashes its case and length, and `before` and `after` the
+    punctuation around it.
     """
     text_codes, distinct = pd.factorize(np.array(texts, dtype=object))
     parts = [_TOKEN.split(text[:MAX_CHARACTERS]) for text in distinct]  # gap, word, ..., gap
@@ -91,7 +98,7 @@ def tokenize(texts: Sequence[str]) -> pd.DataFrame:
     part = first_part + 2 * position + 1
     offsets = np.append(0, np.fromiter(map(len, pieces), int)[codes].cumsum())
     spelling = np.array([plain_word(piece) for piece in pieces], dtype=object)
-    signs = hashed(pieces, checksum)
+    separators = hashed(pieces, checksum)
     words = codes[part]
     return pd.DataFrame(
         {
@@ -105,8 +112,8 @@ def tokenize(texts: Sequence[str]) -> pd.DataFrame:
             "shift": hashed(spelling, lambda word: pow(_BASE, len(word), _MODULUS))[words],
             "stem": hashed(spelling, stem_key)[words],
             "shape": hashed(pieces, _shape_key)[words],
-            "before": signs[codes[part - 1]],
-            "after": signs[codes[part + 1]],
+            "before": separators[codes[part - 1]],
+            "after": separators[codes[part + 1]],
         },
         copy=False,
     )
@@ -124,76 +131,59 @@ def _shape_key(word: str) -> int:
     return checksum(repr((*traits, min(len(word), 3))))
 
 
-SAMPLE = 300
-"""The examples that are searched for their answers."""
-MIN_STATED = 0.03
-"""The share of answers that an origin must state, beyond what chance gives."""
-MIN_HITS = 3
-FEW_VALUES = 30
-PASSAGES, TITLES = "passages", "titles"
-
-
 class Text(NamedTuple):
     """A piece of text that may state a cell's value."""
 
     cell: int
     origin: str
-    """Shared by texts that are worded alike, such as one column's cells."""
+    """The column or field that it comes from, or the passages or their titles."""
     text: str
     source: str
-    outside: bool = False
-    trust: float = 1.0
-    """The chance that the text is about this row."""
+    relevance: float = 1.0
+    """The probability that the text is about this row."""
     rank: int = 0
-    """Its place in the cell's evidence, from 1. A title shares its passage's."""
+    """Its position in the cell's evidence from 1, or 0 in the row. A title has its passage's."""
 
 
-def stating_origins(examples: LabeledSamples) -> tuple[str, ...]:
+def informative_origins(examples: LabeledSamples) -> tuple[str, ...]:
     """The origins whose texts hold their own row's answer more often than another row's."""
     samples = examples.samples
     sample = examples.asked.nonzero()[0][:SAMPLE].tolist()
-    origins = {_column(name) for name in _varied_columns(samples, sample)}
+    origins = {f"column {name}" for name in _varied_columns(samples, sample)}
     origins |= {_origin(item) for cell in sample for item in samples.evidence[cell]}
     if not origins:
         return ()
-    answers = {cell: line_of(str(examples.answers[cell])) for cell in sample}
+    answers = {cell: searchable(str(examples.answers[cell])) for cell in sample}
     own: dict[str, set[int]] = defaultdict(set)
     by_chance: dict[str, set[int]] = defaultdict(set)
-    stranger = dict(pairwise(sample + sample[:1]))
+    other_cell = dict(pairwise(sample + sample[:1]))
     for text in texts_of(samples, origins, sample):
-        line, answer = line_of(text.text), answers[text.cell]
+        line, answer = searchable(text.text), answers[text.cell]
         # A field that equals the answer is a look-up, which another method serves better.
         if answer in line and not (text.origin.startswith("field") and answer == line):
             own[text.origin].add(text.cell)
-        if answers[stranger[text.cell]] in line:
+        if answers[other_cell[text.cell]] in line:
             by_chance[text.origin].add(text.cell)
-    return tuple(
-        sorted(
-            {
-                PASSAGES if origin == TITLES else origin
-                for origin in own
-                if _beats_chance(len(own[origin]), len(by_chance[origin]), len(sample))
-            }
-        )
-    )
+    found = {o for o in own if _beats_chance(len(own[o]), len(by_chance[o]), len(sample))}
+    return tuple(sorted({PASSAGES if origin == TITLES else origin for origin in found}))
 
 
 def texts_of(samples: Samples, origins: Collection[str], cells: Sequence[int]) -> Iterator[Text]:
     """The texts of `cells` that come from `origins`, cell by cell."""
-    columns = [name for name in samples.rows.text if _column(name) in origins]
+    columns = {o: name for name in samples.rows.text if (o := f"column {name}") in origins}
     for cell in cells:
-        for name in columns:
+        for origin, name in columns.items():
             if text := samples.rows.text[name][cell]:
-                yield Text(cell, _column(name), text, f"column {name}")
-        wanted = (item for item in samples.evidence[cell] if _origin(item) in origins)
-        for rank, item in enumerate(wanted, 1):
+                yield Text(cell, origin, text, origin)
+        evidence = (item for item in samples.evidence[cell] if _origin(item) in origins)
+        for rank, item in enumerate(evidence, 1):
             if isinstance(item, Field):
-                yield Text(cell, _origin(item), item.value, item.source, True, item.match, rank)
+                yield Text(cell, _origin(item), item.value, item.source, item.match, rank)
                 continue
-            trust = as_share(item.relevance) if item.relevance else 1.0
+            relevance = as_share(item.relevance) if item.relevance else 1.0
             if item.title:
-                yield Text(cell, TITLES, item.title, item.source, True, trust, rank)
-            yield Text(cell, PASSAGES, item.text, item.source, True, trust, rank)
+                yield Text(cell, TITLES, item.title, item.source, relevance, rank)
+            yield Text(cell, PASSAGES, item.text, item.source, relevance, rank)
 
 
 def _beats_chance(hits: int, by_chance: int, trials: int) -> bool:
@@ -202,15 +192,11 @@ def _beats_chance(hits: int, by_chance: int, trials: int) -> bool:
 
 
 def _varied_columns(samples: Samples, sample: Sequence[int]) -> Iterator[str]:
-    """The text columns with many values. Any method can learn what each of a few values means."""
+    """The text columns with many values. Any method can fit what each of a few values means."""
     for name, cells in samples.rows.text.items():
         known = [] if name in samples.rows.numbers else list(filter(None, cells[list(sample)]))
         if len(set(known)) > min(FEW_VALUES, len(known) / 2):
             yield name
-
-
-def _column(name: str) -> str:
-    return f"column {name}"
 
 
 def _origin(item: Field | Passage) -> str:
@@ -218,18 +204,14 @@ def _origin(item: Field | Passage) -> str:
 
 
 @lru_cache(maxsize=1 << 14)
-def line_of(text: str) -> str:
+def searchable(text: str) -> str:
     """`text` in a form in which `in` finds whole words under any of their spellings."""
     return as_line(plain_words(text[:MAX_CHARACTERS]) or [text])
 
 
-FAR = 40
-"""Words further than this from the column's name are all equally far."""
-
-
 @dataclass(frozen=True)
-class Reading:
-    """Some cells' texts, and a line for each of their words."""
+class Corpus:
+    """Some cells' texts, and a table with a row for each of their words."""
 
     texts: list[Text]
     tokens: pd.DataFrame
@@ -240,39 +222,37 @@ class Reading:
     def __getitem__(self, name: str) -> Ints:
         return self.tokens[name].to_numpy()
 
-    def of_cells(self, wanted: Bools) -> "Reading":
+    def of_cells(self, kept: Bools) -> "Corpus":
         """The words of the marked cells, which keep their numbers."""
-        return Reading(self.texts, self.tokens[wanted[self["cell"]]], self.longest)
+        return Corpus(self.texts, self.tokens[kept[self["cell"]]], self.longest)
 
-    def neighbour(self, traits: Ints, step: int) -> Ints:
-        """For each word: the trait of the one `step` places on, or 0 beyond the text's ends."""
+    def neighbour(self, values: Ints, step: int) -> Ints:
+        """For each word: the value of the one `step` words on, or 0 beyond the text's ends."""
         inside = (self["position"] >= -step) & (self["remaining"] >= step)
-        return np.roll(traits, -step) * inside
+        return np.roll(values, -step) * inside
 
     @cached_property
     def phrases(self) -> Ints:
         """(words, longest): the key of the phrase that starts at a word, or 0 past the end."""
         keys = [self["word"]]
         for step in range(1, self.longest):
-            longer = keys[-1] * self.neighbour(self["shift"], step) + self.neighbour(
-                self["word"], step
-            )
-            keys.append(longer)
+            shift, word = (self.neighbour(self[name], step) for name in ("shift", "word"))
+            keys.append(keys[-1] * shift + word)
         return np.column_stack(keys)
 
 
-def read(samples: Samples, origins: Collection[str], longest: int) -> Reading:
-    """Tokenize the texts from `origins`, and note each word's circumstances."""
+def read(samples: Samples, origins: Collection[str], longest: int) -> Corpus:
+    """Tokenise the texts from `origins`, and add each word's features."""
     texts = list(texts_of(samples, origins, range(len(samples))))
     tokens = tokenize([text.text for text in texts])
     owner = tokens["text"].to_numpy()
     tokens["cell"] = np.array([text.cell for text in texts], int)[owner]
     tokens["origin"] = hashed((text.origin for text in texts), checksum)[owner]
-    tokens["trust"] = np.array([text.trust for text in texts], float)[owner]
+    tokens["relevance"] = np.array([text.relevance for text in texts], float)[owner]
     tokens["rank"] = np.array([text.rank for text in texts], int)[owner]
     tokens["in_row"] = _in_row(tokens, samples)
     tokens["since_name"], tokens["until_name"] = _name_distances(tokens, samples.column.name)
-    return Reading(texts, tokens, longest)
+    return Corpus(texts, tokens, longest)
 
 
 def _in_row(tokens: pd.DataFrame, samples: Samples) -> Bools:
