@@ -17,7 +17,7 @@ import pandas as pd
 
 from prpmi import Passage
 from prpmi.profile.schema import infer_schema
-from prpmi.retrieve.relevance.overlap import pairs_of
+from prpmi.retrieve.relevance.passages import pairs_of
 from prpmi.retrieve.relevance.scorer import fit_scorer
 from prpmi.settings import Settings
 from prpmi.types import N_FOLDS, LabeledSamples, Samples

@@ -26,9 +26,11 @@ class Stage:
     def blank(self, column, which):
         return self.rows.hide({column: which}).take(np.flatnonzero(which))
 
-    def teach(self, *columns):
+    def gather_known(self, *columns):
         known = self.known(*columns)
-        return self.gatherer.teach(known, {n: np.zeros(len(r), int) for n, r in known.items()})
+        return self.gatherer.gather_known(
+            known, {n: np.zeros(len(r), int) for n, r in known.items()}
+        )
 
     def gather(self, column):
         return self.gatherer.gather(column, self.gaps(column)[column])

@@ -32,7 +32,7 @@ from prpmi.plugins.registry import Runtime
 from prpmi.profile.schema import infer_schema
 from prpmi.retrieve.calls import ask, blaming
 from prpmi.retrieve.queries import plan_queries
-from prpmi.retrieve.requests import View, is_outside
+from prpmi.retrieve.requests import RequestBuilder, is_outside
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.codec import Decoder, Encoder
@@ -194,9 +194,11 @@ def _requests(
     known = KnownCells(
         rows.text, kinds, [column], np.arange(len(rows)) % N_FOLDS, language_models=False
     )
-    view = View.of(retriever, plan_queries(rows, schema.columns, settings))
+    builder = RequestBuilder.of(retriever, plan_queries(rows, schema.columns, settings))
     asked = rows.hide({column: rows.known(column)}).take(np.arange(min(len(rows), MAX_REQUESTS)))
-    return known, [view.request(key, column, asked) for key in view.keys(column, asked) if key]
+    return known, [
+        builder.request(key, column, asked) for key in builder.keys(column, asked) if key
+    ]
 
 
 def _by_cell(prediction: Prediction, count: int) -> list[dict[str, float]]:

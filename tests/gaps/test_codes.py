@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from prpmi.profile.codes import describe_codes, find_codes
+from prpmi.profile.codes import find_codes, with_codes
+from prpmi.profile.schema import infer_schema
+from prpmi.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -26,20 +28,19 @@ from prpmi.profile.codes import describe_codes, find_codes
         ([0, 5, 10], [999] * 4, (999,)),
     ],
 )
-def test_codes_are_repeated_isolated_and_extreme(study, usual, extra, codes):
-    table = study({"x": [*usual] * 4 + extra})
-    assert find_codes(table.rows, table.columns).get("x", ()) == codes
+def test_codes_are_repeated_isolated_and_extreme(usual, extra, codes):
+    numbers = np.array([*usual] * 4 + extra, dtype=float)
+    assert find_codes(numbers) == codes
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_long_tail_holds_no_code(study, seed):
+def test_a_long_tail_holds_no_code(seed):
     rng = np.random.default_rng(seed)
-    table = study({"x": rng.lognormal(1, 2, 2000).round(), "y": rng.poisson(2, 2000)})
-    assert find_codes(table.rows, table.columns) == {}
+    assert find_codes(rng.lognormal(1, 2, 2000).round()) == find_codes(rng.poisson(2, 2000)) == ()
 
 
-def test_the_report_gives_the_count_and_the_override(study):
-    table = study({"school years": [*range(18), 99, 99, 99]})
-    [line] = describe_codes(find_codes(table.rows, table.columns), table.rows)
+def test_the_report_gives_the_count_and_the_override():
+    cells = {"school years": np.array([*map(str, range(18)), *["99"] * 3], dtype=object)}
+    [line] = with_codes(infer_schema(cells, Settings()), cells).notes
     assert "3 cells" in line
     assert "--missing 'school years=99'" in line

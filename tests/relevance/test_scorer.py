@@ -8,7 +8,7 @@ from training import pose
 
 from prpmi import Field, Imputer, Passage, PrpmiError
 from prpmi.plugins.registry import Runtime
-from prpmi.retrieve.relevance.overlap import Pair
+from prpmi.retrieve.relevance.passages import Pair
 from prpmi.retrieve.relevance.scorer import fit_scorer
 from prpmi.settings import Settings
 from prpmi.store.codec import Decoder, Encoder
@@ -157,7 +157,9 @@ def test_the_cross_encoder_keeps_the_best_page_and_only_its_tuned_weights(exampl
     assert alone.relevance == pytest.approx(ranked[3][0].relevance, abs=2e-3)
     assert not any("embeddings" in name for name in scorer.cross_encoder.weights)
     with pytest.raises(PrpmiError, match="Fit again"):
-        replace(scorer.cross_encoder, weights={"other": np.zeros(1)}).chances([])
+        replace(scorer.cross_encoder, weights={"other": np.zeros(1)}).predict_proba(
+            [Pair("director", {}, Passage("a", "a"))]
+        )
 
 
 def test_a_year_that_all_passages_share_is_not_taken_for_the_name(films):
@@ -169,7 +171,7 @@ def test_a_year_that_all_passages_share_is_not_taken_for_the_name(films):
     others = [
         [Passage(f"Other {n} dates from {y}.", "", f"Other {n}") for n in "abcdefg"] for y in years
     ]
-    evidence = [[*strangers, page] for strangers, page in zip(others, dated, strict=True)]
+    evidence = [[*unrelated, page] for unrelated, page in zip(others, dated, strict=True)]
     examples = pose(table | {"year": years}, "director", evidence)[0].examples
     ranked = fit_scorer(examples, Settings()).rank(examples["director"].samples)
     assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]

@@ -45,7 +45,7 @@ CONTACTS = {
 def test_no_retrievers_give_no_evidence():
     stage = Stage(films(3, 2))
     assert stage.gather("genre").evidence == [(), ()]
-    assert stage.teach("genre")["genre"].asked.all()
+    assert stage.gather_known("genre")["genre"].asked.all()
     assert stage.disclose("genre") == []
 
 
@@ -53,7 +53,7 @@ def test_a_local_retriever_gets_distinct_whole_rows_in_one_batch():
     echo = Echo()
     stage = Stage({name: cells * 2 for name, cells in CONTACTS.items()}, {"echo": echo})
     assert stage.disclose("sector") == []
-    evidence = stage.teach("sector")["sector"].evidence
+    evidence = stage.gather_known("sector")["sector"].evidence
     assert evidence[:2] == evidence[2:]
     assert [len(batch) for batch in echo.batches] == [2]
     assert echo.requests[0].row == {"firm": "Brill Boats", "contact": "bo@example.org", "size": "2"}
@@ -111,7 +111,7 @@ def test_one_query_serves_every_gap_of_a_row():
 )
 def test_the_cap_reserves_known_rows_and_leaves_gaps_the_rest(cap, known, taught, filled):
     stage = Stage(films(known, 40), {"web": web(), "local": Echo()}, max_queries=cap, cache_days=0)
-    data, gaps = stage.teach("genre")["genre"], stage.gather("genre")
+    data, gaps = stage.gather_known("genre")["genre"], stage.gather("genre")
     assert data.asked.tolist() == [True] * taught + [False] * (known - taught)
     assert gaps.asked.tolist() == [True] * filled + [False] * (40 - filled)
     assert [len(found) for found in gaps.evidence] == [4] * filled + [2] * (40 - filled)
@@ -130,7 +130,7 @@ def test_what_is_disclosed_is_what_is_sent_and_a_second_run_sends_nothing(seed):
         stage = Stage(table, {"web": echo}, max_queries=cap)
         lines = stage.disclose(*table)
         assert not echo.requests
-        found = [*stage.teach(*table).values(), *map(stage.gather, table)]
+        found = [*stage.gather_known(*table).values(), *map(stage.gather, table)]
         runs.append((lines, echo.requests, [(f.evidence, f.asked.tolist()) for f in found]))
     (lines, sent, first), second = runs
     assert f"gets {len(sent)} quer" in lines[0]

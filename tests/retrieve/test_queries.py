@@ -5,7 +5,7 @@ from gathering import Stage
 
 from prpmi import PrpmiError
 from prpmi.retrieve.personal import is_personal, scrub
-from prpmi.retrieve.requests import MAX_QUERY_CHARACTERS, View
+from prpmi.retrieve.requests import MAX_QUERY_CHARACTERS, RequestBuilder
 
 NAMES = [f"{a} {b}" for a in ("Golden", "Blue", "Old", "Wild") for b in ("Fox", "Anchor", "Mill")]
 COUNT = range(len(NAMES))
@@ -14,7 +14,7 @@ EMAILS = [f"owner{i}@example.org" for i in COUNT]
 
 def queries(stage, column, outside=True):
     rows = stage.rows.hide({column: stage.rows.known(column)})
-    return ["".join(key) for key in View(stage.plan, outside, True).keys(column, rows)]
+    return ["".join(key) for key in RequestBuilder(stage.plan, outside, True).keys(column, rows)]
 
 
 def test_a_query_has_the_name_model_number_and_year_but_no_ids_measures_or_prose():

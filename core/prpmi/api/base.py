@@ -20,7 +20,7 @@ from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.run import fill_table, indicator_name, resume, train
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import SUMMARY_HEADER, CellOutcome, Summary, summary_lines, summary_rows
-from prpmi.plugins.protocols import Service
+from prpmi.plugins.protocols import Hosted
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.tables import as_text
@@ -230,4 +230,4 @@ def as_list(values: Any) -> list[Any]:
     """A parameter that takes one item or several, as a list."""
     if values is None:
         return []
-    return [values] if isinstance(values, str | PathLike | Service | int) else list(values)
+    return [values] if isinstance(values, str | PathLike | Hosted | int) else list(values)

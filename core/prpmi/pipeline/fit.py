@@ -102,7 +102,7 @@ def _with_evidence(plan: Plan) -> tuple[TrainingData, EvidenceFilter]:
         return data, EvidenceFilter()
     known = {name: one.samples.rows for name, one in examples.items()}
     folds = {name: data.folds[one.positions] for name, one in examples.items()}
-    for name, found in plan.gatherer.teach(known, folds).items():
+    for name, found in plan.gatherer.gather_known(known, folds).items():
         samples = replace(examples[name].samples, evidence=found.evidence)
         examples[name] = replace(examples[name], samples=samples, asked=found.asked)
     kept = EvidenceFilter(

@@ -21,10 +21,15 @@ if TYPE_CHECKING:
     from prpmi.types import FitResult, TrainingData
     from prpmi.values.kinds import Kind
 
+GROUP = "prpmi"
+T_co = TypeVar("T_co", covariant=True)
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A sample about one cell."""
+    """A question about one cell."""
 
     column: str
     """The column whose value is sought."""
@@ -51,7 +56,7 @@ class Field:
     """A named fact about the row, such as a cell of a joined table."""
 
     name: str
-    """The same for every row, so that the known cells can teach what this field is worth."""
+    """The same for every row, so that its reliability can be learned from the known cells."""
     value: str
     source: str
     match: float = 1.0
@@ -84,8 +89,8 @@ class KnownCells:
     """Whether some gaps are cells that `evaluate` hid, which the table's own file still has."""
 
 
-class Service:
-    """Where a retriever or a method does its work."""
+class Hosted:
+    """Where a retriever or a method runs: on this machine, or as a remote service."""
 
     remote: bool = False
     """Whether requests leave the machine. They are then disclosed first, and unless the service
@@ -99,7 +104,7 @@ class Service:
     """The most requests at once that a remote service allows. Users may set fewer."""
 
 
-class Method(Service):
+class Method(Hosted):
     """Predicts one column from the others. Subclass it and write `fit` and `predict`.
 
     PRPMI fits a copy for each column and fold, stacks its out-of-fold predictions with those of
@@ -146,7 +151,7 @@ class TableMethod:
     """The settings and sections that it reads, of those that only some methods do."""
 
 
-class Retriever(Service):
+class Retriever(Hosted):
     """Finds evidence for a cell. Subclass it and write `retrieve` or `retrieve_batch`."""
 
     query_only: bool = False
@@ -218,13 +223,6 @@ class Masking(Protocol):
         Returns the row that each copy comes from, and its hidden cells (copies, columns).
         Only known cells may be hidden.
         """
-
-
-GROUP = "prpmi"
-T_co = TypeVar("T_co", covariant=True)
-
-hookimpl = pluggy.HookimplMarker(GROUP)
-_hookspec = pluggy.HookspecMarker(GROUP)
 
 
 @dataclass(frozen=True)

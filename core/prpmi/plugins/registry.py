@@ -39,10 +39,8 @@ class Registry:
     def installed(cls) -> "Registry":
         """Load every entry point. Built-ins go first, so that none can be displaced."""
         registry = cls()
-        points = entry_points(group=GROUP)
-        for point in sorted(
-            points, key=lambda p: (not p.value.startswith(("prpmi.", "prpmi_plugins.")), p.name)
-        ):
+        points, own = entry_points(group=GROUP), ("prpmi.", "prpmi_plugins.")
+        for point in sorted(points, key=lambda p: (not p.value.startswith(own), p.name)):
             registry.add(f"{point.name} ({point.value})", point.load)
         return registry
 
@@ -50,7 +48,7 @@ class Registry:
         """Register one module's plugins and return their kinds and names."""
         try:
             offered = list(_offered(load()))
-        except Exception as error:  # a stranger's code may raise anything
+        except Exception as error:  # a plugin may raise anything
             self.problems.append(f"Plugin {origin} is broken: {type(error).__name__}: {error}")
             return []
         added = []
@@ -77,7 +75,6 @@ class Registry:
         return [name for kind, name in added if kind in ("retriever", "method")]
 
     def find(self, kind: str, name: str) -> Plugin[Any]:
-        """The plugin of this kind and name."""
         if name not in self.plugins[kind]:
             error = unknown_name(kind, name, self.plugins[kind])
             raise PrpmiError("\n".join([str(error), *self.problems]))
@@ -89,7 +86,6 @@ class Registry:
         return plugin.factory(validated(plugin.settings, settings.get(name, {}), name))
 
     def names(self) -> set[str]:
-        """The names of all plugins, of every kind."""
         return {name for plugins in self.plugins.values() for name in plugins}
 
 
@@ -136,13 +132,8 @@ class Runtime:
     @property
     def turned_on(self) -> dict[str, str]:
         """The kind of each retriever and method that is turned on. A retriever's name wins."""
-        plugins = self.registry.plugins
-        return {
-            name: "method"
-            if name in plugins["method"].keys() - plugins["retriever"]
-            else "retriever"
-            for name in self._loaded[1]
-        }
+        methods = self.registry.plugins["method"].keys() - self.registry.plugins["retriever"]
+        return {name: "method" if name in methods else "retriever" for name in self._loaded[1]}
 
     def build(self, kind: str, name: str) -> Any:
         """Build a plugin with this run's settings for it."""

@@ -2,14 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from prpmi.profile.schema import Cells, Rows, Schema
+from prpmi.profile.schema import Cells, Schema
 from prpmi.shared.arrays import Bools, Floats, Ints
-from prpmi.values.column import Column
 from prpmi.values.kinds import Kind
 
 CUSTOMARY = re.compile(r"-?(9*[6-9]|9+0|9+\.9+|7{2,}|8{2,}|6{3,})|-1")
@@ -26,49 +24,38 @@ FAR, VERY_FAR = 2, 10
 STEPS_APART = 10
 """A distance in multiples of the widest step between ordinary values."""
 SCALE_TOP = 5
-"""A few values up to this, like consecutive ones, are the answers to a sample."""
+"""A few values up to this, like consecutive ones, are a rating scale."""
 SHARED_ENDING = 0.25
-"""The share of ordinary values with the same decimals that makes those a habit of the column."""
+"""Decimals that this share of the ordinary values has, such as .99, mark no code."""
 
 
 def with_codes(schema: Schema, cells: Cells) -> Schema:
     """`schema` with the codes that `cells` show, which lie outside their columns' ranges."""
-    rows, _ = schema.parse(cells)
-    codes, columns = find_codes(rows, schema.columns), dict(schema.columns)
-    for name, found in codes.items():
-        valid = rows.numbers[name][rows.known(name) & ~np.isin(rows.numbers[name], found)]
-        if (form := columns[name].form) and len(valid):
-            form = replace(form, limits=(float(valid.min()), float(valid.max())))
-            columns[name] = replace(columns[name], codes=found, form=form)
-    return Schema(columns, (*schema.notes, *describe_codes(codes, rows)))
+    rows, columns, notes = schema.parse(cells)[0], dict(schema.columns), list(schema.notes)
+    for name, column in schema.columns.items():
+        if not column.form or column.kind is Kind.DATE:
+            continue
+        numbers = rows.numbers[name]
+        if codes := find_codes(numbers):
+            valid = numbers[~np.isin(numbers, codes)]
+            form = replace(column.form, limits=(float(np.nanmin(valid)), float(np.nanmax(valid))))
+            columns[name] = replace(column, codes=codes, form=form)
+            texts = [rows.text[name][np.argmax(numbers == code)] for code in codes]
+            notes.append(_note(name, texts, len(numbers) - len(valid)))
+    return Schema(columns, tuple(notes))
 
 
-def find_codes(rows: Rows, columns: Mapping[str, Column]) -> dict[str, tuple[float, ...]]:
-    """The repeated, isolated extreme values of each column of numbers that has some."""
-    found = {
-        name: _codes(rows.numbers[name])
-        for name, column in columns.items()
-        if column.kind in (Kind.NUMBER, Kind.INTEGER)
-    }
-    return {name: codes for name, codes in found.items() if codes}
+def _note(name: str, texts: list[str], count: int) -> str:
+    options = " ".join(f"--missing {shlex.quote(f'{name}={text}')}" for text in texts)
+    verb = "look like codes" if len(texts) > 1 else "looks like a code"
+    return (
+        f"{name}: {' and '.join(texts)} {verb} for no answer. These {count:,} cells "
+        f"stay as they are and are not learned from ({options} fills them)."
+    )
 
 
-def describe_codes(codes: Mapping[str, tuple[float, ...]], rows: Rows) -> list[str]:
-    """A line for each column's codes. `rows` are those in which the codes were found."""
-    lines = []
-    for name, values in codes.items():
-        coded = np.isin(rows.numbers[name], values)
-        texts = [rows.text[name][np.argmax(rows.numbers[name] == value)] for value in values]
-        options = " ".join(f"--missing {shlex.quote(f'{name}={text}')}" for text in texts)
-        verb = "look like codes" if len(values) > 1 else "looks like a code"
-        lines.append(
-            f"{name}: {' and '.join(texts)} {verb} for no answer. These {coded.sum():,} cells "
-            f"stay as they are and are not learned from ({options} fills them)."
-        )
-    return lines
-
-
-def _codes(numbers: Floats) -> tuple[float, ...]:
+def find_codes(numbers: Floats) -> tuple[float, ...]:
+    """The repeated, isolated extreme values among `numbers`."""
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
     place = np.arange(len(values))
     # The widest choice comes first: beside 98, a 99 would not look isolated.
@@ -106,7 +93,7 @@ def _are_codes(values: Floats, counts: Ints, side: Bools, ordinary: Bools) -> bo
 
 
 def _is_price_list(codes: Floats, usual: Floats, distance: float) -> bool:
-    """Whether nines at the top are as much at home as 99 beside 9 and 29, or 99.99 beside 4.99."""
+    """Whether the nines at the top are prices, as 99 is beside 9 and 29, or 99.99 beside 4.99."""
     if codes[0] < 0:
         return False
     few = len(usual) < MANY_VALUES

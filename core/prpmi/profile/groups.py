@@ -1,6 +1,5 @@
-"""Group rows by their values, and test whether the gaps in a group are more than chance."""
+"""Group rows by their values, and test whether a group has more gaps than chance explains."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,20 +10,19 @@ from scipy.special import gammaln
 
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints
-from prpmi.values.text import heading_words
+from prpmi.values.names import ID_WORDS, name_words
 
-BEFORE_DIGITS = re.compile(r"(?<=[A-Za-z])(?=\d)")
 NAMES_SHOWN = 4
-ID_WORDS = frozenset(
-    {"id", "no", "nr", "number", "code", "key", "index", "row", "unnamed", "subject", "patient"}
-)
-DENSE = 1.5
+MAX_SERIAL_SPAN = 1.5
 """Row numbers span less than this many times the count of rows."""
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a column's name, however it joins them: "birthYear2" has three."""
-    return heading_words(BEFORE_DIGITS.sub(" ", name))
+FEWEST_ROWS = 5
+"""No pattern rests on fewer rows."""
+EXCEPTIONS = 0.02
+"""The share of known cells allowed where a pattern holds: 1%, with room for sampling."""
+CONTRAST = 0.5
+"""At most this share of the rows outside a pattern may have a gap."""
+FALSE_ALARM = 0.01
+"""The significance level, before the Bonferroni correction for the patterns tried."""
 
 
 def in_words(names: Sequence[str], joiner: str = "and") -> str:
@@ -50,7 +48,9 @@ def is_serial(name: str, numbers: Floats) -> bool:
     known = numbers[np.isfinite(numbers)]
     if not len(known) or (known % 1).any() or len(np.unique(known)) < len(known):
         return False
-    return bool(np.ptp(known) < DENSE * len(numbers)) or not ID_WORDS.isdisjoint(name_words(name))
+    return bool(np.ptp(known) < MAX_SERIAL_SPAN * len(numbers)) or not ID_WORDS.isdisjoint(
+        name_words(name)
+    )
 
 
 def group_keys(rows: Rows, columns: Sequence[str]) -> list[str]:
@@ -58,16 +58,6 @@ def group_keys(rows: Rows, columns: Sequence[str]) -> list[str]:
     if not columns:
         return [""] * len(rows)
     return ["\x1f".join(cells) for cells in zip(*(rows.text[c] for c in columns), strict=True)]
-
-
-FEWEST_ROWS = 5
-"""No pattern rests on fewer rows."""
-EXCEPTIONS = 0.02
-"""The share of known cells allowed where a pattern holds: 1%, with room for sampling."""
-CONTRAST = 0.5
-"""At most this share of the rows outside a pattern may have a gap."""
-FALSE_ALARM = 0.01
-"""The accepted chance that a search of a table with random gaps finds a pattern."""
 
 
 def beyond_chance(hits: int, drawn: int, gaps: int, cells: int, tries: int) -> bool:
@@ -79,17 +69,18 @@ def beyond_chance(hits: int, drawn: int, gaps: int, cells: int, tries: int) -> b
         return False
     counts = np.arange(hits, min(drawn, gaps) + 1)
     ways = _log_choose(gaps, counts) + _log_choose(cells - gaps, drawn - counts)
-    chance = np.logaddexp.reduce(ways) - _log_choose(cells, drawn)
-    return bool(chance < np.log(FALSE_ALARM / tries))
+    log_p = np.logaddexp.reduce(ways) - _log_choose(cells, drawn)
+    return bool(log_p < np.log(FALSE_ALARM / tries))
 
 
 def _log_choose(total: int, chosen: int | Ints) -> Floats:
+    # scipy.stats.hypergeom would add its slow import to every start.
     return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """Where a column has the gaps in sample, and where it has values. A cell may be neither."""
+    """Where a column has the gaps in question, and where it has values. A cell may be neither."""
 
     gap: Bools
     known: Bools

@@ -33,11 +33,8 @@ def read_schema(table: Table, settings: Settings) -> tuple[Schema, Chunk, int]:
     if not (read := [name for name in table.columns if name not in settings.ignore]):
         raise PrpmiError("The table has no column to read.")
     sample, count = sample_rows(table, read, settings.max_training_rows, settings.seed)
-    return (
-        with_codes(infer_schema(sample.cells, settings, table.hints), sample.cells),
-        sample,
-        count,
-    )
+    schema = infer_schema(sample.cells, settings, table.hints)
+    return with_codes(schema, sample.cells), sample, count
 
 
 def sample_rows(table: Table, read: Sequence[str], most: int, seed: int) -> tuple[Chunk, int]:
@@ -89,7 +86,9 @@ def content_order(rows: Rows, seed: int) -> Ints:
         rows.numbers[name] + 0.0 if name in rows.numbers else _caseless(cells)
         for name, cells in rows.text.items()
     ]
-    return _shuffle(_hash_rows(columns, seed))
+    hashes = _hash_rows(columns, seed)
+    # Equal rows are told apart by their number among themselves, so that they scatter too.
+    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + _repeats(hashes)), kind="stable")
 
 
 def join_chunks(parts: Iterable[tuple[Chunk, slice | Bools]]) -> Chunk:
@@ -134,8 +133,3 @@ def _claim(hashes: np.ndarray, picked: np.ndarray, quotas: Ints) -> Bools:
 def _repeats(hashes: np.ndarray) -> np.ndarray:
     """Each row's number among those equal to it."""
     return pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
-
-
-def _shuffle(hashes: np.ndarray) -> Ints:
-    # Equal rows are told apart by their number among themselves, so that they scatter too.
-    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + _repeats(hashes)), kind="stable")

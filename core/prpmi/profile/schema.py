@@ -16,6 +16,11 @@ from prpmi.values.inference import Survey, agreed
 from prpmi.values.kinds import Kind, are_row_numbers
 from prpmi.values.markers import by_column, spellings_of
 
+Cells = Mapping[str, Texts]
+"""A table's raw cell text by column, with "" for an empty cell."""
+NAMED_COLUMNS = 6
+"""How many columns a finding lists by name."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -82,13 +87,6 @@ class LazyColumns(Mapping[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
-
-
-Cells = Mapping[str, Texts]
-"""A table's raw cell text by column, with "" for an empty cell."""
-
-NAMED_COLUMNS = 6
-"""How many columns a finding lists by name."""
 
 
 @dataclass(frozen=True)

@@ -6,53 +6,56 @@ from itertools import combinations
 
 import numpy as np
 
-from prpmi.profile.groups import ID_WORDS, group_numbers, in_words, name_words
+from prpmi.profile.groups import group_numbers, in_words
 from prpmi.profile.schema import Rows
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.values.column import Column
 from prpmi.values.kinds import Kind
+from prpmi.values.names import CALENDAR, ID_WORDS, TIME_WORDS, UNIT_WORDS, name_words
 
 FEWEST_ROWS = 8
 MOST_PAIRED, MOST_PAIRS = 6, 2000
-"""How many halves of an entity, and how many pairs of neighbours, are looked at."""
+"""How many columns are tried in pairs as the entity, and how many row pairs are compared."""
 DISTINCT = 0.95
 """The share of rows that must be alone at their time in their series."""
 PLACED = 0.4
 """The share of rows that must have a time and an entity."""
 FOLLOWING = 0.45
-"""The share of rows that must follow another in their series. Two waves give a half."""
+"""The share of rows that must follow another in their series. Two rounds give a half."""
 REGULAR, STEP_TOLERANCE = 0.6, 0.15
 """In a regular series, this share of the steps in time is that near the median step."""
-ALIKE_IN_ONE, ALIKE_IN_ALL = 0.15, 0.3
-"""How much closer than strangers neighbours must be: in one column where the series are regular,
-and else on average."""
+SIMILAR_IN_ONE, SIMILAR_IN_ALL = 0.15, 0.3
+"""The least similarity: in one column where the series are regular, and else on average."""
 MARGIN = 0.05
-"""What a later, less plain reading must gain in likeness."""
+"""The gain in similarity for which a later, more complex timeline is preferred."""
 
-Likeness = dict[str, float]
-"""For each column, how much closer neighbours are than strangers: 1 if they are equal."""
+Similarity = dict[str, float]
+"""For each column, how much closer neighbours are than random rows: 1 if they are equal."""
+YEARS = (1700, 2200)
+MOST_TIMES = 4
+"""How many time columns are tried."""
 
 
-def is_closer(likeness: Likeness, rival: Likeness) -> bool:
-    """Whether neighbours are clearly closer under one reading, in the columns that judge both."""
-    gains = [gain - rival[name] for name, gain in likeness.items() if name in rival]
+def _is_closer(similarity: Similarity, best: Similarity) -> bool:
+    """Whether neighbours are clearly more similar than in `best`, in the columns of both."""
+    gains = [gain - best[name] for name, gain in similarity.items() if name in best]
     return sum(gains) > MARGIN * len(gains)
 
 
-def in_series_order(series: Ints, times: Floats) -> tuple[Ints, Ints]:
+def _in_series_order(series: Ints, times: Floats) -> tuple[Ints, Ints]:
     """The positions of the rows that have a series and a time, sorted so, and their series."""
     placed = np.flatnonzero((series >= 0) & np.isfinite(times))
     order = placed[np.lexsort((times[placed], series[placed]))]
     return order, series[order]
 
 
-class EntitySearch:
-    """Tries entities against a time, on what it has worked out once about every column."""
+class _EntitySearch:
+    """Finds the columns that identify the series, given a time."""
 
     def __init__(
-        self, rows: Rows, columns: Mapping[str, Column], clocks: set[str], sampled: bool
+        self, rows: Rows, columns: Mapping[str, Column], time_columns: set[str], sampled: bool
     ) -> None:
         self.rows, self.sampled = rows, sampled
         self.levels = {
@@ -66,15 +69,17 @@ class EntitySearch:
             else np.where(self.levels[name] < 0, np.nan, self.levels[name])
             for name in columns
         }
-        strangers = np.random.default_rng(0).integers(len(rows), size=(2, MOST_PAIRS))
+        random_pairs = np.random.default_rng(0).integers(len(rows), size=(2, MOST_PAIRS))
         self.usual = {
-            name: self._distance(name, *strangers) for name in columns if name not in clocks
+            name: self._distance(name, *random_pairs)
+            for name in columns
+            if name not in time_columns
         }
 
     def entities(
         self, times: Floats, time: tuple[str, ...], given: tuple[str, ...] | None
-    ) -> Iterator[tuple[tuple[str, ...], Likeness]]:
-        """Each entity that makes series of the rows, plainest first, with its likeness."""
+    ) -> Iterator[tuple[tuple[str, ...], Similarity]]:
+        """Each entity that makes series of the rows, simplest first, with its similarity."""
         names = [
             name
             for name, levels in self.levels.items()
@@ -86,16 +91,16 @@ class EntitySearch:
             list(combinations(names[:MOST_PAIRED], 2)),
         ]
         for entities in rounds if given is None else [[given]]:
-            scores = {entity: self._likeness(times, entity) for entity in entities}
+            scores = {entity: self._similarity(times, entity) for entity in entities}
             if found := [(entity, score) for entity, score in scores.items() if score is not None]:
                 yield from found
                 return
 
-    def _likeness(self, times: Floats, entity: tuple[str, ...]) -> Likeness | None:
-        """How much closer neighbours are than strangers, or None if these are no series."""
+    def _similarity(self, times: Floats, entity: tuple[str, ...]) -> Similarity | None:
+        """How much closer neighbours are than random rows, or None if these are no series."""
         one = len(entity) == 1 and entity[0] in self.levels
         groups = self.levels[entity[0]] if one else group_numbers(self.rows, entity)
-        order, series = in_series_order(groups, times)
+        order, series = _in_series_order(groups, times)
         follows = np.flatnonzero(np.diff(series) == 0)
         placed = len(order) >= PLACED * len(self.rows)
         if not placed or len(follows) < max(FOLLOWING * len(order), FEWEST_ROWS - 1):
@@ -106,7 +111,7 @@ class EntitySearch:
         if self.sampled:  # a sample skips rows, but still shows the grid of times
             steps = np.diff(np.unique(times[order]))
         regular = np.mean(np.abs(steps / np.median(steps) - 1) < STEP_TOLERANCE) >= REGULAR
-        if not regular and any(self._measures(name) for name in entity):
+        if not regular and any(self._is_measurement(name) for name in entity):
             return None
         follows = follows[:: len(follows) // MOST_PAIRS + 1]
         gains = {
@@ -116,10 +121,10 @@ class EntitySearch:
         }
         gains = {name: gain for name, gain in gains.items() if np.isfinite(gain)}
         sizes = np.array([*gains.values()] or [0])
-        alike = sizes.max() >= ALIKE_IN_ONE if regular else sizes.mean() >= ALIKE_IN_ALL
+        alike = sizes.max() >= SIMILAR_IN_ONE if regular else sizes.mean() >= SIMILAR_IN_ALL
         return gains if alike else None
 
-    def _measures(self, name: str) -> bool:
+    def _is_measurement(self, name: str) -> bool:
         """Whether a column is more likely a measurement than a number that names something."""
         return name in self.rows.numbers and ID_WORDS.isdisjoint(name_words(name))
 
@@ -130,26 +135,6 @@ class EntitySearch:
         if len(steps) < FEWEST_ROWS // 2:
             return np.nan
         return float(np.mean(steps if name in self.rows.numbers else steps > 0))
-
-
-CALENDAR = (
-    ("year", "yr"),
-    ("quarter", "qtr"),
-    ("month", "mo", "mon", "mnth"),
-    ("week", "wk"),
-    ("day", "day of month", "date of month", "day of year", "doy"),
-    ("hour", "hr"),
-    ("minute",),
-)
-"""The names of the parts of a time, from the coarsest down."""
-TIME_WORDS = frozenset(
-    {"year", "yr", "month", "week", "day", "hour", "years", "months", "weeks", "days", "date"}
-    | {"time", "timestamp", "t", "period", "wave", "visit", "season", "step", "cycle", "epoch"}
-)
-UNIT_WORDS = frozenset({"s", "ms", "sec", "seconds", "min", "minutes", "h", "hours", "unix"})
-YEARS = (1700, 2200)
-MOST_TIMES = 4
-"""How many time columns are tried."""
 
 
 @dataclass(frozen=True)
@@ -169,11 +154,11 @@ class Timeline:
         return np.sum([rows.numbers[name] * unit for name, unit in parts], axis=0)
 
     def ordered(self, rows: Rows) -> tuple[Ints, Ints]:
-        """The positions of the rows that have a place, by series and time, and their series."""
-        return in_series_order(group_numbers(rows, self.entity), self.times(rows))
+        """The positions of the rows with a series and a time, sorted so, and their series."""
+        return _in_series_order(group_numbers(rows, self.entity), self.times(rows))
 
     def describe(self) -> str:
-        """This reading of the table, with the settings that change it."""
+        """A line for the summary, with the settings that change it."""
         series = f"a series for each {in_words(self.entity)}" if self.entity else "one series"
         return (
             f"The rows form {series}, in order of {in_words(self.time)} "
@@ -193,14 +178,14 @@ def find_timeline(rows: Rows, columns: Mapping[str, Column], settings: Settings)
     if not times or not len(rows):
         return None
     sampled = len(rows) >= settings.max_training_rows
-    search = EntitySearch(rows, columns, {name for time in times for name in time}, sampled)
+    search = _EntitySearch(rows, columns, {name for time in times for name in time}, sampled)
     best: Timeline | None = None
-    most: Likeness = {}
+    most: Similarity = {}
     for time in times:
-        clock = Timeline(time, (), _units(rows, time))
-        for entity, likeness in search.entities(clock.times(rows), time, chosen.entity):
-            if best is None or is_closer(likeness, most):
-                best, most = Timeline(time, entity, clock.units), likeness
+        single = Timeline(time, (), _units(rows, time))
+        for entity, similarity in search.entities(single.times(rows), time, chosen.entity):
+            if best is None or _is_closer(similarity, most):
+                best, most = Timeline(time, entity, single.units), similarity
     if best is None and (chosen.time or chosen.entity):
         return Timeline(times[0], chosen.entity or (), _units(rows, times[0]))
     return best
@@ -285,7 +270,6 @@ class Runs:
         return np.minimum(self.before, self.after) + 1
 
     def take(self, gaps: Ints | Bools) -> "Runs":
-        """The runs of some of the gaps."""
         return Runs(self.before[gaps], self.after[gaps])
 
     def draw(self, count: int, rng: np.random.Generator) -> "Runs":

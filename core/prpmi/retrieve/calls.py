@@ -1,4 +1,4 @@
-"""Call a retriever, and check what it does: it may be a stranger's."""
+"""Call a retriever, and check what it returns and raises, since it may be anyone's."""
 
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ def blaming(name: str, kind: str = "retriever") -> Iterator[None]:
         said = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
         message = redact(f"The {kind} {name!r} failed{_place(error)}: {said}.")
         # No chained cause: a traceback would print it with its keys.
-        raise _passing_fault(error, message) or PrpmiError(message) from None
+        raise _transient_error(error, message) or PrpmiError(message) from None
 
 
 def _checked(name: str, answer: object) -> Answer:
@@ -83,8 +83,8 @@ def _place(error: Exception) -> str:
     return f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
 
 
-def _passing_fault(error: Exception, message: str) -> TryAgain | None:
-    """`TryAgain` for the errors of the usual HTTP libraries that may pass."""
+def _transient_error(error: Exception, message: str) -> TryAgain | None:
+    """`TryAgain` for the transient errors of the usual HTTP libraries."""
     response = getattr(error, "response", error)
     status = getattr(response, "status_code", None) or getattr(response, "code", None)
     if isinstance(status, int):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -69,15 +70,12 @@ class ChatModel:
         )
 
     def _post(self, request: Mapping[str, Any]) -> Reply:
+        post = partial(self._service.request, "POST", self._url)
         try:
-            return self._service.request(
-                "POST", self._url, json={**request, self._limit: MAX_TOKENS}
-            )
+            return post(json={**request, self._limit: MAX_TOKENS})
         except _LimitRefused:
             self._limit = _NEW_LIMIT
-            return self._service.request(
-                "POST", self._url, json={**request, _NEW_LIMIT: MAX_TOKENS}
-            )
+            return post(json={**request, _NEW_LIMIT: MAX_TOKENS})
 
     def _answer(self, reply: Reply, shape: type[OptionsT]) -> OptionsT | None:
         try:

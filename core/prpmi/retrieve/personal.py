@@ -3,32 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from prpmi.values.text import words
+from prpmi.values.names import (
+    is_personal_name,
+)
 
 PERSONAL_SHARE = 0.5
 """A column is personal when this share of its cells holds little but an identifier."""
 
-_NUMBER = r"(id|no|nr|num|number)"
-_PERSONAL_NAME = re.compile(
-    rf"""\b(
-      e\ ?mails?(address)? | mail | courriel | correo
-    | (tele|cell|home|work|mobile)?phones?{_NUMBER}? | tel | telefono?(nummer)? | fax | msisdn
-    | (mobile|cell|contact|whatsapp)\ ?{_NUMBER} | ^(mobile|cell|contact)$
-    | ssn | nino | cpf | dni | bsn | aadhaar | mrn | imei | social\ security | national\ insurance
-    | passports?{_NUMBER}? | drivers?(\ s)?\ licen[cs]e | (licen[cs]e|number)\ plate
-    | (national|tax|taxpayer|personal|citizen|nhs|insurance|policy|medical\ record)\ ?{_NUMBER}
-    | (customer|client|patient|employee|student|member|user|person|device)\ ?{_NUMBER}
-    | iban | (bank\ ?account) | (credit|debit)\ ?card | (card|cc|account|acct|routing)\ ?{_NUMBER}
-    | cvv | ip(v[46])?(addr|address)? | mac\ ?address
-    | dob | birth\ ?(date|day) | date\ ?of\ ?birth | geburtsdatum | date\ de\ naissance
-    | (home|billing|shipping|mailing|residential|customer|patient|employee)\ ?addr(ess)?
-    | user\ ?name | login | pass(word|wd|phrase) | pwd | secret | (api|access|auth)\ ?(key|token)
-    )\b""",
-    re.VERBOSE,
-)
-# "phone model" and "ip rating" describe things, not people.
-_ABOUT_A_THING = re.compile(r"\b(brand|model|maker|type|rating|count|status|provider|service)$")
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 _CARD = re.compile(r"\b(?<!\d\.)[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})\b")
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b")
@@ -54,8 +35,7 @@ _IDENTIFIER = re.compile(rf"(?<![\w+])(?:{'|'.join(_SHAPES.values())})(?!\w)")
 
 def is_personal(name: str, sample: Sequence[str]) -> bool:
     """Whether a column's name, or a sample of its known cells, shows personal identifiers."""
-    spelt = " ".join(words(_WORD_BREAK.sub(" ", name)))
-    if _PERSONAL_NAME.search(spelt) and not _ABOUT_A_THING.search(spelt):
+    if is_personal_name(name):
         return True
     bare = sum(2 * len(scrub(text)) < len(text) for text in sample)
     return bare > 0 and bare >= PERSONAL_SHARE * len(sample)

@@ -13,6 +13,7 @@ from prpmi.settings import Settings
 from prpmi.shared.errors import unknown_name
 from prpmi.values.column import Column
 from prpmi.values.kinds import Kind
+from prpmi.values.names import PUBLIC_NUMBER_NAME, TITLE_NAME
 from prpmi.values.text import YEAR
 
 SAMPLE_ROWS = 500
@@ -22,14 +23,12 @@ ENOUGH_WORDS = 5
 ENOUGH_DISTINCT = 0.95
 WELL_FILLED = 0.9
 MOST = 0.5
-CODE_WORTH = 0.3
+CODE_WEIGHT = 0.3
 """How well a model number or a barcode names a row, where words count 1."""
 FULL_NAME = 8
 LONGEST_NAME = 120
 """Cells that are longer on average describe a row rather than name it."""
 
-_NAMING = re.compile(r"name|title", re.IGNORECASE)
-_PUBLIC_NUMBER = re.compile(r"(?<![a-z])(is[bs]n|ean|upc|gtin|barcode|zip|post)", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{2}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d_])\S{4,24}")
 _MACHINE_MADE = re.compile(r"[0-9a-f-]{20,}|\w+://\S+|\d{4}-\d\d-\d\d.*", re.IGNORECASE)
@@ -71,7 +70,7 @@ class QueryPlan:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _ColumnSample:
     """Some cells of a column, and what they say about its use in a query."""
 
     column: Column
@@ -96,21 +95,21 @@ class _Sample:
         return self.share(YEAR) >= (WELL_FILLED if named else 1) and (named or self.distinct < MOST)
 
     @property
-    def naming(self) -> float:
+    def name_score(self) -> float:
         """How well the cells name their rows, from 0 for not at all."""
         if self.column.kind.numeric or self.column.kind is Kind.BOOLEAN:
             return 0.0
         if len(set(self.known)) < min(2, len(self.known)) or self.share(_MACHINE_MADE) > MOST:
             return 0.0
-        worded = fmean(
-            bool(_WORD.search(text)) and not _CODE.fullmatch(text) for text in self.known
-        )
+        with_words = fmean(bool(_WORD.search(t)) and not _CODE.fullmatch(t) for t in self.known)
         length = fmean(map(len, self.known))
         # Short codes such as tickers say less than names, and long descriptions say too much.
         fit = min(1.0, length / FULL_NAME) * min(1.0, LONGEST_NAME / length) ** 2
-        hint = 2.0 if _NAMING.search(self.column.name) else 1.0
-        coded = CODE_WORTH * (self.share(_CODE) or bool(_PUBLIC_NUMBER.search(self.column.name)))
-        return self.filled * self.distinct * (worded + coded) * fit * hint
+        hint = 2.0 if TITLE_NAME.search(self.column.name) else 1.0
+        coded = CODE_WEIGHT * (
+            self.share(_CODE) or bool(PUBLIC_NUMBER_NAME.search(self.column.name))
+        )
+        return self.filled * self.distinct * (with_words + coded) * fit * hint
 
 
 def plan_queries(rows: Rows, columns: Mapping[str, Column], settings: Settings) -> QueryPlan:
@@ -130,21 +129,20 @@ def plan_queries(rows: Rows, columns: Mapping[str, Column], settings: Settings) 
     return plan.narrowed(settings.retrieval.columns)
 
 
-def _samples(rows: Rows, columns: Mapping[str, Column]) -> list[_Sample]:
+def _samples(rows: Rows, columns: Mapping[str, Column]) -> list[_ColumnSample]:
     positions = np.linspace(0, len(rows) - 1, min(len(rows), SAMPLE_ROWS)).astype(int)
     samples = []
     for name, column in columns.items():
         cells = rows.text[name][positions].tolist()
         if known := [text for text in cells if text]:
-            samples.append(_Sample(column, cells, known))
+            samples.append(_ColumnSample(column, cells, known))
     return samples
 
 
-def _recipe(samples: Sequence[_Sample], settings: Settings) -> Recipe:
+def _recipe(samples: Sequence[_ColumnSample], settings: Settings) -> Recipe:
     """Start from the best name, and add columns until the query singles a row out."""
-    naming = {sample.column.name: sample.naming for sample in samples}
-    ranked = [sample for sample in samples if naming[sample.column.name]]
-    ranked.sort(key=lambda sample: -naming[sample.column.name])
+    scores = [(sample.name_score, sample) for sample in samples]
+    ranked = [sample for score, sample in sorted(scores, key=lambda pair: -pair[0]) if score]
     if not ranked:
         return Recipe()
     years = [s for s in samples if s.is_year and s.filled > MOST][:1]
@@ -158,12 +156,12 @@ def _recipe(samples: Sequence[_Sample], settings: Settings) -> Recipe:
     return Recipe(*(tuple(s.column.name for s in part) for part in (chosen, spare, years)))
 
 
-def _adds_to(chosen: Sequence[_Sample], sample: _Sample) -> bool:
-    """Whether the column tells rows apart, is a model number, or fills out a terse query."""
+def _adds_to(chosen: Sequence[_ColumnSample], sample: _ColumnSample) -> bool:
+    """Whether the column tells rows apart, is a model number, or lengthens a short query."""
     if fmean(map(len, sample.known)) > LONGEST_NAME:
         return False
     queries = [" ".join(cells) for cells in zip(*(s.cells for s in chosen), strict=True)]
     if len(set(queries)) < ENOUGH_DISTINCT * len(queries):
         return True
-    terse = fmean(len(query.split()) for query in queries) < ENOUGH_WORDS
-    return sample.distinct > MOST and (terse or sample.share(_CODE) > MOST)
+    short = fmean(len(query.split()) for query in queries) < ENOUGH_WORDS
+    return sample.distinct > MOST and (short or sample.share(_CODE) > MOST)

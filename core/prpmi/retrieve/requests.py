@@ -1,6 +1,6 @@
 """Turn rows into what one retriever gets to see of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -25,21 +25,19 @@ def is_outside(retriever: Retriever) -> bool:
 
 
 @dataclass(frozen=True)
-class View:
-    """The part of each row that a retriever sees."""
+class RequestBuilder:
+    """Builds requests from the part of each row that a retriever may see."""
 
     plan: QueryPlan
     outside: bool
     query_only: bool
 
     @classmethod
-    def of(cls, retriever: Retriever, plan: QueryPlan) -> "View":
-        """The view that the retriever's flags call for."""
+    def of(cls, retriever: Retriever, plan: QueryPlan) -> "RequestBuilder":
         return cls(plan, is_outside(retriever), retriever.query_only)
 
     @property
     def recipe(self) -> Recipe:
-        """The columns of the query."""
         return self.plan.outside if self.outside else self.plan.inside
 
     def row_columns(self, rows: Rows) -> Sequence[str]:
@@ -60,7 +58,6 @@ class View:
         )
 
     def request(self, key: Key, column: str, rows: Rows) -> Request:
-        """The request that `key` stands for."""
         cells = zip(self.row_columns(rows), key[2:], strict=True)
         return Request(column, {name: text for name, text in cells if text}, key[0])
 
@@ -69,6 +66,17 @@ class View:
         return {
             name: np.fromiter(self._cells(rows, name), object) for name in self.row_columns(rows)
         }
+
+    def describe(self, example: Request, batches: Sequence[Rows]) -> Iterator[str]:
+        """Lines that tell the user what the requests about `batches` hold."""
+        recipe = self.recipe
+        names = [*recipe.columns, *recipe.years, *self.row_columns(batches[0])]
+        if recipe.spare and not all(rows.known(recipe.columns[0]).all() for rows in batches):
+            names += recipe.spare
+        yield f"  Columns sent: {', '.join(dict.fromkeys(names))}"
+        yield f"  Sample query: {example.query!r}"
+        if example.row:
+            yield f"  Sample row: {dict(example.row)}"
 
     def _queries(self, rows: Rows) -> Iterator[str]:
         recipe = self.recipe
@@ -82,10 +90,9 @@ class View:
             yield _query(values, row[naming:]) if any(values) else ""
 
     def _cells(self, rows: Rows, name: str) -> Iterator[str]:
-        # A personal column is only ever in an outside view because the user named it.
+        # A personal column is only ever sent outside because the user named it.
         if self.outside and name not in self.plan.personal:
-            scrubbed: Callable[[str], str] = cache(scrub)
-            return map(scrubbed, rows.text[name])
+            return map(cache(scrub), rows.text[name])
         return iter(rows.text[name])
 
 

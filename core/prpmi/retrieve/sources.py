@@ -6,28 +6,34 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
-from prpmi.plugins.protocols import Field, Passage, Request, Retriever, Service
+from prpmi.plugins.protocols import Field, Hosted, Passage, Request, Retriever
 from prpmi.profile.schema import Rows
 from prpmi.retrieve.calls import Answer, ask, blaming
-from prpmi.retrieve.queries import QueryPlan
-from prpmi.retrieve.requests import Key, View
+from prpmi.retrieve.requests import Key, RequestBuilder
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Ints
 from prpmi.shared.cache import DiskCache
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.keys import without_keys
+from prpmi.shared.keys import redact, without_keys
 from prpmi.shared.options import Options
 from prpmi.shared.progress import track
 from prpmi.shared.retries import retried
 
-TEACHING_QUERIES = 300
+KNOWN_CELL_QUERIES = 300
+BATCH = 1_024
+Answers = Sequence[Answer | None]
+"""An answer for each cell, or None past the cap."""
+Parts = Iterable[Mapping[str, Ints]]
+"""The known cells of each column, in parts. The retriever may be fitted anew before each."""
 
 
 @dataclass
@@ -42,7 +48,7 @@ class Cap:
 
         The rows come in random order, so those admitted are a random sample.
         """
-        limit = min(self.limit, len(self.admitted) + min(TEACHING_QUERIES, self.limit // 3))
+        limit = min(self.limit, len(self.admitted) + min(KNOWN_CELL_QUERIES, self.limit // 3))
         reserved: dict[str, list[Key]] = {column: [] for column in known}
         waiting = dict(known)
         while waiting:
@@ -55,7 +61,7 @@ class Cap:
         return reserved
 
     def spend(self, gaps: Iterable[Key]) -> list[Key | None]:
-        """Admit gaps while the cap lasts. Each one that it spares becomes None."""
+        """Admit gaps while the cap lasts. Each one past it becomes None."""
         return [key if self._admit(key, self.limit) else None for key in gaps]
 
     def _admit(self, key: Key, limit: int) -> bool:
@@ -64,50 +70,38 @@ class Cap:
         return not key or key in self.admitted
 
 
-FOLDER = "replies"
-
-
-class Replies:
+@dataclass(frozen=True)
+class ReplyCache:
     """One retriever's cached answers."""
 
-    def __init__(self, name: str, retriever: Retriever, settings: Settings) -> None:
-        days = settings.retrieval.cache_days
-        self._disk = DiskCache(FOLDER, days) if days else None
-        self._name, self._retriever = name, retriever
-        self._options = settings.plugin_settings.get(name)
-        self.identify()
-
-    def identify(self) -> None:
-        """Take in what shapes the retriever's answers, which a fit may change."""
-        with blaming(self._name):
-            own = self._retriever.cache_key()
-        self._identity = [self._name, own or identity_of(self._retriever, self._options)]
+    disk: DiskCache | None
+    identity: list[str]
+    query_only: bool
 
     def get(self, request: Request) -> Answer | None:
         """The stored answer, if there is a sound one."""
-        stored = self._disk.get(self._key(request)) if self._disk else None
         with suppress(TypeError):
-            return _answer(stored)
+            return _answer(self.disk and self.disk.get(self._key(request)))
         return None
 
     def put(self, request: Request, answer: Answer) -> Answer:
         """Store an answer without any key that it echoes, and return it as stored."""
         text = json.dumps([asdict(item) for item in answer], ensure_ascii=False, default=float)
         stored = json.loads(without_keys(text.encode(errors="replace").decode()))
-        if self._disk:
-            self._disk.put(self._key(request), stored)
+        if self.disk:
+            self.disk.put(self._key(request), stored)
         return _answer(stored)
 
     def _key(self, request: Request) -> str:
-        rest = None if self._retriever.query_only else [request.column, request.row]
-        return json.dumps([self._identity, request.query, rest], sort_keys=True)
+        rest = None if self.query_only else [request.column, request.row]
+        return json.dumps([self.identity, request.query, rest], sort_keys=True)
 
 
 def _answer(stored: Any) -> Answer:
     return tuple((Passage if "text" in item else Field)(**item) for item in stored)
 
 
-def identity_of(retriever: Service, plugin_settings: object) -> str:
+def identity_of(retriever: Hosted, plugin_settings: object) -> str:
     """A retriever's code and configuration, leaving out counters and other working state."""
     kind = type(retriever)
     parameters = inspect.signature(kind.__init__).parameters
@@ -123,30 +117,22 @@ def identity_of(retriever: Service, plugin_settings: object) -> str:
     return repr((kind.__qualname__, code, retriever.address, plugin_settings, configuration))
 
 
-BATCH = 1_024
-
-Answers = Sequence[Answer | None]
-"""An answer for each cell, or None where the cap spared it."""
-Parts = Iterable[Mapping[str, Ints]]
-"""The known cells of each column, in parts. The retriever may be fitted anew before each."""
-
-
+@dataclass
 class InsideSource:
     """A source on this machine or on the user's own server. It is asked about every cell."""
 
-    def __init__(self, name: str, retriever: Retriever, plan: QueryPlan) -> None:
-        self.name = name
-        self.retriever = retriever
-        self.view = View.of(retriever, plan)
+    name: str
+    retriever: Retriever
+    builder: RequestBuilder
 
-    def teach(self, known: Mapping[str, Rows], parts: Parts) -> dict[str, Answers]:
+    def gather_known(self, known: Mapping[str, Rows], parts: Parts) -> dict[str, Answers]:
         """Answers for the known cells of each column."""
         found = {column: np.empty(len(rows), dtype=object) for column, rows in known.items()}
         for part in parts:
             # Only queries repeat between columns: any other request names its column.
             shared: dict[Key, Answer] = {}
             for column, cells in part.items():
-                rows, memo = known[column].view(cells), shared if self.view.query_only else {}
+                rows, memo = known[column].view(cells), shared if self.builder.query_only else {}
                 found[column][cells] = np.fromiter(self._answers(column, rows, memo), object)
         return {column: answers.tolist() for column, answers in found.items()}
 
@@ -154,46 +140,57 @@ class InsideSource:
         """Answers for some gaps of one column."""
         return self._answers(column, rows, {})
 
+    def disclose(self, known: Mapping[str, Rows], gaps: Mapping[str, Rows]) -> list[str]:
+        """Lines on what would go to the user's own server."""
+        count, example = 0, None
+        for column, rows in (*gaps.items(), *known.items()) if self.retriever.remote else ():
+            keys = [key for key in dict.fromkeys(self.builder.keys(column, rows)) if key]
+            count += len(keys)
+            if keys and not example:
+                example = self.builder.request(keys[0], column, rows)
+        if not example:
+            return []
+        contents = self.builder.describe(example, [*gaps.values(), *known.values()])
+        return [f"{_title(self)} gets up to {_queries(count)}.", *contents]
+
     def _answers(self, column: str, rows: Rows, answers: dict[Key, Answer]) -> Answers:
-        keys = list(self.view.keys(column, rows))
+        keys = list(self.builder.keys(column, rows))
         new = [key for key in dict.fromkeys(keys) if key and key not in answers]
         for start in track(range(0, len(new), BATCH), f"Asking {self.name} about {column}"):
             batch = new[start : start + BATCH]
-            requests = [self.view.request(key, column, rows) for key in batch]
+            requests = [self.builder.request(key, column, rows) for key in batch]
             answers.update(zip(batch, ask(self.name, self.retriever, requests), strict=True))
         return [answers.get(key, ()) for key in keys]
 
 
+@dataclass
 class OutsideSource:
     """Someone else's service: capped, cached, retried, and asked from several threads."""
 
-    def __init__(
-        self, name: str, retriever: Retriever, plan: QueryPlan, settings: Settings
-    ) -> None:
-        self.name = name
-        self.retriever = retriever
-        self.view = View.of(retriever, plan)
-        self.cap = Cap(settings.retrieval.max_queries)
-        self._settings = settings
+    name: str
+    retriever: Retriever
+    builder: RequestBuilder
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        self._cap = Cap(self.settings.retrieval.max_queries)
         self._answers: dict[Key, Answer] = {(): ()}
-        if retriever.query_only and not plan.outside.columns:
+        plan = self.builder.plan
+        if self.retriever.query_only and not plan.outside.columns:
             personal = f" These look personal: {', '.join(plan.personal)}." if plan.personal else ""
             raise PrpmiError(
-                f"No column names the rows well enough to search {name} for them.{personal} "
+                f"No column names the rows well enough to search {self.name} for them.{personal} "
                 "Name the columns to send with --set retrieval.columns=A,B."
             )
 
-    @cached_property
-    def replies(self) -> Replies:
-        """The disk cache."""
-        return Replies(self.name, self.retriever, self._settings)
-
-    def teach(self, known: Mapping[str, Rows], parts: Parts) -> dict[str, Answers]:
+    def gather_known(self, known: Mapping[str, Rows], parts: Parts) -> dict[str, Answers]:
         """Answers for the reserved sample of each column's known cells."""
-        keys = self.cap.reserve({name: self.view.keys(name, rows) for name, rows in known.items()})
+        keys = self._cap.reserve(
+            {name: self.builder.keys(name, rows) for name, rows in known.items()}
+        )
         for part in parts:
             due = {n: [keys[n][i] for i in cells if i < len(keys[n])] for n, cells in part.items()}
-            self._fetch(self.requests(due, known))
+            self._fetch(self._requests(due, known))
         return {
             column: [self._answers[key] for key in asked]
             + [None] * (len(known[column]) - len(asked))
@@ -202,29 +199,66 @@ class OutsideSource:
 
     def gather(self, column: str, rows: Rows) -> Answers:
         """Answers for as many gaps as the cap allows."""
-        keys = self.cap.spend(self.view.keys(column, rows))
-        self._fetch(self.requests({column: keys}, {column: rows}))
+        keys = self._cap.spend(self.builder.keys(column, rows))
+        self._fetch(self._requests({column: keys}, {column: rows}))
         return [None if key is None else self._answers[key] for key in keys]
 
-    def requests(
+    def disclose(self, known: Mapping[str, Rows], gaps: Mapping[str, Rows]) -> list[str]:
+        """Lines on what would be sent, found by rehearsing the run against a copy of the cap."""
+        cap, builder = deepcopy(self._cap), self.builder
+        reserved = cap.reserve({name: builder.keys(name, rows) for name, rows in known.items()})
+        spent = {name: cap.spend(builder.keys(name, rows)) for name, rows in gaps.items()}
+        requests = self._requests(spent, gaps) | self._requests(reserved, known)
+        cache = self._cache()
+        new = [request for request in requests.values() if cache.get(request) is None]
+        if not new:
+            return []
+        cached = len(requests) - len(new)
+        missing, labeled = (sum(map(bool, chain(*keys.values()))) for keys in (spent, reserved))
+        lines = [
+            f"{_title(self)} gets {_queries(len(new))}"
+            + (f", besides {cached:,} in the cache." if cached else "."),
+            f"  Cells looked up: {missing:,} missing, and {labeled:,} known to learn from",
+            *builder.describe(new[0], [*gaps.values(), *known.values()]),
+        ]
+        if withheld := [name for name in builder.plan.personal if name not in builder.plan.shared]:
+            lines.append(f"  Kept back as personal: {', '.join(withheld)}")
+        if skipped := sum(keys.count(None) for keys in spent.values()):
+            lines.append(f"  Gaps past the cap (retrieval.max_queries={cap.limit}): {skipped:,}")
+        return lines
+
+    def _requests(
         self, keys: Mapping[str, Sequence[Key | None]], rows: Mapping[str, Rows]
     ) -> dict[Key, Request]:
         """The distinct requests among each column's keys that this run has not made yet."""
         return {
-            key: self.view.request(key, column, rows[column])
+            key: self.builder.request(key, column, rows[column])
             for column in keys
             for key in dict.fromkeys(keys[column])
             if key is not None and key not in self._answers
         }
 
+    def _cache(self) -> ReplyCache:
+        """The cache under the retriever's present identity, which a fit may change."""
+        with blaming(self.name):
+            own = self.retriever.cache_key()
+        identity = own or identity_of(self.retriever, self.settings.plugin_settings.get(self.name))
+        return ReplyCache(self._disk, [self.name, identity], self.retriever.query_only)
+
+    @cached_property
+    def _disk(self) -> DiskCache | None:
+        days = self.settings.retrieval.cache_days
+        return DiskCache("replies", days) if days else None
+
     def _fetch(self, requests: Mapping[Key, Request]) -> None:
-        self.replies.identify()
-        cached = {key: self.replies.get(request) for key, request in requests.items()}
+        cache = self._cache()
+        cached = {key: cache.get(request) for key, request in requests.items()}
         self._answers |= {key: answer for key, answer in cached.items() if answer is not None}
         if new := [key for key, answer in cached.items() if answer is None]:
-            self._answers.update(zip(new, self._send([requests[key] for key in new]), strict=True))
+            answers = self._send([requests[key] for key in new], cache)
+            self._answers.update(zip(new, answers, strict=True))
 
-    def _send(self, requests: Sequence[Request]) -> list[Answer]:
+    def _send(self, requests: Sequence[Request], cache: ReplyCache) -> list[Answer]:
         """Stop at the first fault, but let the queries in flight finish and be cached."""
         stop = threading.Event()
         faults: list[PrpmiError] = []
@@ -234,13 +268,13 @@ class OutsideSource:
                 return ()
             try:
                 [found] = retried(partial(ask, self.name, self.retriever, [request]), stop)
-                return self.replies.put(request, found)
+                return cache.put(request, found)
             except PrpmiError as fault:
                 faults.append(fault)
                 stop.set()
                 return ()
 
-        threads = max(1, min(self.retriever.concurrency, self._settings.retrieval.concurrency))
+        threads = max(1, min(self.retriever.concurrency, self.settings.retrieval.concurrency))
         with ThreadPoolExecutor(threads, thread_name_prefix=self.name) as pool:
             try:
                 futures = [pool.submit(answer, request) for request in requests]
@@ -249,5 +283,17 @@ class OutsideSource:
                 stop.set()
         if faults:
             kept = "\nThe replies so far are cached: running again sends only the rest."
-            raise PrpmiError(f"{faults[0]}{kept if self._settings.retrieval.cache_days else ''}")
+            raise PrpmiError(f"{faults[0]}{kept if self.settings.retrieval.cache_days else ''}")
         return answers
+
+
+Source = InsideSource | OutsideSource
+
+
+def _title(source: Source) -> str:
+    address = source.retriever.address
+    return f"{source.name} ({redact(address)})" if address else source.name
+
+
+def _queries(count: int) -> str:
+    return "1 query" if count == 1 else f"{count:,} queries"

@@ -72,12 +72,11 @@ class DiskCache:
             return None
 
     def put(self, key: str, data: Any) -> None:
-        """Store `data` under `key`."""
         with atomic_path(self._path(key)) as draft:
             draft.write_bytes(orjson.dumps(data))
 
     def _delete_expired(self) -> None:
-        """Each user leaves a note of its `days`, so that a hasty one deletes no one's replies."""
+        """Each user leaves a note of its `days`, and the longest recent one decides."""
         wanted = [0.0]
         for note in self._folder.glob("*.days"):
             with suppress(OSError, ValueError):

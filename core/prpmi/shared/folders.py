@@ -7,6 +7,9 @@ from pathlib import Path
 
 _HIDDEN = (".", "~$")
 """The second marks the lock file of an open Office document."""
+CELLS_FOLDER = "_cells"
+"""Where a filled folder keeps its cells files."""
+_MARKS = frozenset({"filled", "cells", "suspects", "reviewed"})
 
 
 def visible_files(root: Path) -> Iterator[Path]:
@@ -20,11 +23,6 @@ def visible_files(root: Path) -> Iterator[Path]:
 def _warn(error: OSError) -> None:
     message = "Cannot list %s: %s. It is left out."
     logging.getLogger(__name__).warning(message, error.filename, error.strerror)
-
-
-CELLS_FOLDER = "_cells"
-"""Where a filled folder keeps its cells files."""
-_MARKS = frozenset({"filled", "cells", "suspects", "reviewed"})
 
 
 def is_own_output(table: Path) -> bool:

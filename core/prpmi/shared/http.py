@@ -65,7 +65,7 @@ class Reply:
 
 
 def check_status(reply: Reply) -> None:
-    """Pass a success, retry a status that may pass, and stop on any other."""
+    """Pass a success, retry a transient status, and stop on any other."""
     if reply.status in ATTEMPTS_BY_STATUS:
         raise reply.try_again()
     if 300 <= reply.status < 400:
@@ -107,7 +107,7 @@ class Service:
         self._max_bytes = max_bytes
 
     def request(self, method: str, url: str, **options: Any) -> Reply:
-        """Like `send`, and tries again after a fault that may pass."""
+        """Like `send`, and tries again after a transient fault."""
         return retried(partial(self.send, method, url, **options))
 
     def send(

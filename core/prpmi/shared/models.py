@@ -13,16 +13,18 @@ from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.progress import track
 
+T = TypeVar("T")
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+CPU_BATCH = 32
+GPU_BATCH = 256
+
 
 def torch_device(name: str = "auto") -> str:
     """Check a device name, turning "auto" into CUDA or MPS where present, else the CPU."""
     import torch
 
-    present = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
+    cuda, mps = torch.cuda.is_available(), torch.backends.mps.is_available()
+    present = {"cuda": cuda, "mps": mps, "cpu": True}
     if name == "auto":
         return next(kind for kind, there in present.items() if there)
     kind, _, number = name.partition(":")
@@ -40,9 +42,6 @@ def has_fast_bfloat16(device: str) -> bool:
     if device.startswith("cuda"):
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-T = TypeVar("T")
 
 
 def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
@@ -89,17 +88,10 @@ def revision_of(name: str, revision: str | None = None) -> str | None:
     """The commit of a model that has been loaded by name. A local folder has none."""
     from huggingface_hub import try_to_load_from_cache
 
-    found = (
-        None
-        if Path(name).is_dir()
-        else try_to_load_from_cache(name, "config.json", revision=revision)
-    )
+    if Path(name).is_dir():
+        return None
+    found = try_to_load_from_cache(name, "config.json", revision=revision)
     return Path(found).parent.name if isinstance(found, str) else None
-
-
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-CPU_BATCH = 32
-GPU_BATCH = 256
 
 
 class SentenceEncoder:

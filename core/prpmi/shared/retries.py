@@ -1,6 +1,5 @@
-"""Try again after a fault that may pass, waiting as long as the service asks."""
+"""Try again after a transient fault, waiting as long as the service asks."""
 
-import itertools
 import random
 import threading
 import time
@@ -18,11 +17,11 @@ FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 120.0
 CONNECTION_ATTEMPTS = 3
 ATTEMPTS_BY_STATUS = {408: 3, 429: 8, 500: 4, 502: 5, 503: 5, 504: 4}
-"""The HTTP statuses that may pass. Eight attempts outlast a limit that is counted by the minute."""
+"""The transient HTTP statuses. Eight attempts outlast a limit that is counted by the minute."""
 
 
 class TryAgain(PrpmiError):
-    """A fault that may pass. `wait` is the pause that the service asks for, in seconds."""
+    """A transient fault. `wait` is the pause that the service asks for, in seconds."""
 
     def __init__(self, message: str, wait: float = 0.0, attempts: int = 5) -> None:
         super().__init__(message)
@@ -33,12 +32,12 @@ class TryAgain(PrpmiError):
 def retried(call: Callable[[], T], stop: threading.Event | None = None) -> T:
     """Repeat `call` while it raises `TryAgain`, within limits. Setting `stop` ends a pause."""
     stop = stop or threading.Event()
-    attempts = itertools.count(1)
+    attempt = 0
     while True:
         try:
             return call()
         except TryAgain as fault:
-            attempt = next(attempts)
+            attempt += 1
             if fault.wait > LONGEST_PAUSE:
                 raise PrpmiError(f"{fault} It asks for a pause of {fault.wait:,.0f} s.") from None
             # The jitter keeps threads that failed together from returning together.

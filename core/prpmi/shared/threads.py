@@ -23,7 +23,7 @@ _taken: ContextVar[int] = ContextVar("threads taken from BLAS", default=0)
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS to one thread, and leave the cores to `spread`.
+    """Keep BLAS to one thread, and leave the cores to `parallel_map`.
 
     NumPy and SciPy each bring a pool of threads that spin while they wait. On small matrices, or
     beside other threads, these cost more than they save.
@@ -43,8 +43,8 @@ def one_blas_thread() -> Iterator[None]:
 def parallel_map(job: Callable[[T], R], items: Sequence[T], boosts: bool = False) -> Iterator[R]:
     """Each item's result, in order, from as many threads as BLAS may use (`OMP_NUM_THREADS`).
 
-    It pays for jobs that spend their time in native code. A job's own `spread` runs in turn, and
-    so does LightGBM, which a job may use if it `boosts`.
+    It pays for jobs that spend their time in native code. Inside a job, `parallel_map` uses one
+    thread, and so does LightGBM, which a job may use if `boosts` is set.
     """
     with one_blas_thread() if len(items) > 1 else nullcontext():
         if (threads := min(_taken.get(), len(items), _MOST_THREADS)) < 2:

@@ -1,11 +1,12 @@
 """Average several methods' estimates, with weights that vary from cell to cell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.optimize import fit_map
 from prpmi.types import Estimates
 from prpmi.values.scale import Scale
 
@@ -104,22 +105,6 @@ class Blend:
         discord = (weights * np.abs(matrix.means - means[:, None])).sum(axis=1)
         features = np.column_stack([np.log(guesses), np.log1p(discord / guesses), doubts[:, :-1]])
         return means, weights, features
-
-
-def fit_map(
-    loss: Callable[[Floats], tuple[float, Floats]], prior: Floats, widths: Floats | float
-) -> Floats:
-    """Minimise a negative log-likelihood, given with its gradient, under a normal prior."""
-    from scipy.optimize import minimize
-
-    def posterior(flat: Floats) -> tuple[float, Floats]:
-        shifts = flat.reshape(prior.shape)
-        value, gradient = loss(prior + shifts * widths)
-        return value + float(flat @ flat) / 2, (gradient * widths + shifts).ravel()
-
-    options = {"maxiter": 40, "gtol": 0.02, "ftol": 1e-6}
-    found = minimize(posterior, np.zeros(prior.size), jac=True, method="L-BFGS-B", options=options)
-    return prior + found.x.reshape(prior.shape) * widths
 
 
 def _weights(parameters: Floats, doubts: Floats, present: Bools) -> Floats:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prpmi.shared.arrays import Bools, Floats
-from prpmi.stacking.blend import SMALLEST_ERROR, Blend, EstimateMatrix, fit_map
+from prpmi.shared.optimize import fit_map
+from prpmi.stacking.blend import SMALLEST_ERROR, Blend, EstimateMatrix
 from prpmi.values.scale import CLOSE, Scale
 
 COVERAGE = 0.9

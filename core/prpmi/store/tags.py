@@ -76,9 +76,9 @@ CLASSES = {
     "prpmi.gaps.timeline:Timeline": "profile.timeline:Timeline",
     "prpmi.retrieve.queries:QueryPlan": "retrieve.queries:QueryPlan",
     "prpmi.retrieve.queries:Recipe": "retrieve.queries:Recipe",
-    "prpmi.retrieve.relevance.cheap:WordJudge": "retrieve.relevance.cheap:WordJudge",
+    "prpmi.retrieve.relevance.cheap:WordJudge": "retrieve.relevance.cheap:OverlapClassifier",
     "prpmi.retrieve.relevance.cross_encoder:CrossEncoder": "retrieve.relevance.cross_encoder:CrossEncoder",
-    "prpmi.retrieve.relevance.overlap:Overlap": "retrieve.relevance.overlap:Overlap",
+    "prpmi.retrieve.relevance.overlap:Overlap": "retrieve.relevance.overlap:OverlapFeatures",
     "prpmi.retrieve.relevance.learning:Scorer": "retrieve.relevance.scorer:Scorer",
     "prpmi.propose.language.settings:ModelSettings": "settings:ModelSettings",
     "prpmi.settings:Settings": "settings:Settings",
@@ -107,6 +107,9 @@ CLASSES = {
 """The class behind each tag, as a path inside the package, or the function that upgrades it."""
 
 RENAMED_FIELDS = {
+    "prpmi.retrieve.relevance.learning:Scorer": {"judges": "classifiers"},
+    "prpmi.retrieve.relevance.cheap:WordJudge": {"unsaid": "unstated_weight"},
+    "prpmi.gaps.rules:Rule": {"ground": "kind"},
     "prpmi.propose.language.model:LanguageModel": {"design": "architecture"},
     "prpmi.propose.fields.proposer:Witness": {"reading": "mapping"},
     "prpmi.propose.kernel.proposer:KernelProposer": {"anchors": "support", "tuning": "parameters"},

@@ -10,6 +10,7 @@ from prpmi.shared.arrays import Floats
 from prpmi.values.casing import caseless
 from prpmi.values.dates import YEARS
 from prpmi.values.distinct import sample, tally
+from prpmi.values.names import CODE_NAME, DOTTED_NAME, GROUP_NAME, NUMBER_NAME, ORDER_NAME
 from prpmi.values.text import heading_words
 
 
@@ -47,23 +48,8 @@ _TRUTHS = (
     *({"yes", "no"}, {"y", "n"}, {"ja", "nein"}, {"ja", "nee"}, {"oui", "non"}, {"sí", "no"}),
     *({"si", "no"}, {"sim", "não"}, {"wahr", "falsch"}, {"vrai", "faux"}),
 )
-_CODE_NAME = re.compile(
-    r"\b(zip|zip ?code|post ?code|postal|plz|cep|pin ?code|fips|isbn|ean|upc|gtin|sku|ssn|iban"
-    r"|id|pid|uid|uuid|code|key|(tele)?phone|tele?fono?|tel|fax)( (no|nr|num|number))?( ?\d+)?$"
-    r"|^(id|zip|postal|postleitzahl|code postal|codigo postal)\b|^(mobile|unnamed \d+)$"
-)
-_GROUP_NAME = re.compile(
-    r"(http )?status|type|category|store|shop|branch|department|region|district|zone"
-)
-"""Under these names, single digits may still be grades."""
-_NUMBER_NAME = re.compile(r"\b(no|nr|num|number|nummer|numero|mobile|account)$")
-_ORDER_NAME = re.compile(
-    r"\b(t|time|timestamp|date|epoch|step|period|age|rank"
-    r"|(second|minute|hour|day|week|month|year)s?)\b"
-)
 _WHOLE = re.compile(r"(\+?[0-9][0-9 ]*)(?:\.0+)?")
 _DOTTED = re.compile(r"[0-9]+\.([0-9]{1,4})")
-_DOTTED_NAME = re.compile(r"\b(version|ver|firmware|code|id)( (no|nr|num|number))?$")
 _TOKEN = re.compile(r"\S*[\d@_/]\S*|[A-Z]+|[-+()/.\d ]+")
 
 
@@ -100,7 +86,7 @@ def _are_dotted_codes(title: str, texts: Collection[str]) -> bool:
     parts = [match[1] for text in texts if (match := _DOTTED.fullmatch(text))]
     if 2 * len(parts) <= len(texts):
         return False
-    if _DOTTED_NAME.search(title):
+    if DOTTED_NAME.search(title):
         return True
     if "10" not in parts or any(len(part) > 1 and part[0] == "0" for part in parts):
         return False
@@ -110,17 +96,17 @@ def _are_dotted_codes(title: str, texts: Collection[str]) -> bool:
 
 def _are_whole_codes(title: str, texts: Collection[str]) -> bool:
     digits = [match[1] for text in texts if (match := _WHOLE.fullmatch(text))]
-    ordered = _ORDER_NAME.search(title)
+    ordered = ORDER_NAME.search(title)
     if 2 * len(digits) <= len(texts):
         return False
-    if _CODE_NAME.search(title) and not ordered:
+    if CODE_NAME.search(title) and not ordered:
         return True
     lengths = tally((len(text.replace(" ", "")), 1) for text in digits)
     ((length, count),) = lengths.most_common(1)
-    if length > 1 and _GROUP_NAME.fullmatch(title):
+    if length > 1 and GROUP_NAME.fullmatch(title):
         return True
     even = count >= SHARE * len(digits) and not ordered
-    if even and length > 3 and _NUMBER_NAME.search(title):
+    if even and length > 3 and NUMBER_NAME.search(title):
         return True
     if len(digits) < SHARE * len(texts):
         return False
@@ -135,7 +121,7 @@ def _are_whole_codes(title: str, texts: Collection[str]) -> bool:
 def are_row_numbers(name: str, values: Floats, others: Iterable[Floats]) -> bool:
     """Whether whole numbers only count the rows: a run that none of the `others` follows."""
     known = values[~np.isnan(values)]
-    if len(known) < SERIAL_ROWS or _ORDER_NAME.search(_title(name)):
+    if len(known) < SERIAL_ROWS or ORDER_NAME.search(_title(name)):
         return False
     low, high = known.min(), known.max()
     if low < 0 or (YEARS[0] <= low and high <= YEARS[1]) or len(np.unique(known)) < len(known):

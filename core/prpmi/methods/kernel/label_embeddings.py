@@ -13,7 +13,7 @@ from scipy.special import log_softmax, softmax
 
 from prpmi.methods.kernel.views import EmbeddingView
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
-from prpmi.stacking.blend import fit_map
+from prpmi.shared.optimize import fit_map
 from prpmi.types import (
     Candidates,
     FitResult,
@@ -110,6 +110,6 @@ def _fit_weights(
         gradient = np.tensordot(np.exp(logs), features, 2) - features[right].sum(axis=0)
         return -logs[right].sum(), gradient
 
-    weights = fit_map(loss, model.weights, 1.0)
+    weights = fit_map(loss, model.weights)
     gain = loss(model.weights)[0] - loss(weights)[0] - ((weights - model.weights) ** 2).sum() / 2
     return weights if gain > _LEAST_GAIN * len(cells) else None

@@ -16,7 +16,6 @@ from prpmi.profile.groups import (
     group_numbers,
     in_words,
     is_serial,
-    name_words,
 )
 from prpmi.profile.missingness.rules import Between, Gaps, NoneOf, OneOf, Rule, RuleKind
 from prpmi.profile.schema import Rows
@@ -24,13 +23,14 @@ from prpmi.profile.timeline import Timeline
 from prpmi.shared.arrays import Bools, Ints
 from prpmi.values.column import Column
 from prpmi.values.kinds import Kind
+from prpmi.values.names import MISSINGNESS_WORDS, name_words
 
 MOST_CATEGORIES, MOST_NUMBERS = 20, 8
 """With more values a column names groups, and a group without data is merely unobserved."""
-MOST_GROUPS, FEW_SERVED = 300, 1 / 3
+MOST_GROUPS, FEW_FILLED = 300, 1 / 3
 """Yet a column can exist for a small share of the groups alone, as a state does for countries."""
-LEVEL_CHANCE = 0.01
-"""Each category of a rule must be less likely than this to be empty by accident."""
+LEVEL_P_VALUE = 0.01
+"""The significance level for each category of a rule being empty."""
 EXCEPTION_COST = 4
 """How many gaps a threshold must gain to move past one known cell."""
 LEAST_SHARE = 0.1
@@ -39,6 +39,14 @@ JUST_PAST, FADING = 0.25, 0.15
 """The rows just past a threshold, as a share of those within it, and how much larger their share
 of gaps may be than that of all the rows past it."""
 EDGE_ROWS = 10
+ENOUGH_GAPS = 100
+"""A rule must explain this many gaps, or else as large a share of them as a threshold must."""
+LONG_AGO = 0.2
+"""The share of the rows that must precede a column's first value for time to explain them."""
+FEWEST_PERIODS = 3
+"""A condition that holds in fewer periods of time only dates an outage."""
+NEARLY_AS_GOOD = 0.97
+MOST_RULES = 4
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,10 @@ class Explanation:
 
     condition: OneOf | NoneOf | Between
     words: str
-    plainness: int
+    readability: int
     """The higher, the better it reads: a zero or a short list beats a threshold."""
     choices: int
-    """How many conditions of this form could have been picked."""
+    """How many conditions of this form there are, for the Bonferroni correction."""
 
 
 class Explainer:
@@ -73,22 +81,21 @@ class Explainer:
         self.zeros = np.flatnonzero(self.numbers == 0) if self.numbers is not None else None
 
     def explanations(self, pattern: Pattern) -> Iterator[Explanation]:
-        """Conditions under which hardly any cell is known."""
         if self.zeros is not None and _nearly_all_gaps(pattern, self.zeros):
             yield Explanation(OneOf(self.name, numbers=(0.0,)), "0", 2, 1)
         if self.numbers is None or len(self.firsts) <= MOST_NUMBERS:
             gaps, knowns = self.levels.counts(pattern)
-            served = knowns > EXCEPTIONS * (gaps + knowns)
-            if gaps[~served].any():
-                yield from self._categories(gaps, knowns, served)
-                yield from self._all_but_some(gaps + knowns, served)
+            filled = knowns > EXCEPTIONS * (gaps + knowns)
+            if gaps[~filled].any():
+                yield from self._categories(gaps, knowns, filled)
+                yield from self._all_but_some(gaps + knowns, filled)
         yield from self._threshold(pattern, lowest=True)
         yield from self._threshold(pattern, lowest=False)
 
-    def _categories(self, gaps: Ints, knowns: Ints, served: Bools) -> Iterator[Explanation]:
-        empty = ~served & (gaps > 0)
+    def _categories(self, gaps: Ints, knowns: Ints, filled: Bools) -> Iterator[Explanation]:
+        empty = ~filled & (gaps > 0)
         elsewhere = (gaps[~empty].sum() + 1) / ((gaps + knowns)[~empty].sum() + 2)
-        empty &= gaps * np.log(elsewhere) < np.log(LEVEL_CHANCE)
+        empty &= gaps * np.log(elsewhere) < np.log(LEVEL_P_VALUE)
         if len(self.firsts) > MOST_CATEGORIES or not empty.any():
             return
         examples = self.firsts[empty]
@@ -98,12 +105,12 @@ class Explainer:
         else:
             condition = OneOf(self.name, numbers=tuple(self.numbers[examples].tolist()))
             words = in_words(texts, "or")
-        plainness = 1 if self.numbers is None or len(texts) == 1 else -1
-        yield Explanation(condition, words, plainness, comb(len(self.firsts), len(texts)))
+        readability = 1 if self.numbers is None or len(texts) == 1 else -1
+        yield Explanation(condition, words, readability, comb(len(self.firsts), len(texts)))
 
-    def _all_but_some(self, cells: Ints, served: Bools) -> Iterator[Explanation]:
-        texts, groups = tuple(self.texts[self.firsts[served]]), int(np.count_nonzero(cells))
-        if self.numbers is None and 0 < len(texts) <= min(MOST_CATEGORIES, FEW_SERVED * groups):
+    def _all_but_some(self, cells: Ints, filled: Bools) -> Iterator[Explanation]:
+        texts, groups = tuple(self.texts[self.firsts[filled]]), int(np.count_nonzero(cells))
+        if self.numbers is None and 0 < len(texts) <= min(MOST_CATEGORIES, FEW_FILLED * groups):
             words = f"other than {_quoted(texts)}"
             yield Explanation(NoneOf(self.name, texts), words, 2, comb(groups, len(texts)))
 
@@ -146,55 +153,40 @@ def _nearly_all_gaps(pattern: Pattern, rows: Ints) -> bool:
     return bool(gaps >= FEWEST_ROWS and knowns <= EXCEPTIONS * (gaps + knowns))
 
 
-def can_explain(name: str, rows: Rows) -> bool:
+def _can_explain(name: str, rows: Rows) -> bool:
     """Whether a column says something about a row, rather than just naming it."""
     if name in rows.numbers:
         return not is_serial(name, rows.numbers[name])
     return 1 < len(set(rows.text[name]) - {""}) <= min(MOST_GROUPS, len(rows) // 2)
 
 
-ENOUGH_GAPS = 100
-"""A rule must explain this many gaps, or else as large a share of them as a threshold must."""
-LONG_AGO = 0.2
-"""The share of the rows that must precede a column's first value for time to explain them."""
-FEWEST_SPELLS = 3
-"""A condition that holds in fewer spells of time only dates an outage."""
-NEARLY_AS_GOOD = 0.97
-MOST_RULES = 4
-MISSINGNESS_WORDS = frozenset(
-    {"missing", "miss", "na", "nan", "null", "isna", "isnull", "imputed", "unknown"}
-    | {"censored", "dropout", "nonresponse"}
-)
-"""A flag with such a name records that a value was not observed, not that there is none."""
-
-
 @dataclass(frozen=True)
-class _Places:
+class _SeriesLayout:
     """Where rows lie in their series, if the table has any.
 
     A country or a year without data is a hole in a series, which is there to be filled. So what
-    only sets a few entities or one spell of time apart explains nothing.
+    only sets a few entities or one period apart explains nothing.
     """
 
     entities: Ints
     by_time: Ints | None
 
     @classmethod
-    def of(cls, rows: Rows, timeline: Timeline | None) -> "_Places":
+    def of(cls, rows: Rows, timeline: Timeline | None) -> "_SeriesLayout":
         if timeline is None:
             return cls(group_numbers(rows, ()), None)
         times = timeline.times(rows)
         by_time = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
         return cls(group_numbers(rows, timeline.entity), by_time)
 
-    def are_widespread(self, met: Bools, told: Bools) -> bool:
-        """Whether a condition, which can be `told` in some rows, is `met` far and wide."""
+    def are_widespread(self, met: Bools, decidable: Bools) -> bool:
+        """Whether a condition is `met` in many periods and series, of the `decidable` rows."""
         if self.by_time is None:
             return True
-        in_order = met[self.by_time][told[self.by_time]]
-        spells = np.count_nonzero(np.diff(in_order.astype(int), prepend=0) > 0)
+        in_order = met[self.by_time][decidable[self.by_time]]
+        periods = np.count_nonzero(np.diff(in_order.astype(int), prepend=0) > 0)
         enough = min(FEWEST_ROWS, self.entities.max() + 1)
-        return bool(spells >= FEWEST_SPELLS and len(np.unique(self.entities[met])) >= enough)
+        return bool(periods >= FEWEST_PERIODS and len(np.unique(self.entities[met])) >= enough)
 
 
 def explained_rules(
@@ -204,21 +196,19 @@ def explained_rules(
     targets = [name for name, gap in unexplained.items() if gap.sum() >= FEWEST_ROWS]
     if not targets:
         return
-    places, entity = _Places.of(rows, timeline), timeline.entity if timeline else ()
-    explainers = [
-        Explainer(name, rows) for name in columns if name not in entity and can_explain(name, rows)
-    ]
+    layout, entity = _SeriesLayout.of(rows, timeline), timeline.entity if timeline else ()
+    explainers = [Explainer(n, rows) for n in columns if n not in entity and _can_explain(n, rows)]
     flags = [name for name in columns if not MISSINGNESS_WORDS.isdisjoint(name_words(name))]
     for name in targets:
         gap, known = unexplained[name], rows.known(name)
-        if timeline and (rule := _late_start(name, rows, gap, timeline, places.entities)):
+        if timeline and (rule := _late_start(name, rows, gap, timeline, layout.entities)):
             yield rule
             gap = gap & ~rule.condition.holds(rows, unexplained)
         # For a date, "censored" does mean "never".
-        barred = {name} if columns[name].kind is Kind.DATE else {name, *flags}
-        others = [explainer for explainer in explainers if explainer.name not in barred]
+        excluded = {name} if columns[name].kind is Kind.DATE else {name, *flags}
+        others = [explainer for explainer in explainers if explainer.name not in excluded]
         for _ in range(MOST_RULES if known.any() else 0):
-            if not (rule := _best_rule(name, rows, gap, known, others, places)):
+            if not (rule := _best_rule(name, rows, gap, known, others, layout)):
                 break
             outside = ~rule.condition.holds(rows, unexplained)
             yield rule
@@ -240,20 +230,25 @@ def _late_start(
 
 
 def _best_rule(
-    name: str, rows: Rows, gap: Bools, known: Bools, explainers: list[Explainer], places: _Places
+    name: str,
+    rows: Rows,
+    gap: Bools,
+    known: Bools,
+    explainers: list[Explainer],
+    layout: _SeriesLayout,
 ) -> Rule | None:
     """Of the conditions that explain about the most gaps, the one that a reader would expect."""
     least = max(FEWEST_ROWS, min(LEAST_SHARE * gap.sum(), ENOUGH_GAPS))
     found, pattern = [], Pattern(gap, known)
     for explainer in explainers if gap.sum() >= least else ():
         for explanation in explainer.explanations(pattern):
-            told = explainer.levels.of_row >= 0
-            gaps, cells = int((gap & told).sum()), int(((gap | known) & told).sum())
+            decidable = explainer.levels.of_row >= 0
+            gaps, cells = int((gap & decidable).sum()), int(((gap | known) & decidable).sum())
             met = explanation.condition.holds(rows, {})
             covered, inside = int((gap & met).sum()), int(((gap | known) & met).sum())
             tries = explanation.choices * len(explainers) ** 2
             contrast = gaps - covered <= CONTRAST * (cells - inside)
-            plain = contrast and covered >= least and places.are_widespread(met, told)
+            plain = contrast and covered >= least and layout.are_widespread(met, decidable)
             if plain and beyond_chance(covered, inside, gaps, cells, tries):
                 found.append((explanation, covered, inside - covered))
     if not found:
@@ -265,7 +260,7 @@ def _best_rule(
         key=lambda entry: (
             entry[1] - EXCEPTION_COST * entry[2],
             len(words.intersection(name_words(entry[0].condition.column))),
-            entry[0].plainness,
+            entry[0].readability,
         ),
     )
     always = "nearly always" if exceptions else "always"

@@ -15,7 +15,7 @@ from prpmi.profile.missingness.patterns import (
     trailing_rules,
 )
 from prpmi.profile.missingness.rules import AllEmpty, Gaps, Rule, RuleKind, user_rules
-from prpmi.profile.missingness.topics import optional_reason, sensitive_trait
+from prpmi.profile.missingness.topics import optional_rules, sensitive_rules
 from prpmi.profile.schema import Rows
 from prpmi.profile.timeline import Timeline
 from prpmi.settings import Settings
@@ -35,7 +35,7 @@ class Guards:
         gaps = {**gaps, column: np.ones(len(rows), dtype=bool)}
         rules = [rule for rule in self.rules if rule.column == column and rule.applies(settings)]
         # Rules that --fill cannot lift come first, so that the advice in a reason is true.
-        rules.sort(key=lambda rule: rule.ground.yields_to_fill)
+        rules.sort(key=lambda rule: rule.kind.yields_to_fill)
         for rule in rules[::-1]:
             reasons[rule.condition.holds(rows, gaps)] = f"{rule.reason} ({rule.override} fills it)"
         return reasons
@@ -43,21 +43,17 @@ class Guards:
     def yields_to_evidence(self, column: str) -> bool:
         """Whether outside evidence that states a value may fill the column's guarded gaps."""
         firm = (RuleKind.USER, RuleKind.SENSITIVE)
-        return not any(rule.column == column and rule.ground in firm for rule in self.rules)
+        return not any(rule.column == column and rule.kind in firm for rule in self.rules)
 
     def findings(self, settings: Settings) -> list[str]:
         """A line for each reason in force, with its columns, its count and its override."""
         by_reason = defaultdict(list)
         for rule in self.rules:
-            to_fill = rule.column in (settings.fill or [rule.column])
-            if rule.count and rule.applies(settings) and to_fill:
+            name = rule.column
+            to_fill = name in (settings.fill or [name]) and name not in settings.leave
+            if to_fill and rule.count and rule.applies(settings):
                 by_reason[rule.reason].append(rule)
-        lines = []
-        for reason, rules in by_reason.items():
-            rules = [rule for rule in rules if rule.column not in settings.leave]
-            if rules:
-                lines.append(_finding(reason, rules))
-        return lines
+        return [_finding(reason, rules) for reason, rules in by_reason.items()]
 
 
 def _finding(reason: str, rules: list[Rule]) -> str:
@@ -66,7 +62,7 @@ def _finding(reason: str, rules: list[Rule]) -> str:
     override = overrides.pop() if len(overrides) == 1 else "--fill COL"
     stay, them = ("gap stays", "it") if count == 1 else ("gaps stay", "them")
     names = in_words([rule.column for rule in rules])
-    if rules[0].ground is RuleKind.BLOCK and len(rules) >= FEWEST_COLUMNS:
+    if rules[0].kind is RuleKind.BLOCK and len(rules) >= FEWEST_COLUMNS:
         reason = "these columns are missing as a block"
     return f"{names}: {count:,} {stay} open: {reason} ({override} fills {them})."
 
@@ -94,22 +90,10 @@ def learn_guards(
     adopt(explained_rules(rows, unexplained, columns, timeline))
     adopt(block_rules(gaps, unexplained))
     adopt(either_rules(rows, unexplained))
-    adopt(_sensitive_rules(rows, columns))
-    adopt(_optional_rules(rows, columns))
+    adopt(sensitive_rules(rows))
+    adopt(optional_rules(rows, columns))
     adopt(_mostly_empty_rules(rows, unexplained))
     return Guards(tuple(rules))
-
-
-def _sensitive_rules(rows: Rows, columns: Iterable[str]) -> Iterator[Rule]:
-    for name in columns:
-        if trait := sensitive_trait(name, rows):
-            yield Rule(name, RuleKind.SENSITIVE, AllEmpty(), f"{trait} is not guessed")
-
-
-def _optional_rules(rows: Rows, columns: Mapping[str, Column]) -> Iterator[Rule]:
-    for name, column in columns.items():
-        if reason := optional_reason(column, rows):
-            yield Rule(name, RuleKind.OPTIONAL, AllEmpty(), reason)
 
 
 def _mostly_empty_rules(rows: Rows, unexplained: Gaps) -> Iterator[Rule]:

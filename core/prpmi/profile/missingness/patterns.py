@@ -1,22 +1,15 @@
 """Find columns that go missing together, from some column on, or in turn like debit and credit."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from prpmi.profile.groups import (
-    CONTRAST,
-    EXCEPTIONS,
-    FEWEST_ROWS,
-    beyond_chance,
-    in_words,
-    name_words,
-)
+from prpmi.profile.groups import CONTRAST, EXCEPTIONS, FEWEST_ROWS, beyond_chance, in_words
 from prpmi.profile.missingness.rules import AllEmpty, Gaps, NoneOf, Rule, RuleKind
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Ints
+from prpmi.values.names import COUNTER, name_words
 
 FEWEST_COLUMNS = 3
 """Two columns that lack the same rows are usually one measurement, lost once."""
@@ -26,11 +19,8 @@ MAIN_CAUSE = 0.5
 """The share of a defining column's gaps that must lie in its block."""
 STAYS_EMPTY = 0.8
 """The share of a series' gaps that must run on to its last column."""
-COUNTER = re.compile(
-    r"\d+(st|nd|rd|th)?|\b(first|second|third|fourth|fifth|sixth|jan(uary)?|feb(ruary)?"
-    r"|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)\b"
-)
-"""What tells the columns of a series apart: a number, an ordinal or a month."""
+COVERED = 0.75
+"""The share of a column's gaps in which the other column of a pair must have a value."""
 
 
 def block_rules(gaps: Gaps, unexplained: Gaps) -> Iterator[Rule]:
@@ -94,10 +84,6 @@ def _trails_off(series: Sequence[Bools]) -> bool:
         return False
     both = int((gap & next_gap).sum())
     return beyond_chance(both, int(gap.sum()), int(next_gap.sum()), gap.size, len(series))
-
-
-COVERED = 0.75
-"""The share of a column's gaps in which its partner must have a value."""
 
 
 def either_rules(rows: Rows, unexplained: Gaps) -> Iterator[Rule]:

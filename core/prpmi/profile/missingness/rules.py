@@ -75,7 +75,7 @@ Condition = OneOf | NoneOf | Between | AllEmpty
 
 
 class RuleKind(StrEnum):
-    """What a rule rests on."""
+    """Why a rule keeps gaps open."""
 
     USER = "user"
     SENSITIVE = "sensitive"
@@ -96,7 +96,7 @@ class Rule:
     """Gaps of one column stay open where a condition holds."""
 
     column: str
-    ground: RuleKind
+    kind: RuleKind
     condition: Condition
     reason: str
     """In plain words. It does not name the column, so that columns can share it."""
@@ -105,13 +105,13 @@ class Rule:
 
     def applies(self, settings: Settings) -> bool:
         """Whether no option lifts this rule."""
-        named = self.ground.yields_to_fill and self.column in settings.fill
+        named = self.kind.yields_to_fill and self.column in settings.fill
         return not (settings.every_gap or named)
 
     @property
     def override(self) -> str:
         """The narrowest option that lifts this rule."""
-        return f"--fill {shlex.quote(self.column)}" if self.ground.yields_to_fill else "--every-gap"
+        return f"--fill {shlex.quote(self.column)}" if self.kind.yields_to_fill else "--every-gap"
 
 
 def user_rules(

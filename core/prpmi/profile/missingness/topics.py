@@ -2,68 +2,27 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from prpmi.profile.groups import name_words
+from prpmi.profile.missingness.rules import AllEmpty, Rule, RuleKind
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Texts
 from prpmi.values.column import Column
+from prpmi.values.distinct import tally
 from prpmi.values.kinds import Kind
+from prpmi.values.names import EVENT_NAME, OPTIONAL_NAME, name_words
 from prpmi.values.text import match_key
 
 TICKS = frozenset(
     {"x", "✓", "✔", "☑", "*", "1", "y", "yes", "true", "checked", "selected", "ja", "oui", "si"}
 )
 FEWEST_TICKS = 3
-EXTRAS = re.compile(
-    r"\b(comments?|remarks?|notes|kommentare?|bemerkung(en)?|commentaires?|remarques?"
-    r"|comentarios|observaciones|middle (name|initial)|address line [23])$"
-)
-"""The names of fields that a form does not require."""
-EVENTS = re.compile(
-    r"\b(death|died|deceased|terminat(ed|ion)|cancel(l?ed|lation)|churn(ed)?|deleted|closed"
-    r"|resolved|returned|refunded)\b"
-)
-"""The names of dates that only some rows ever reach."""
-
-
-def optional_reason(column: Column, rows: Rows) -> str | None:
-    """Why a gap is an answer in itself, going by the column's name and values."""
-    known, title = rows.text[column.name][rows.known(column.name)], name_words(column.name)
-    if _are_ticks(known, column.name):
-        return 'the column holds only ticks, so a gap may mean "no"'
-    if len(known) and not column.form and EXTRAS.search(" ".join(title)):
-        return 'such a field is optional, so a gap may mean "none"'
-    if column.kind is Kind.DATE and EVENTS.search(" ".join(title)):
-        return "a gap may mean that this has not happened"
-    return None
-
-
-def _are_ticks(known: Texts, name: str) -> bool:
-    """A form's export may tick an option by repeating its name, which is also the column's."""
-    if len(known) < FEWEST_TICKS or (known != known[0]).any():
-        return False
-    return match_key(known[0].removesuffix(".0")) in TICKS | {match_key(name)}
-
-
 MOST_CODES = 20
 """A column with more distinct numbers is a measurement, such as the time of a race."""
 MOST_VALUES = 100
 MOST_CELLS = 0.6
 """The share of a column's known cells that must use a trait's words."""
-
-
-@dataclass(frozen=True)
-class _Trait:
-    label: str
-    names: str
-    """A pattern for the words of a column's name."""
-    telling: str = "(?!)"
-    """A pattern for values that say what the column is, whatever its name."""
-    common: str = "(?!)"
-    """A pattern for the trait's other values, which have further meanings too."""
-
-
 _DISEASES = (
     r"hiv|hepatitis|tuberculosis|covid|cancer|tumou?r|leukemia|diabet(es|ic)|asthma|copd|epilepsy"
     r"|hypertensi(on|ve)|stroke|heart (attack|failure)|arthritis|dementia|alzheimers?|parkinsons?"
@@ -74,6 +33,40 @@ _MEASURES = (
     r"|volume|dose|duration|age|date|year|cases|deaths|prevalence|incidence"
 )
 """A number under such a name is a measurement or a statistic, whatever else the name holds."""
+
+
+def optional_rules(rows: Rows, columns: Mapping[str, Column]) -> Iterator[Rule]:
+    """A rule for each column whose name and values show that a gap is an answer in itself."""
+    for name, column in columns.items():
+        known, title = rows.text[name][rows.known(name)], " ".join(name_words(name))
+        if _are_ticks(known, name):
+            reason = 'the column holds only ticks, so a gap may mean "no"'
+        elif len(known) and not column.form and OPTIONAL_NAME.search(title):
+            reason = 'such a field is optional, so a gap may mean "none"'
+        elif column.kind is Kind.DATE and EVENT_NAME.search(title):
+            reason = "a gap may mean that this has not happened"
+        else:
+            continue
+        yield Rule(name, RuleKind.OPTIONAL, AllEmpty(), reason)
+
+
+def _are_ticks(known: Texts, name: str) -> bool:
+    """A form's export may tick an option by repeating its name, which is also the column's."""
+    if len(known) < FEWEST_TICKS or (known != known[0]).any():
+        return False
+    return match_key(known[0].removesuffix(".0")) in TICKS | {match_key(name)}
+
+
+@dataclass(frozen=True)
+class _Trait:
+    label: str
+    names: str
+    """A pattern for the words of a column's name."""
+    specific: str = "(?!)"
+    """A pattern for values that say what the column is, whatever its name."""
+    common: str = "(?!)"
+    """A pattern for the trait's other values, which have further meanings too."""
+
 
 TRAITS = (
     _Trait(
@@ -134,23 +127,21 @@ TRAITS = (
 )
 
 
-def sensitive_trait(name: str, rows: Rows) -> str | None:
-    """The protected trait that a column holds, going by its name or its values."""
-    counts = Counter(rows.text[name])
-    del counts[""]
-    spelt = " ".join(name_words(name))
-    if name in rows.numbers and (len(counts) > MOST_CODES or _has(_MEASURES, spelt)):
-        return None
-    values = Counter[str]()
-    for text, count in counts.items() if len(counts) <= MOST_VALUES else ():
-        values[match_key(text)] += count
-    return next((t.label for t in TRAITS if _has(t.names, spelt) or _fits(t, values)), None)
+def sensitive_rules(rows: Rows) -> Iterator[Rule]:
+    """A rule for each column that holds a protected trait, going by its name or its values."""
+    for name, cells in rows.text.items():
+        counts, title = Counter(filter(None, cells)), " ".join(name_words(name))
+        if name in rows.numbers and (len(counts) > MOST_CODES or _has(_MEASURES, title)):
+            continue
+        values = tally((match_key(v), n) for v, n in counts.items() if len(counts) <= MOST_VALUES)
+        if trait := next((t for t in TRAITS if _has(t.names, title) or _fits(t, values)), None):
+            yield Rule(name, RuleKind.SENSITIVE, AllEmpty(), f"{trait.label} is not guessed")
 
 
 def _fits(trait: _Trait, values: Counter[str]) -> bool:
-    if not any(_has(trait.telling, value) for value in values):
+    if not any(_has(trait.specific, value) for value in values):
         return False
-    counts = [n for value, n in values.items() if _has(f"{trait.telling}|{trait.common}", value)]
+    counts = [n for value, n in values.items() if _has(f"{trait.specific}|{trait.common}", value)]
     return len(counts) > 1 and sum(counts) >= MOST_CELLS * values.total()
 
 

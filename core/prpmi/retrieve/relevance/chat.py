@@ -11,7 +11,7 @@ from prpmi.plugins.protocols import Field
 from prpmi.retrieve.completions import ChatModel
 from prpmi.retrieve.personal import is_personal, scrub
 from prpmi.retrieve.queries import SAMPLE_ROWS
-from prpmi.retrieve.relevance.overlap import Pair
+from prpmi.retrieve.relevance.passages import Pair
 from prpmi.settings import HIGHEST, LOWEST, Settings
 from prpmi.shared.keys import redact
 from prpmi.shared.options import Options
@@ -92,8 +92,8 @@ def score_passages(
             continue
         lines = map(clean_passage, (pair.passage.title, pair.passage.text))
         passage = "\n".join(lines).strip()[:PASSAGE_CHARACTERS]
-        sample = {"column": column, "row": dict(row[:ROW_CELLS]), "passage": passage}
-        if answer := model.ask(_SCORING, sample, _Score):
+        question = {"column": column, "row": dict(row[:ROW_CELLS]), "passage": passage}
+        if answer := model.ask(_SCORING, question, _Score):
             scored.append((pair, answer.score))
         elif (failures := failures + 1) >= max(MAX_FAILURES, len(scored)):
             raise model.unusable()
@@ -116,7 +116,7 @@ def useful_fields(
         if not (fields := _field_values(known)):
             continue
         answers = known.answers[:SAMPLE_ROWS].tolist()
-        sample = {
+        question = {
             "column": column,
             "values": _samples(answers, _cleaner(column, answers, settings)),
             "fields": {
@@ -124,7 +124,7 @@ def useful_fields(
                 for name, values in fields.items()
             },
         }
-        if not (answer := model.ask(_FILTERING, sample, _Kept)):
+        if not (answer := model.ask(_FILTERING, question, _Kept)):
             raise model.unusable()
         kept[column] = tuple(name for name in fields if name in answer.keep)
     return kept

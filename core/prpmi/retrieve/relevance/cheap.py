@@ -1,6 +1,6 @@
 """A logistic model of relevance on some twenty features: too small to remember its examples.
 
-A passage is relevant if it is about the row and tells the column's value. The two chances are
+A passage is relevant if it is about the row and tells the column's value. The two probabilities are
 modelled apart, so that a long page on the right topic cannot pass for the row's own.
 """
 
@@ -8,69 +8,66 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
-from prpmi.retrieve.relevance.features import ABOUT, TELLS
-from prpmi.retrieve.relevance.overlap import Overlap, Pair
+from prpmi.retrieve.relevance.overlap import ABOUT, TELLS, OverlapFeatures
+from prpmi.retrieve.relevance.passages import Pair
 from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.optimize import fit_map
 
-PULL = 1.0
-"""How strongly the weights are drawn to their starting values."""
 LEEWAY = 1.4
-"""The factor by which known cells may favour a passage more than at the start."""
-UNSAID = 0.35
-"""What a passage about the row is worth without the answer in so many words: it may imply it."""
+"""The factor by which known cells may raise a weight above its prior."""
+UNSTATED_WEIGHT = 0.35
+"""The relevance of a passage that is about the row but states no answer: it may imply one."""
 _TINY = 1e-9
-
-Bounds = list[tuple[float | None, float | None]]
 
 
 @dataclass(frozen=True)
-class WordJudge:
-    """Judges a passage by the words that it shares with the row."""
+class OverlapClassifier:
+    """Scores a passage by the words that it shares with the row."""
 
-    overlap: Overlap
+    overlap: OverlapFeatures
     weights: Floats
-    unsaid: float
+    unstated_weight: float
 
     @classmethod
-    def untaught(cls) -> "WordJudge":
-        """A judge with the starting weights, for a column whose known cells had no passages."""
-        overlap = Overlap.learn(())
-        return cls(overlap, overlap.start, UNSAID)
+    def untrained(cls) -> "OverlapClassifier":
+        """With the prior weights, for a column whose known cells had no passages."""
+        overlap = OverlapFeatures.fit(())
+        return cls(overlap, overlap.prior, UNSTATED_WEIGHT)
 
     @classmethod
-    def from_labels(cls, pairs: Sequence[Pair], relevant: Floats) -> "WordJudge":
+    def from_labels(cls, pairs: Sequence[Pair], relevant: Floats) -> "OverlapClassifier":
         """Learn from labels between 0 and 1."""
-        overlap = Overlap.learn(pairs)
-        features, never = overlap.features(pairs), np.zeros(len(pairs))
-        weights = _fit(overlap.start, features, relevant, never, None)
+        overlap = OverlapFeatures.fit(pairs)
+        weights = _fit(overlap.prior, overlap.features(pairs), relevant, np.zeros(len(pairs)))
         return cls(overlap, weights, 0.0)
 
     @classmethod
-    def from_answers(cls, pairs: Sequence[Pair], holds: Bools, by_chance: Floats) -> "WordJudge":
-        """Learn from which passages hold their row's answer, as any passage may `by_chance`.
+    def from_answers(
+        cls, pairs: Sequence[Pair], has_answer: Bools, base_rates: Floats
+    ) -> "OverlapClassifier":
+        """Learn from which passages hold their row's answer, as any does at its base rate.
 
-        Where passages never state answers, the signs of being about the row keep their weights.
+        Where passages never state answers, the `ABOUT` features keep their prior weights.
         """
-        overlap = Overlap.learn(pairs)
-        features, seen = overlap.features(pairs), holds.astype(float)
-        weights = _fit(overlap.start, features, seen, by_chance, _bounds(overlap))
-        return cls(overlap, weights, UNSAID)
+        overlap = OverlapFeatures.fit(pairs)
+        features, seen = overlap.features(pairs), has_answer.astype(float)
+        weights = _fit(overlap.prior, features, seen, base_rates, _bounds(overlap))
+        return cls(overlap, weights, UNSTATED_WEIGHT)
 
-    def chances(self, pairs: Sequence[Pair]) -> Floats:
+    def predict_proba(self, pairs: Sequence[Pair]) -> Floats:
         """How relevant each passage is, from 0 to 1."""
         about, tells = _factors(self.weights, self.overlap.features(pairs))
-        return about * (self.unsaid + (1 - self.unsaid) * tells)
+        return about * (self.unstated_weight + (1 - self.unstated_weight) * tells)
 
-    def hindsight(self, pairs: Sequence[Pair], holds: Bools, by_chance: Floats) -> Floats:
-        """How relevant each passage is, given whether it holds the answer: labels to teach with."""
+    def posterior(self, pairs: Sequence[Pair], has_answer: Bools, base_rates: Floats) -> Floats:
+        """Each passage's relevance given whether it holds the answer, to use as a label."""
         about, tells = _factors(self.weights, self.overlap.features(pairs))
-        telling = about * tells * holds
-        unstated = np.where(holds, by_chance, 1 - by_chance)
-        worth = telling + self.unsaid * about * (1 - tells) * unstated
-        return worth / (telling + (1 - about * tells) * unstated + _TINY)
+        telling = about * tells * has_answer
+        unstated = np.where(has_answer, base_rates, 1 - base_rates)
+        relevant = telling + self.unstated_weight * about * (1 - tells) * unstated
+        return relevant / (telling + (1 - about * tells) * unstated + _TINY)
 
 
 def _factors(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
@@ -79,36 +76,33 @@ def _factors(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit(
-    start: Floats, features: Floats, seen: Floats, by_chance: Floats, bounds: Bounds | None
+    prior: Floats, features: Floats, seen: Floats, base_rates: Floats, bounds: Floats | None = None
 ) -> Floats:
-    """The weights under which `seen` is likeliest, near those at the `start`."""
-    about_features, tells_features = np.hsplit(features, [-len(TELLS)])
+    """The most probable weights, where a passage is `seen` if it is relevant or by chance."""
+    of_about, of_tells = np.hsplit(features, [-len(TELLS)])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         about, tells = _factors(weights, features)
-        earned = (1 - by_chance) * about * tells
-        expected = np.clip(by_chance + earned, _TINY, 1 - _TINY)
-        misfit = -(seen @ np.log(expected) + (1 - seen) @ np.log1p(-expected))
-        slope = (expected - seen) / (expected * (1 - expected)) * earned
-        slopes = np.append(
-            slope * (1 - about) @ about_features, slope * (1 - tells) @ tells_features
-        )
-        drift = weights - start
-        return float(misfit + PULL * (drift @ drift) / 2), slopes + PULL * drift
+        explained = (1 - base_rates) * about * tells
+        expected = np.clip(base_rates + explained, _TINY, 1 - _TINY)
+        log_loss = -float(seen @ np.log(expected) + (1 - seen) @ np.log1p(-expected))
+        errors = (expected - seen) / (expected * (1 - expected)) * explained
+        return log_loss, np.append(errors * (1 - about) @ of_about, errors * (1 - tells) @ of_tells)
 
-    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return fit_map(loss, prior, bounds=bounds, rough=False)
 
 
-def _bounds(overlap: Overlap) -> Bounds:
+def _bounds(overlap: OverlapFeatures) -> Floats:
     """Known cells may make the test of being about the row far stricter, but only a little laxer.
 
     That sequels often share a director must not make one's page pass for another's.
     """
-    bias, *signs = ABOUT.values()
-    return [
-        (None, bias / LEEWAY),
-        *((0, w * LEEWAY) if w > 0 else (None, w) for w in signs),
-        (0, 0 if overlap.named > 0.5 else None),  # lacking the name, where most rows find it
-        *((0, None) for _ in overlap.columns[1:]),
-        *((None, None) for _ in TELLS),
+    bias, *weights = ABOUT.values()
+    bounds = [
+        (-np.inf, bias / LEEWAY),
+        *((0, w * LEEWAY) if w > 0 else (-np.inf, w) for w in weights),
+        (0, 0 if overlap.named > 0.5 else np.inf),  # lacking the name, where most rows find it
+        *((0, np.inf) for _ in overlap.columns[1:]),
+        *((-np.inf, np.inf) for _ in TELLS),
     ]
+    return np.array(bounds)

@@ -4,17 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
 from prpmi.plugins.protocols import Evidence, Field, Passage
 from prpmi.retrieve.relevance.chat import score_passages
-from prpmi.retrieve.relevance.cheap import WordJudge
+from prpmi.retrieve.relevance.cheap import OverlapClassifier
 from prpmi.retrieve.relevance.cross_encoder import CrossEncoder
-from prpmi.retrieve.relevance.features import terms
-from prpmi.retrieve.relevance.overlap import Pair, pairs_of
+from prpmi.retrieve.relevance.passages import Pair, pairs_of, terms
 from prpmi.settings import Relevance, Settings, as_relevance, as_share
 from prpmi.shared.arrays import Bools, Floats
 from prpmi.shared.errors import PrpmiError
@@ -24,15 +22,14 @@ from prpmi.values.text import as_line
 
 MAX_PAIRS = 6_000
 """The most passages that one column's scorer learns from."""
-STRANGERS = 100
-"""The passages of other rows that show how often an answer turns up by chance."""
+BASE_RATE_SAMPLE = 100
+"""How many passages show how often an answer turns up by chance."""
 
 
-class Labels(NamedTuple):
-    """Passages, and how relevant each is from 0 to 1."""
-
-    pairs: list[Pair]
-    relevant: Floats
+Labels = tuple[list[Pair], Floats]
+"""Passages, and how relevant each is from 0 to 1."""
+MIN_SHARE_OF_BEST = 1 / 3
+"""A passage that is less likely than this share of the best one would only dilute it."""
 
 
 class _Line(Options):
@@ -45,20 +42,20 @@ class _Line(Options):
     column: str = ""
 
 
-def held_answers(examples: LabeledSamples) -> tuple[list[Pair], Bools, Floats]:
-    """Known cells' passages, whether each holds the answer, and the chance that any would."""
+def _distant_labels(examples: LabeledSamples) -> tuple[list[Pair], Bools, Floats]:
+    """Known cells' passages, whether each holds the answer, and how often any passage does."""
     found = list(islice(pairs_of(examples.samples), MAX_PAIRS))
     lines = [pair.page.line for _, pair in found]
     keys = [as_line(terms(str(examples.answers[cell]))) for cell, _ in found]
-    strangers = lines[:: len(lines) // STRANGERS + 1]
+    others = lines[:: len(lines) // BASE_RATE_SAMPLE + 1]
     # One sighting is no sign of a common answer, as it may be in the row's own passage.
-    seen = {key: max(sum(key in line for line in strangers) - 1, 0.1) for key in set(keys)}
-    holds = np.array([key in line for key, line in zip(keys, lines, strict=True)], bool)
-    by_chance = np.array([seen[key] for key in keys]) / (len(strangers) + 1)
-    return [pair for _, pair in found], holds, by_chance
+    seen = {key: max(sum(key in line for line in others) - 1, 0.1) for key in set(keys)}
+    has_answer = np.array([key in line for key, line in zip(keys, lines, strict=True)], bool)
+    base_rates = np.array([seen[key] for key in keys]) / (len(others) + 1)
+    return [pair for _, pair in found], has_answer, base_rates
 
 
-def file_labels(path: Path, examples: Mapping[str, LabeledSamples]) -> dict[str, Labels]:
+def _file_labels(path: Path, examples: Mapping[str, LabeledSamples]) -> dict[str, Labels]:
     """Each column's labels from a JSON Lines file. A line that names no column serves all."""
     lines = _read_lines(path)
     labels = {}
@@ -71,7 +68,7 @@ def file_labels(path: Path, examples: Mapping[str, LabeledSamples]) -> dict[str,
                 pairs.append(Pair(column, row, Passage(line.text, str(path), line.title)))
                 scores.append(as_share(line.score))
         if pairs:
-            labels[column] = Labels(pairs, np.array(scores))
+            labels[column] = pairs, np.array(scores)
     if not labels:
         raise PrpmiError(
             f"No line of {path} is of use: `row` must hold cells under the table's column names, "
@@ -80,7 +77,7 @@ def file_labels(path: Path, examples: Mapping[str, LabeledSamples]) -> dict[str,
     return labels
 
 
-def chat_labels(examples: Mapping[str, LabeledSamples], settings: Settings) -> dict[str, Labels]:
+def _chat_labels(examples: Mapping[str, LabeledSamples], settings: Settings) -> dict[str, Labels]:
     """Each column's labels from the chat model, with `chat.max_labels` shared out evenly."""
     labels = {}
     budget = settings.chat.max_labels
@@ -90,7 +87,7 @@ def chat_labels(examples: Mapping[str, LabeledSamples], settings: Settings) -> d
         budget -= len(pairs)
         if scored := score_passages(pairs, known, settings):
             shares = np.array([as_share(score) for _, score in scored])
-            labels[column] = Labels([pair for pair, _ in scored], shares)
+            labels[column] = [pair for pair, _ in scored], shares
     return labels
 
 
@@ -110,16 +107,12 @@ def _read_lines(path: Path) -> Sequence[_Line]:
     return lines
 
 
-RIVAL_SHARE = 1 / 3
-"""A passage that is less likely than this share of the best one would only dilute it."""
-
-
 @dataclass(frozen=True)
 class Scorer:
     """Scores passages from 1 to 5."""
 
-    judges: dict[str, WordJudge]
-    """A judge for each column, unless there is a cross-encoder."""
+    classifiers: dict[str, OverlapClassifier]
+    """One for each column, unless there is a cross-encoder."""
     cross_encoder: CrossEncoder | None
     keep: int
     minimum: float
@@ -135,27 +128,29 @@ class Scorer:
             if score >= self.minimum:
                 kept[cell].append(replace(pair.passage, relevance=score))
         evidence: list[tuple[Evidence, ...]] = [
-            (
-                *(item for item in items if isinstance(item, Field)),
-                *self._best(passages),
-            )
+            (*(item for item in items if isinstance(item, Field)), *self._best(passages))
             for items, passages in zip(samples.evidence, kept, strict=True)
         ]
         return replace(samples, evidence=evidence)
 
     def scores(self, column: str, pairs: Sequence[Pair]) -> list[float]:
         """The relevance of each of a column's pairs."""
-        judge = self.cross_encoder or self.judges.get(column) or WordJudge.untaught()
-        return [round(as_relevance(chance), 3) for chance in judge.chances(pairs).tolist()]
+        classifier = (
+            self.cross_encoder or self.classifiers.get(column) or OverlapClassifier.untrained()
+        )
+        return [round(as_relevance(prob), 3) for prob in classifier.predict_proba(pairs).tolist()]
 
     def _best(self, passages: list[Passage]) -> list[Passage]:
         best = sorted(passages, key=lambda passage: -passage.relevance)[: self.keep]
-        least = RIVAL_SHARE * as_share(best[0].relevance) if best else 0
+        least = MIN_SHARE_OF_BEST * as_share(best[0].relevance) if best else 0
         return [passage for passage in best if as_share(passage.relevance) >= least]
 
 
 def fit_scorer(examples: Mapping[str, LabeledSamples], settings: Settings) -> Scorer | None:
-    """Learn a scorer, or return None if no example has a passage."""
+    """Fit a scorer, unless no example has a passage.
+
+    A column without labels from a file or the chat model learns from its known cells.
+    """
     examples = {name: known for name, known in examples.items() if any(pairs_of(known.samples))}
     if not examples:
         return None
@@ -164,29 +159,27 @@ def fit_scorer(examples: Mapping[str, LabeledSamples], settings: Settings) -> Sc
         raise PrpmiError(
             "The fast preset uses no language model: choose another, or relevance.scorer=cheap."
         )
-    given = _given_labels(examples, settings)
+    if options.file:
+        given = _file_labels(options.file, examples)
+    else:
+        given = _chat_labels(examples, settings) if settings.chat.label_passages else {}
     if options.scorer == "cheap":
-        judges = {
-            name: WordJudge.from_labels(*given[name])
+        classifiers = {
+            name: OverlapClassifier.from_labels(*given[name])
             if name in given
-            else WordJudge.from_answers(*held_answers(known))
+            else OverlapClassifier.from_answers(*_distant_labels(known))
             for name, known in examples.items()
         }
-        return Scorer(judges, None, options.keep, options.minimum)
+        return Scorer(classifiers, None, options.keep, options.minimum)
     labels = [given.get(name) or _cell_labels(known) for name, known in examples.items()]
-    pairs = [pair for part in labels for pair in part.pairs]
-    tuned = CrossEncoder.tuned(pairs, np.concatenate([part.relevant for part in labels]), settings)
+    pairs = [pair for some, _ in labels for pair in some]
+    tuned = CrossEncoder.tuned(
+        pairs, np.concatenate([relevant for _, relevant in labels]), settings
+    )
     return Scorer({}, tuned, options.keep, options.minimum)
 
 
-def _given_labels(examples: Mapping[str, LabeledSamples], settings: Settings) -> dict[str, Labels]:
-    """Labels from outside the table. A column without any learns from its known cells."""
-    if settings.relevance.file:
-        return file_labels(settings.relevance.file, examples)
-    return chat_labels(examples, settings) if settings.chat.label_passages else {}
-
-
 def _cell_labels(examples: LabeledSamples) -> Labels:
-    pairs, holds, by_chance = held_answers(examples)
-    judge = WordJudge.from_answers(pairs, holds, by_chance)
-    return Labels(pairs, judge.hindsight(pairs, holds, by_chance))
+    pairs, has_answer, base_rates = _distant_labels(examples)
+    classifier = OverlapClassifier.from_answers(pairs, has_answer, base_rates)
+    return pairs, classifier.posterior(pairs, has_answer, base_rates)
