@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from prpmi.io.delimited import read_delimited
+from prpmi.io.opening import read_tables
 from prpmi.io.streams import UNLIKELY_ENCODINGS
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.passages import cut
@@ -146,8 +146,8 @@ def _json_objects(file: SourceFile) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _table(file: SourceFile) -> Iterator[Document]:
-    names, rows = read_delimited(file.path)
-    records = (dict(zip(names, row, strict=True)) for row in rows)
+    _, cells = next(read_tables(file.path))
+    records = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
     return _records(file, ((f"row {number}", record) for number, record in enumerate(records, 1)))
 
 

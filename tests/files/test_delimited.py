@@ -2,7 +2,6 @@ import gzip
 
 import pytest
 
-from prpmi.io.delimited import read_delimited
 from prpmi.io.table import Fill
 from prpmi.shared.errors import PrpmiError
 
@@ -80,14 +79,14 @@ def test_mess_reads_as_the_clean_file_and_comes_back(files, form):
     ],
 )
 def test_older_encodings_are_read(files, encoding, rows):
-    header, cells = read_delimited(files.save(("a;b\n" + rows).encode(encoding)))
-    assert (header, cells) == (["a", "b"], [line.split(";") for line in rows.splitlines()])
+    cells = files.read(files.save(("a;b\n" + rows).encode(encoding)))
+    assert list(map(";".join, zip(cells["a"], cells["b"], strict=True))) == rows.splitlines()
 
 
 @pytest.mark.parametrize("rows", ["Price (£);Temp °C\n1;2\n", "Tea;12 µg\n" * 30])
 def test_signs_alone_are_read_as_western(files, rows):
     path = files.save(("a;b\n" + rows).encode("cp1252"))
-    assert read_delimited(path)[1][0] == rows.splitlines()[0].split(";")
+    assert [cells[0] for cells in files.read(path).values()] == rows.splitlines()[0].split(";")
 
 
 def test_a_guessed_encoding_is_shown_at_work(files):

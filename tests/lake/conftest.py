@@ -28,6 +28,12 @@ class Lake:
         self.retriever.fit(KnownCells(text, kinds, [target], folds, origin, "cpu", language_models))
         return "\n".join(self.retriever.findings())
 
+    def restore(self, target, table, column, **join):
+        """Take up a lookup as format version 1 stored it."""
+        lookup = {"column": column, "direct": True, "coverage": 1, "inexact": 0, "agreement": 1}
+        self.target, self.retriever = target, LakeRetriever(self.folder)
+        self.retriever.restore({target: [{"join": {"table": table, **join}, **lookup}]}, "cpu")
+
     def ask(self, **row):
         return self.retriever.retrieve_batch([Request(self.target, row, "")])[0]
 

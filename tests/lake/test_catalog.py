@@ -1,13 +1,19 @@
+import io
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from zipfile import ZipFile
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 
 from prpmi import PrpmiError
+from prpmi.profile.schema import infer_schema
+from prpmi.settings import Settings
 from prpmi_plugins.lake.catalog import open_lake
 
 
@@ -22,10 +28,25 @@ def to_duckdb(frame, path):
         database.from_df(frame).to_table("places")
 
 
+def to_strict_workbook(frame, path):
+    plain = io.BytesIO()
+    with pd.ExcelWriter(plain) as book:
+        pd.DataFrame().to_excel(book, sheet_name="blank")
+        pd.DataFrame({"a": range(50), "b": 1}).to_excel(book, sheet_name="larger", index=False)
+        frame.to_excel(book, sheet_name="places", index=False)
+    with ZipFile(plain) as old, ZipFile(path, "w") as new:
+        for name in old.namelist():
+            spaces = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+            new.writestr(name, re.sub(spaces, rb"purl.oclc.org/ooxml/\1", old.read(name)))
+
+
 WRITERS = {
     "t.csv": lambda frame, path: frame.to_csv(path, index=False, sep=";", encoding="utf-16"),
     "t.csv.gz": lambda frame, path: frame.to_csv(path, index=False),
     "t.tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    "t.json": lambda frame, path: frame.to_json(path, orient="records"),
+    "t.jsonl.gz": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "strict.xlsx": to_strict_workbook,
     "t.parquet": lambda frame, path: frame.assign(tags=[[1]] * len(frame)).to_parquet(path),
     "t.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2),
     "t.sqlite": to_sqlite,
@@ -137,8 +158,18 @@ def test_na_is_a_gap_except_among_codes(lake):
     assert columns["rating"].known.tolist() == [True, False, True]
 
 
+def test_numbers_and_gaps_mean_what_they_do_in_the_table(lake):
+    texts = ["(1,200)", "−5", "$3.50", "1 250", "7", "#DIV/0!", "unknown", "–"]
+    lake.add("t.csv", name=list("abcdefgh"), sum=texts)
+    cells = {"sum": np.array(texts, object)}
+    ours = infer_schema(cells, Settings()).parse(cells)[0].numbers["sum"]
+    theirs = open_lake(lake.folder).tables["t.csv"].columns["sum"]
+    np.testing.assert_array_equal(theirs.row_numbers, ours)
+    assert theirs.row_numbers[theirs.known].tolist() == [-1200, -5, 3.5, 1250, 7]
+
+
 def test_a_lake_may_be_one_file(lake):
-    assert list(open_lake(lake.add("t.csv", a=["x", "y"], b=[1, 2])).tables) == ["t.csv"]
+    assert list(open_lake(lake.add("t.txt", a=["x", "y"], b=[1, 2])).tables) == ["t.txt"]
 
 
 def test_a_missing_or_empty_lake_is_an_error(lake):

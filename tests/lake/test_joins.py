@@ -100,11 +100,14 @@ def test_many_partners_share_the_match(lake, coin):
     ]
 
 
-def test_dates_meet_across_formats(lake, coin):
+@pytest.mark.parametrize("layout", ["%m/%d/%Y", "%d %B %Y", "%Y%m%d", "%d-%b-%y"])
+def test_dates_meet_across_formats(lake, coin, layout):
     days, hosts = pd.date_range("2020-01-01", periods=150), coin(150)
-    lake.add("rota.csv", when=days.strftime("%m/%d/%Y"), who=hosts)
+    written = days.strftime(layout).str.replace("March", "März").str.replace("January", "Januar")
+    lake.add("rota.csv", when=written, who=hosts)
     lake.fit("host", kinds={"day": Kind.DATE}, day=days.strftime("%d.%m.%Y"), host=hosts)
     assert lake.values(day="05.01.2020") == [hosts[4]]
+    assert lake.values(day="03.03.2020") == [hosts[62]]
 
 
 def test_the_real_one_among_overlapping_ids_is_found(lake):
@@ -140,16 +143,17 @@ def test_a_second_table_translates_values_that_ours_never_saw(lake, coin):
     )
 
 
-def test_keys_with_no_letters_in_common_match_by_meaning(lake, coin):
-    ours = ["physician", "automobile", "infant", "sofa", "attorney", "ocean", "movie", "bicycle"]
-    theirs = ["doctor", "car", "baby", "couch", "lawyer", "sea", "film", "bike"]
-    codes = coin(8)
-    lake.add("terms.csv", term=theirs, code=codes)
-    assert "No useful" in lake.fit("code", word=ours, code=["", *codes[1:]])
-    assert "by embedding" in lake.fit(
-        "code", language_models=True, word=ours, code=["", *codes[1:]]
-    )
-    assert lake.values(word="physician") == [codes[0]]
+def test_a_saved_lookup_still_matches_by_meaning(lake):
+    lake.add("terms.csv", term=["doctor", "car", "couch"], code=["a1", "b2", "c3"])
+    lake.restore("code", "terms.csv", "code", keys=[["word", "term"]], matching="embedding")
+    assert lake.values(word="physician") == ["a1"]
+
+
+def test_a_saved_lookup_keeps_its_date_format_and_derived_columns(lake):
+    lake.add("t.csv", day=["1 May 2020", "5 Jan 2020"], size=["1 200", "3 400"])
+    keys, formats = [["on", "day (as date)"]], [["on", "%m/%d/%Y"]]
+    lake.restore("size", "t.csv", "size (as number)", keys=keys, date_formats=formats)
+    assert lake.values(on="01/05/2020") == ["3400"]
 
 
 def test_an_empty_column_is_found_by_name_and_kind(lake, coin):

@@ -21,6 +21,7 @@ from prpmi.io.cells import (
     truth_of,
     unfit,
 )
+from prpmi.io.layout import unique_names
 from prpmi.io.table import Chunk, Fill, Patch
 from prpmi.shared.arrays import Texts
 from prpmi.values.kinds import Kind
@@ -46,6 +47,17 @@ def hints_of(columns: Sequence[str], schema: pa.Schema) -> dict[str, Kind]:
 def chunk_of(columns: Sequence[str], table: pa.Table, start: int) -> Chunk:
     cells = zip(columns, table.columns, strict=True)
     return Chunk(start, {name: _texts(column.combine_chunks()) for name, column in cells})
+
+
+def scalar_chunk(table: pa.Table) -> Chunk:
+    """The columns that hold single values, and neither lists nor bytes."""
+    kept = {
+        name: place
+        for place, name in enumerate(unique_names(table.column_names))
+        if not types.is_nested(type_ := table.field(place).type)
+        if "binary" not in str(type_) and not isinstance(type_, pa.BaseExtensionType)
+    }
+    return chunk_of(list(kept), table.select(list(kept.values())), 0)
 
 
 def _is_text(type_: pa.DataType) -> bool:

@@ -18,6 +18,7 @@ from prpmi.io.table import Fill
 from prpmi.shared.arrays import Texts
 from prpmi.shared.errors import PrpmiError
 from prpmi.values.kinds import Kind
+from prpmi.values.numbers import PLAIN_NUMBER
 
 EXACT_WHOLE = 1e16
 """Floats below this are written without an exponent when whole."""
@@ -25,7 +26,6 @@ STORED_TYPES: dict[str, type] = {Kind.NUMBER: float, Kind.INTEGER: int, Kind.DAT
 HABIT_VALUES = 2_000
 TRUTH = {"true": True, "false": False}
 WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")
-PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 COULD_BE_TYPED = re.compile(r"\d|^(?:true|false)$", re.IGNORECASE)
 
 

@@ -131,20 +131,6 @@ def records(file: TextFile, dialect: Dialect) -> Iterator[tuple[str, list[str]]]
         ) from None
 
 
-def read_delimited(path: Path) -> tuple[list[str], list[list[str]]]:
-    """The column names and data rows of a file that fits in memory, all rows of equal length."""
-    file = TextFile.open(path, str(path))
-    # Lists would keep the garbage collector twice as busy.
-    rows = [tuple(cells) for _, cells in records(file, find_dialect(file))]
-    layout = find_layout(lambda: rows, file.name)
-    fields = list(layout.fields.values())
-    return list(layout.fields), [
-        [cells[field] if field < len(cells) else "" for field in fields]
-        for position, cells in enumerate(rows)
-        if layout.is_data(position, cells)
-    ]
-
-
 ASTRAY = "Rows with more cells than the header stay as they are."
 
 

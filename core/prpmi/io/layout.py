@@ -31,6 +31,10 @@ MAX_CELL_CHARACTERS = 1_000_000
 SAMPLE_ROWS = 200
 
 
+class EmptyTableError(PrpmiError):
+    """A file or a sheet holds no value."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where the table lies."""
@@ -114,7 +118,7 @@ def find_layout(
     rest = (row for row in filled() if row.position + 1 >= (header or 0))
     sample = list(islice(rest, SAMPLE_ROWS))
     if not any(row.values for row in sample):
-        raise PrpmiError(f"{source} is empty{f' from row {header} on' if header else ''}.")
+        raise EmptyTableError(f"{source} is empty{f' from row {header} on' if header else ''}.")
     check_columns(max(len(row.cells) for row in sample))
     top, below = (0, min(header, 1)) if header is not None else find_top(sample, find_asides)
     heading = sample[top].cells if below > top else None

@@ -5,12 +5,14 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
+
+from prpmi.values.numbers import is_figure, read_number
 
 MAX_MARGIN_ROWS = 40
 """How many rows above or below the table may hold something else."""
 
-NUMBER = re.compile(r"[-+(]?[$€£]?\s*[.,]?\d[\d\s.,']*(?:[eE][-+]?\d+)?[%)$€£]?")
 DIGITS = re.compile(r"\d+")
 YEAR = re.compile(r"(?:19|20)\d\d")
 FRACTION = re.compile(r"-?\d*[.,]\d+")
@@ -72,7 +74,7 @@ def _is_data(first: Row, rest: list[Row]) -> bool:
     rising = numbers == sorted(set(numbers), key=lambda number: (len(number), number))
     return (
         2 * len(numbers) > len(first.values)
-        and all(map(NUMBER.fullmatch, numbers))
+        and all(map(is_figure, numbers))
         and any(map(FRACTION.fullmatch, numbers))
         and not (rising and len(numbers) > 2)
     )
@@ -84,13 +86,13 @@ def _resembles(first: Row, rest: list[Row]) -> bool:
     numbers = [first.at(field) for field in number_fields(rest)]
     if len(rest) < 3 or any(map(is_label, numbers)):
         return False
-    numbers = list(filter(NUMBER.fullmatch, numbers))
+    numbers = list(filter(is_figure, numbers))
     rising = len(numbers) > 1 and numbers == sorted(set(numbers), key=lambda n: (len(n), n))
     rising &= len(numbers) > 2 or not any(map(FRACTION.fullmatch, numbers))
     votes = 0
     for field in range(len(first.cells)):
         text, column = first.at(field), [row.at(field) for row in rest if row.at(field)]
-        if NUMBER.fullmatch(text) and (rising or YEAR.fullmatch(text)):
+        if is_figure(text) and (rising or YEAR.fullmatch(text)):
             continue
         patterns = Counter(DIGITS.sub("0", cell) for cell in column)
         alike = DIGITS.search(text) and 2 * patterns[DIGITS.sub("0", text)] > len(column)
@@ -125,7 +127,7 @@ def _outranks(rows: list[Row], candidate: int, top: int) -> bool:
         return True
     set_apart = row.position > rows[candidate - 1].position + 1
     far_fuller = len(row.values) >= 2 * len(above.values)
-    if any(map(NUMBER.fullmatch, row.values)) or _recurs(row, below):
+    if any(map(is_figure, row.values)) or _recurs(row, below):
         return set_apart and far_fuller
     if over_numbers := [row.at(field) for field in number_fields(below)]:
         return all(map(is_label, over_numbers))
@@ -145,12 +147,12 @@ def number_fields(rows: list[Row]) -> list[int]:
     for row in rows[:MAX_MARGIN_ROWS]:
         for field, cell in enumerate(row.cells):
             if not NO_NAME.fullmatch(cell):
-                (numbers if NUMBER.fullmatch(cell.strip()) else words)[field] += 1
+                (numbers if is_figure(cell.strip()) else words)[field] += 1
     return sorted(field for field, count in numbers.items() if count > 4 * words[field])
 
 
 def is_label(text: str) -> bool:
-    return text in ("%", "$", "€", "£") or not (NO_NAME.fullmatch(text) or NUMBER.search(text[:1]))
+    return text in ("%", "$", "€", "£") or not (NO_NAME.fullmatch(text) or text[:1].isdecimal())
 
 
 def _holds_units(rows: list[Row]) -> bool:
@@ -172,7 +174,7 @@ def is_subtotal(row: Row, previous: Row) -> bool:
     return (
         label.endswith(SUBTOTAL)
         and label == previous.at(row.cells.index(label)) + SUBTOTAL
-        and all(map(NUMBER.fullmatch, row.values[1:]))
+        and all(map(is_figure, row.values[1:]))
     )
 
 
@@ -181,7 +183,7 @@ def find_footer(rows: list[Row], columns: int) -> list[Row]:
     start = len(rows)
     for at in range(len(rows) - 1, 0, -1):
         first, *others = rows[at].values or [""]
-        is_total = TOTAL.fullmatch(first) and columns > 1 and all(map(NUMBER.fullmatch, others))
+        is_total = TOTAL.fullmatch(first) and columns > 1 and all(map(is_figure, others))
         is_lone = not others and columns > 1
         set_apart = rows[at].position > rows[at - 1].position + 1
         is_remark = set_apart and ((is_lone and " " in first) or _is_caption(rows[at], rows[:at]))
@@ -345,7 +347,7 @@ class Asides:
         """Whether words stand under numbers, or numbers under words."""
         numbers = number_fields(list(above))
         return any(header.at(field) for field in numbers) or any(
-            NUMBER.fullmatch(first.at(field)) and not any(NUMBER.match(r.at(field)) for r in above)
+            is_figure(first.at(field)) and not any(DIGITS.search(r.at(field)[:2]) for r in above)
             for field in range(len(first.cells))
         )
 
@@ -353,21 +355,23 @@ class Asides:
         """Whether a row of figures, with at most a word such as "Total", sums `others` up."""
         if len(self._words) > 1 and row.at(self._words[-1]) and row.at(self._words[-2]):
             return False
-        labels = [value for value in row.values if not NUMBER.fullmatch(value)]
-        if len(labels) > 1 or (labels and not SUM_LABEL.search(labels[0]) and not _total(labels)):
+        labels = filterfalse(is_figure, row.values)
+        label = next(labels, "")
+        if (label and not SUM_LABEL.search(label) and not TOTAL.fullmatch(label)) or any(labels):
             return False
-        figures = [field for field in self._numbers if NUMBER.fullmatch(row.at(field))]
-        if not figures or not (labels or self._words or grand):
+        if not (label or self._words or grand):
             return False
-        if _total(labels) and len(self._words) > 1 and not self._is_category(labels[0]):
+        if not (figures := [field for field in self._numbers if is_figure(row.at(field))]):
+            return False
+        if TOTAL.fullmatch(label) and len(self._words) > 1 and not self._is_category(label):
             return True
         if not grand and len(self._section) > LONGEST_SECTION:
             return False
         matches = _matches(row, figures, others)
         if 2 * len(matches) < len(figures) or 2 * len(figures) < len(self._numbers) - 1:
             return False
-        if labels:
-            return not self._is_category(labels[0])
+        if label:
+            return not self._is_category(label)
         exact = [terms for terms, is_exact in matches if is_exact]
         several = len(matches) == len(figures) > 1 and min(matches)[0] > 2
         return max(exact, default=0) >= MANY_ADDENDS or (several and (grand or len(exact) > 1))
@@ -383,14 +387,10 @@ class Asides:
         """Whether some figure of a row exceeds those of the other rows that were sampled."""
         others = [r for r in self._sample if r.position not in (row.position, *self.found)]
         return any(
-            abs(_value(row.at(field))) > max(filter(math.isfinite, sizes), default=math.inf)
+            abs(read_number(row.at(field))) > max(filter(math.isfinite, sizes), default=math.inf)
             for field in self._numbers
-            if (sizes := [abs(_value(other.at(field))) for other in others[:MAX_MARGIN_ROWS]])
+            if (sizes := [abs(read_number(other.at(field))) for other in others[:MAX_MARGIN_ROWS]])
         )
-
-
-def _total(labels: list[str]) -> bool:
-    return bool(labels and TOTAL.fullmatch(labels[0]))
 
 
 def _is_word_among_codes(text: str, peers: list[str]) -> bool:
@@ -399,7 +399,7 @@ def _is_word_among_codes(text: str, peers: list[str]) -> bool:
         return False
     if not all(shape(p)[0] and len(p.split()) < 4 for p in peers):
         return False
-    return not shape(text)[0] or (" " in text and all(map(NUMBER.fullmatch, peers)))
+    return not shape(text)[0] or (" " in text and all(map(is_figure, peers)))
 
 
 def _is_prose(text: str, peers: list[str]) -> bool:
@@ -416,10 +416,10 @@ def _matches(total: Row, fields: list[int], rows: Iterable[Row]) -> list[tuple[i
     columns = {field: list[float]() for field in fields}
     for row in rows:
         for field, values in columns.items():
-            values.append(_value(row.at(field)))
+            values.append(read_number(row.at(field)))
     matches = []
     for field, values in columns.items():
-        terms, claimed = [v for v in values if v and math.isfinite(v)], _value(total.at(field))
+        terms, claimed = [v for v in values if v and math.isfinite(v)], read_number(total.at(field))
         if len(terms) < 2 or claimed in terms:
             continue
         excess, lost = claimed - math.fsum(terms), sum(map(math.isnan, values))
@@ -429,14 +429,3 @@ def _matches(total: Row, fields: list[int], rows: Iterable[Row]) -> list[tuple[i
         if exact or (min(terms) > 0 and 0 < excess <= lost * max(terms) and 4 * lost <= len(terms)):
             matches.append((len(terms), exact))
     return matches
-
-
-def _value(text: str) -> float:
-    if not NUMBER.fullmatch(text):
-        return math.nan
-    if re.search(r",(\d\d?|\d{4,})\D*$", text):
-        text = text.replace(".", "").replace(",", ".")
-    try:
-        return float(re.sub(r"[^-\d.]", "", text.replace("(", "-")))
-    except ValueError:
-        return math.nan

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from prpmi.io.databases import DATABASE_SUFFIXES, database_tables
 from prpmi.io.delimited import DelimitedFile
 from prpmi.io.json_file import JsonFile
 from prpmi.io.streams import BOM, STANDARD, TextFile, is_stream, name_of, rereadable
 from prpmi.io.table import SUFFIXES, UNSUPPORTED_SUFFIXES, TableFile, split_name
 from prpmi.settings import FileSettings, Format
+from prpmi.shared.arrays import Texts
 from prpmi.shared.errors import PrpmiError
 
-__all__ = ["TableFile", "beside", "cells_path", "open_table", "read_table"]
+__all__ = ["TableFile", "beside", "cells_path", "open_table", "read_table", "read_tables"]
 
 SIGNATURES: dict[bytes, Format] = {b"PK\x03\x04": "excel", b"PAR1": "parquet"}
 OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
@@ -27,6 +29,18 @@ def open_table(path: Path, settings: FileSettings) -> Iterator[TableFile]:
 def read_table(path: Path, name: str, settings: FileSettings) -> TableFile:
     """The table in a file that can be read more than once. `name` is what messages call it."""
     return _reader(settings.format or _format(path, name))(path, name, settings)
+
+
+def read_tables(path: Path) -> Iterator[tuple[str, dict[str, Texts]]]:
+    """Every table of a file as columns of text, with the name of its sheet or database table."""
+    if path.suffix.lower() in DATABASE_SUFFIXES:
+        yield from database_tables(path)
+    elif _format(path, path.name) == "excel":
+        from prpmi.io.excel.workbook import every_sheet
+
+        yield from ((title, sheet.cells()) for title, sheet in every_sheet(path))
+    else:
+        yield "", read_table(path, path.name, FileSettings()).cells()
 
 
 def beside(table: Path, mark: str, suffix: str | None = None) -> Path:

@@ -17,8 +17,9 @@ from prpmi.io import arrow_columns
 from prpmi.io.cells import unfit
 from prpmi.io.layout import check_cells, unique_names
 from prpmi.io.streams import check_expansion, output
-from prpmi.io.table import CHUNK_CHARACTERS, Chunk, Fill, Patch, TableFile, chunk_rows
+from prpmi.io.table import CHUNK_CHARACTERS, Chunk, Fill, Patch, TableFile, chunk_rows, joined
 from prpmi.settings import FileSettings
+from prpmi.shared.arrays import Texts
 from prpmi.shared.errors import PrpmiError
 
 _TAIL = struct.Struct("<I4s")
@@ -146,6 +147,9 @@ class ParquetFile(TableFile):
             for column in self.columns:
                 check_cells(cells[column], f"{self.name}, column {column!r}")
             yield Chunk(start, {column: cells[column] for column in self.columns})
+
+    def cells(self) -> dict[str, Texts]:
+        return joined(arrow_columns.scalar_chunk(table) for _, table in self._tables())
 
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         with output(target) as sink:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from prpmi.io.streams import is_stream, require_output
 from prpmi.settings import Format
 from prpmi.shared.arrays import Bools, Texts
@@ -35,6 +37,12 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values())))
+
+
+def joined(chunks: Iterable[Chunk]) -> dict[str, Texts]:
+    """Each column's cells from all of `chunks`."""
+    parts = [chunk.cells for chunk in chunks]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 @dataclass(frozen=True)
@@ -139,6 +147,10 @@ class TableFile(ABC):
     @abstractmethod
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         """Write the file with one patch for each chunk, whole or not at all."""
+
+    def cells(self) -> dict[str, Texts]:
+        """Every column's text, for a table that fits in memory."""
+        return joined(self.chunks())
 
     def check_target(self, target: Path) -> None:
         """Refuse an output that cannot be written, or whose name promises another format."""

@@ -17,6 +17,7 @@ from prpmi.types import Candidates, Citation, Estimates, LabeledSamples, Predict
 from prpmi.values.column import Column
 from prpmi.values.distinct import factorize
 from prpmi.values.kinds import Kind
+from prpmi.values.numbers import read_number
 from prpmi.values.scale import mean_and_deviation, winsorize
 from prpmi.values.text import words
 
@@ -26,6 +27,7 @@ MAX_FIELDS = 24
 READ_CHARACTERS = 200
 """How much of a text is searched for words."""
 NUMBER = re.compile(r"-?\d[\d,]{0,24}(?:\.\d+)?")
+"""A number inside free text, where brackets are no sign."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class FeatureSpec:
     numbers: tuple[str, ...]
     categories: tuple[Classes, ...]
     texts: tuple[Words, ...] = ()
+    figures: bool = False
+    """Whether fields are read as cells are. Format version 1 took their first digits."""
 
     @classmethod
     def of(cls, rows: Rows, columns: Mapping[str, Column]) -> "FeatureSpec":
@@ -114,11 +118,11 @@ class FeatureSpec:
         numbers, categories = [], []
         for name, cells in _field_texts(evidence, names).items():
             values = cells[cells != ""]
-            if 2 * sum(bool(NUMBER.fullmatch(value)) for value in values) > len(values):
+            if 2 * sum(np.isfinite([read_number(value) for value in values])) > len(values):
                 numbers.append(name)
             elif 2 * len(set(values)) <= len(values):
                 categories.append(Classes.common(name, cells))
-        return cls(tuple(numbers), tuple(categories))
+        return cls(tuple(numbers), tuple(categories), figures=True)
 
     def without(self, name: str) -> "FeatureSpec":
         """The features that do not come from one column."""
@@ -161,7 +165,8 @@ class FeatureSpec:
         if not self.numbers and not self.categories:
             return np.empty((len(evidence), 0))
         text = _field_texts(evidence, self.sources)
-        numbers = {name: np.array([_read(t)[0] for t in text[name]]) for name in self.numbers}
+        read = read_number if self.figures else lambda value: _read(value)[0]
+        numbers = {name: np.array(list(map(read, text[name]))) for name in self.numbers}
         return self.encode(Rows(text, numbers))
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.values.column import Column
-from prpmi.values.inference import Survey, agreed
+from prpmi.values.distinct import agreed
+from prpmi.values.inference import Survey
 from prpmi.values.kinds import Kind, are_row_numbers
 from prpmi.values.markers import by_column, spellings_of
 
@@ -152,7 +153,8 @@ def _conventions(surveys: list[Survey], settings: Settings) -> tuple[str | None,
     """The decimal mark and the order of day and month, for columns that do not show their own."""
     # A typed column's text is ours, and says nothing about the habits of the table's author.
     written = [survey for survey in surveys if not (survey.declared and survey.declared.numeric)]
-    mark = settings.columns.decimal_mark or agreed(survey.shown_mark for survey in written)
+    shown = agreed(survey.shown_mark for survey in written)
+    mark = settings.columns.decimal_mark or shown
     day_first = settings.columns.day_first
     if day_first is None:
         day_first = agreed(survey.shown_order for survey in written)

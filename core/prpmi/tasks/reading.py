@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from prpmi.io.table import Chunk, Fill, Table
+from prpmi.io.table import Chunk, Fill, Table, joined
 from prpmi.profile.schema import Cells, Rows, Schema
 
 Unparsed = dict[int, str]
@@ -43,8 +43,7 @@ class Contents:
 
 def read_contents(table: Table, schema: Schema) -> Contents:
     """Parse the whole table."""
-    chunks = [chunk.cells for chunk in table.chunks()]
-    written = {name: np.concatenate([cells[name] for cells in chunks]) for name in schema.columns}
+    written = joined(table.chunks())
     rows, gaps = schema.parse(written)
     strays: dict[str, Unparsed] = {name: {} for name in schema.columns}
     for name, column in schema.columns.items():

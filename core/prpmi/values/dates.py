@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from string import Template
 
-from prpmi.values.distinct import commonest
+from prpmi.values.distinct import agreed, commonest
 from prpmi.values.numbers import LONGEST, narrow
 from prpmi.values.text import normalize
 
@@ -103,6 +103,26 @@ def is_day_first(fields: dict[str, str]) -> bool | None:
     return True if int(fields["first"]) > 12 or "." in fields["mark"] else None
 
 
+def is_ambiguous(fields: dict[str, str]) -> bool:
+    """Whether a date is another one with its day and month exchanged."""
+    return (
+        "first" in fields
+        and is_day_first(fields) is None
+        and int(fields["first"]) != int(fields["next"])
+    )
+
+
+def slashed(moments: Iterable[re.Match[str]]) -> list[dict[str, str]]:
+    """The fields of the dates whose layout leaves the order open. Dotted ones are day first."""
+    dates = map(fields_of, moments)
+    return [fields for fields in dates if "first" in fields and "." not in fields["mark"]]
+
+
+def shown_order(texts: Iterable[str]) -> bool | None:
+    """Whether the day comes first in a column, going by the dates that read one way only."""
+    return agreed(map(is_day_first, slashed(filter(None, map(split_moment, texts)))))
+
+
 DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
 CENTURY_PIVOT = 69
@@ -181,6 +201,16 @@ class DateNotation:
             weekday=self.weekdays and self.weekdays[moment.weekday()],
             nth=_ORDINALS.get(moment.day, "th"),
         )
+
+
+def read_date(text: str, day_first: bool | None = None) -> datetime | None:
+    """The moment in `text`, in UTC if it has a zone. "03/04/2024" takes `day_first` to read."""
+    fields = fields_of(moment) if (moment := split_moment(text.strip())) else {}
+    if "year" not in fields or (day_first is None and is_ambiguous(fields)):
+        return None
+    day = calendar_day(fields, bool(day_first))
+    clock = timedelta(seconds=_seconds(fields) - _offset(fields.get("zone", "Z")))
+    return datetime(day.year, day.month, day.day) + clock if day else None
 
 
 def serial_days(text: str) -> float:

@@ -39,3 +39,9 @@ def commonest(votes: Iterable[tuple[T, int]], default: T) -> T:
     """The choice with the highest total count. A tie does not depend on the order of votes."""
     totals = tally(votes)
     return min(totals, key=lambda choice: (-totals[choice], str(choice)), default=default)
+
+
+def agreed(votes: Iterable[T | None]) -> T | None:
+    """What most votes say, if any choice leads."""
+    ranked = Counter(vote for vote in votes if vote is not None).most_common(2)
+    return ranked[0][0] if ranked and (len(ranked) == 1 or ranked[0][1] > ranked[1][1]) else None

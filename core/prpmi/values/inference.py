@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,9 +20,11 @@ from prpmi.values.dates import (
     Moments,
     calendar_day,
     fields_of,
-    is_day_first,
+    is_ambiguous,
     learn_dates,
     serial_days,
+    shown_order,
+    slashed,
     split_moment,
 )
 from prpmi.values.distinct import commonest, sample, tally
@@ -32,16 +33,8 @@ from prpmi.values.kinds import Kind, are_codes, is_boolean, is_mostly_unique, la
 from prpmi.values.markers import AMONG_NUMBERS, ANYWHERE, MAYBE_ZERO, lacks_only_zero, lookalikes
 from prpmi.values.numbers import MARKS, NIL, Numeral, learn_numbers, split_numeral
 
-T = TypeVar("T", str, bool)
-
 NEAR = 3
 """Values within this factor of a range could belong to it."""
-
-
-def agreed(votes: Iterable[T | None]) -> T | None:
-    """What most votes say, if any choice leads."""
-    ranked = tally((vote, 1) for vote in votes if vote is not None).most_common(2)
-    return ranked[0][0] if ranked and (len(ranked) == 1 or ranked[0][1] > ranked[1][1]) else None
 
 
 def shown_mark(numerals: Iterable[Numeral]) -> str | None:
@@ -75,18 +68,10 @@ def likely_mark(column: str, numerals: Collection[Numeral]) -> str:
     )
 
 
-def shown_order(moments: Moments) -> bool | None:
-    """Whether the day comes first in the dates that can be read one way only.
-
-    Dotted dates are always read day first, and say nothing about the ones with slashes.
-    """
-    return agreed(is_day_first(fields) for fields in _slashed(moments))
-
-
 def likely_order(column: str, moments: Moments) -> bool:
     """Whether the day comes first, in a column that has no day past the twelfth."""
-    dates = _slashed(moments)
-    doubtful = [f for f in dates if is_day_first(f) is None and int(f["first"]) != int(f["next"])]
+    dates = slashed(moments)
+    doubtful = list(filter(is_ambiguous, dates))
     clocks = sum(count for moment, count in moments.items() if "year" not in fields_of(moment))
     if not doubtful or 2 * clocks > sum(moments.values()):
         return True
@@ -101,11 +86,6 @@ def likely_order(column: str, moments: Moments) -> bool:
         f"In column {column!r}, {value!r} could have the day or the month first, and no other date "
         "shows which. Say so with --set columns.day_first=true or --set columns.day_first=false."
     )
-
-
-def _slashed(moments: Moments) -> list[dict[str, str]]:
-    dates = map(fields_of, moments)
-    return [fields for fields in dates if "first" in fields and "." not in fields["mark"]]
 
 
 STRAY_SHARE = 0.2
@@ -140,7 +120,7 @@ class Survey:
     @cached_property
     def shown_order(self) -> bool | None:
         """Whether the column's text shows that the day comes first."""
-        return shown_order(self._moments) if self._scale is Kind.DATE else None
+        return shown_order(self._sample) if self._scale is Kind.DATE else None
 
     def column(self, mark: str | None, day_first: bool | None) -> Column:
         """Decide on the column, with the table's conventions for what it does not show."""

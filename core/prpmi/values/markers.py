@@ -8,6 +8,8 @@ import numpy as np
 
 from prpmi.shared.arrays import Floats, Texts
 from prpmi.shared.errors import match_name
+from prpmi.values.dates import split_moment
+from prpmi.values.numbers import split_numeral
 from prpmi.values.text import heading_words
 
 _SYMBOLS = frozenset(("?", "??", "???", "-", "--", "---", "–", "—", ".", "..", "..."))
@@ -54,6 +56,14 @@ def lookalikes(values: Collection[str]) -> set[str]:
     if any(len(value) <= 3 and not value.strip("+*#!=/~<>^") for value in values):
         real |= _SYMBOLS
     return real
+
+
+def gap_markers(values: Collection[str]) -> frozenset[str]:
+    """The texts that would be gaps in a column with these distinct `values`."""
+    others = [value for value in values if value and value not in AMONG_NUMBERS]
+    if 2 * sum(bool(split_numeral(value) or split_moment(value)) for value in others) > len(others):
+        return AMONG_NUMBERS
+    return ANYWHERE - lookalikes([value for value in values if value and value not in ANYWHERE])
 
 
 def lacks_only_zero(name: str, values: Floats) -> bool:

@@ -81,6 +81,9 @@ MARKS = (".", ",")
 LONGEST = 80
 """No longer text is a number or a date."""
 
+PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+"""A number as programs write it."""
+
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _NUMERAL = re.compile(
     rf"(?P<before>(?P<bracket>\()?[-+−–]?(?:(?P<currency>{CURRENCY})\s?(?P<inner>\()?)?[-+−–]?)"
@@ -130,13 +133,18 @@ class Numeral(NamedTuple):
         """The digits with `mark` before the decimals, or failing that the other mark."""
         return self.read_with(mark) or self.read_with("," if mark == "." else ".")
 
-    def value(self, mark: str) -> float:
-        """The signed value in its own unit, or NaN."""
+    def plain(self, mark: str) -> str:
+        """The sign and the digits as a program would write them, or "" if they make no sense."""
         digits = self.read(mark)
         if not digits:
-            return math.nan
-        size = float(f"{digits.whole}.{digits.fraction}e{self.exponent or 0}")
-        return math.nan if math.isinf(size) else -size if self.negative else size
+            return ""
+        size = f"{digits.whole}.{digits.fraction}".rstrip(".")
+        return "-" * self.negative + size + (self.exponent and f"e{self.exponent}")
+
+    def value(self, mark: str) -> float:
+        """The signed value in its own unit, or NaN."""
+        value = float(self.plain(mark) or "nan")
+        return math.nan if math.isinf(value) else value
 
 
 @lru_cache(4 * SAMPLE)  # learning a notation asks about each sampled numeral several times
@@ -154,8 +162,11 @@ def narrow(text: str) -> str:
     return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
-def split_numeral(text: str) -> Numeral | None:
-    """The parts of `text`, if it is one number with at most a sign, a currency and a unit."""
+def split_numeral(text: str, *, any_unit: bool = False) -> Numeral | None:
+    """The parts of `text`, if it is one number with at most a sign, a currency and a unit.
+
+    Without `any_unit`, letters that touch the digits must be a known unit, unlike in "12B".
+    """
     match = _NUMERAL.fullmatch(narrow(text)) if len(text) <= LONGEST else None
     if not match:
         return None
@@ -168,12 +179,30 @@ def split_numeral(text: str) -> Numeral | None:
         currency, unit = unit, ""
     if match["minus"] and (unit or before):
         return None
-    if unit and not after[0].isspace() and not is_known_unit(unit, money=bool(currency)):
+    if unit and not (any_unit or after[0].isspace() or is_known_unit(unit, money=bool(currency))):
         return None
     negative = bool(match["minus"]) or any(sign in before for sign in "(-−–")
     return Numeral(
         before, match["digits"], match["exponent"] or "", after, negative, currency, unit
     )
+
+
+def split_figure(text: str) -> Numeral | None:
+    """As `split_numeral`, for a number with no unit but a currency or a per cent sign."""
+    numeral = split_numeral(text)
+    return numeral if numeral and numeral.unit in ("", "%") else None
+
+
+@lru_cache(4 * SAMPLE)  # finding a file's layout asks about the same cells again and again
+def is_figure(text: str) -> bool:
+    """Whether `split_figure` would find one."""
+    return bool(PLAIN_NUMBER.fullmatch(text) or split_figure(text))
+
+
+def read_number(text: str, mark: str = ".") -> float:
+    """The value of a figure such as "(1,200)" or "5%", or NaN. `mark` settles "1,200" alone."""
+    numeral = split_figure(text.strip())
+    return numeral.value(mark) if numeral else math.nan
 
 
 SIGNIFICANT_DIGITS = 12

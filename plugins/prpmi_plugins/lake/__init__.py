@@ -10,7 +10,7 @@ class LakeSettings(Options):
     """Where the lake is."""
 
     source: Path
-    """A table file, or a folder tree of CSV, TSV, Parquet, Excel, SQLite and DuckDB files."""
+    """A table file, or a folder tree of CSV, JSON, Parquet, Excel, SQLite and DuckDB files."""
 
 
 def _build(settings: LakeSettings) -> Retriever:

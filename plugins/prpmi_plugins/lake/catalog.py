@@ -11,15 +11,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from prpmi import PrpmiError
+from prpmi.io.databases import DATABASE_SUFFIXES
+from prpmi.io.table import SUFFIXES, split_name
 from prpmi.shared.cache import CACHE_ADVICE, CHECKSUM_BYTES, cache_folder, is_intact, write_checked
 from prpmi.shared.folders import is_own_output, visible_files
 from prpmi.shared.progress import track
 from prpmi_plugins.lake.profile import Table, make_profile, read_profile
-from prpmi_plugins.lake.readers import READERS, is_table_file
 
-PROFILE_VERSION = 4
+PROFILE_VERSION = 5
 MAX_FILE_BYTES = 2 * 2**30
 
+_SUFFIXES = (*SUFFIXES, *DATABASE_SUFFIXES)
 _OWN_OUTPUT = "an output of PRPMI"
 _OWN_LIST = {"row", "column", "value", "confidence"}
 """The columns by which our cells files and lists of suspects are known."""
@@ -67,11 +69,12 @@ def _lake_files(source: Path) -> dict[str, Path]:
     """The table files under `source`, by their path within it."""
     if not source.exists():
         raise PrpmiError(f"The lake {source} does not exist. Name a table file or a folder.")
-    paths = visible_files(source) if source.is_dir() else [source]
-    root = source if source.is_dir() else source.parent
-    files = {p.relative_to(root).as_posix(): p for p in paths if is_table_file(p)}
+    if not source.is_dir():
+        return {source.name: source}
+    paths = (path for path in visible_files(source) if split_name(path)[1].lower() in _SUFFIXES)
+    files = {path.relative_to(source).as_posix(): path for path in paths}
     if not files:
-        raise PrpmiError(f"The lake {source} has no table. Tables end in {', '.join(READERS)}.")
+        raise PrpmiError(f"The lake {source} has no table. Tables end in {', '.join(_SUFFIXES)}.")
     return dict(sorted(files.items()))
 
 

@@ -1,8 +1,7 @@
 """A column in the form that joins need, for the lake's tables and the user's alike."""
 
 import re
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,16 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.tseries.api import guess_datetime_format
 
 from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.values.numbers import PLAIN_NUMBER, split_figure
 from prpmi.values.text import match_key
 
 NO_KEY = np.uint64(0)
 MOSTLY = 0.9
 """The share of its values that makes a column numeric."""
 
-_NUMBER = r"^[-+]?[$€£]?(\d{1,3}(,\d{3})+|\d+|\.\d+|(\d{1,3}(,\d{3})+|\d+)\.\d*)([eE][-+]?\d+)?%?$"
 _LONG_ID = r"^\d{16,}$"  # more digits than a float keeps
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?(Z|\+00(:00)?)?$"
 _SPACE_BY_LETTER = re.compile(r"(?<!\d) | (?!\d)")
@@ -99,9 +97,10 @@ class Cells:
         owners = pc.list_parent_indices(split).to_numpy()
         return owners, encoded.indices.to_numpy(), encoded.dictionary
 
-    def respelt(self, name: str, values: pa.Array) -> "Cells":
+    def respelt(self, name: str, values: Sequence[str]) -> "Cells":
         """This column with other text for each of its values."""
-        return Cells.of(name, values.take(pa.array(self.codes, mask=~self.known)))
+        spelt = pa.array(values, pa.large_string())
+        return Cells.of(name, spelt.take(pa.array(self.codes, mask=~self.known)))
 
     def texts(self, rows: Ints) -> list[str]:
         """The text in each of `rows`, with "" for a gap and for the row -1."""
@@ -114,12 +113,14 @@ class Cells:
 
 
 def _numbers(values: pa.Array) -> Floats:
-    numeric = pc.and_not(
-        pc.match_substring_regex(values, _NUMBER), pc.match_substring_regex(values, _LONG_ID)
-    )
-    digits = pc.replace_substring_regex(pc.if_else(numeric, values, None), r"^\+|[$€£,%]", "")
-    numbers = digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    """Arrow reads the plain numbers, which most are. A decimal comma takes a derived column."""
+    plain = pc.match_substring_regex(values, f"^{PLAIN_NUMBER.pattern}$")
+    numbers = np.array(pc.if_else(plain, values, None).cast(pa.float64()))
+    rest = np.flatnonzero(pc.and_not(pc.match_substring_regex(values, "[0-9０-９]"), plain))
+    figures = map(split_figure, values.take(rest).to_pylist())
+    numbers[rest] = [one.value(".") if one and one.read_with(".") else np.nan for one in figures]
+    long_ids = np.array(pc.match_substring_regex(values, _LONG_ID))
+    return np.where(np.isfinite(numbers) & ~long_ids, numbers, np.nan)
 
 
 def _compact(plain: str, text: str) -> str:
@@ -134,74 +135,3 @@ def _compact(plain: str, text: str) -> str:
 
 def _hashes(texts: Iterable[str]) -> Ints:
     return pd.util.hash_array(np.array(list(texts), dtype=object), categorize=False)
-
-
-ISO = "%Y-%m-%d"
-
-
-def date_format(texts: Sequence[str]) -> str:
-    """The one format that reads all `texts` as days, or "" if none does, or two differ."""
-    if not texts:
-        return ""
-    with warnings.catch_warnings(action="ignore"):  # pandas remarks on the order that it finds
-        guesses = {guess_datetime_format(texts[0], dayfirst=first) for first in (False, True)}
-    formats = [
-        guess
-        for guess in guesses
-        if guess and "%d" in guess and "%Y" in guess and "%M" not in guess
-        if not re.match("%Y.?%d", guess)  # nobody writes year, day, month
-        if all(iso_dates(texts, guess))
-    ]
-    return formats[0] if len(formats) == 1 else ""
-
-
-def iso_dates(texts: Sequence[str], spelling: str) -> list[str]:
-    """Each text as year-month-day, or "" if it does not follow the format `spelling`."""
-    days = pd.to_datetime(pd.Series(texts, dtype=object), format=spelling, errors="coerce")
-    return days.dt.strftime(ISO).fillna("").tolist()
-
-
-def key_cells(name: str, texts: Sequence[str], formats: Mapping[str, str]) -> Cells:
-    """One of our columns, with its dates respelt if `formats` says how to read them."""
-    return Cells.of(name, iso_dates(texts, formats[name]) if name in formats else texts)
-
-
-_WRITTEN = {
-    mark: rf"^(?P<digits>[-+]?(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:[{mark}]\d+)?)"
-    r"(?P<unit> ?[\pL\p{Sc}%°/²³]*)$"
-    for mark, group in ((".", r"[,'’\p{Zs}]"), (",", r"[.'’\p{Zs}]"))
-}
-_LONGEST_UNIT = 8
-"""Checked outside the pattern, which would take milliseconds to compile with such a bound."""
-_OTHER_MARK = str.maketrans(".,", ",.")
-
-
-def plain_numbers(texts: pa.Array, mark: str, *, with_unit: bool) -> pa.Array | None:
-    """Each text as "1234.5", read with `mark` before the decimals; None unless nearly all can be.
-
-    A unit is dropped, but only the commonest: "5 kg" among "7 lb" is not the number 5.
-    """
-    digits, units = pc.extract_regex(texts, _WRITTEN[mark]).flatten()
-    units = pc.utf8_trim_whitespace(units)
-    counts = {entry["values"]: entry["counts"] for entry in units.value_counts().to_pylist()}
-    counts.pop(None, None)
-    unit = max(counts, key=counts.__getitem__, default="") if with_unit else ""
-    if len(unit) > _LONGEST_UNIT or counts.get(unit, 0) <= MOSTLY * len(texts):
-        return None
-    bare = pc.replace_substring_regex(digits, rf"[^-\d{mark}]", "")
-    return pc.if_else(pc.equal(units, unit), pc.replace_substring(bare, mark, "."), None)
-
-
-def with_decimal_point(cells: Cells, *, whole: bool) -> Cells | None:
-    """Our column of numbers respelt, if it has decimal commas. It holds `whole` numbers or not."""
-    if cells.numeric and whole == (not (cells.numbers % 1 > 0).any()):
-        return None
-    numbers = plain_numbers(cells.values, ",", with_unit=False)
-    if numbers is None or numbers.equals(cells.values):
-        return None
-    return cells.respelt(cells.name, numbers)
-
-
-def with_decimal_comma(number: str) -> str:
-    """A number of the lake as such a column would read it."""
-    return number.translate(_OTHER_MARK)

@@ -1,7 +1,7 @@
 """Discover, for each target, the lake columns to look up and the joins that reach them.
 
 Exact joins go first, as they cost least. Fuzzy matching then takes up the keys that they left
-over, and embeddings those that are still left, where a table seems to hold the answers.
+over.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,8 +11,9 @@ import numpy as np
 from prpmi import Kind, KnownCells
 from prpmi.shared.arrays import Ints
 from prpmi.shared.progress import track
-from prpmi_plugins.lake.candidates import Overlap, Shortlist, leads, overlaps, wordy
-from prpmi_plugins.lake.cells import Cells, date_format, key_cells, with_decimal_point
+from prpmi_plugins.lake.candidates import Overlap, Shortlist, overlaps, wordy
+from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.derived import date_format, key_cells, with_decimal_point
 from prpmi_plugins.lake.fuzzy import common_words
 from prpmi_plugins.lake.join_scores import Target
 from prpmi_plugins.lake.joins import Join, Joiner, Lookup, Matching
@@ -45,7 +46,7 @@ class Discovery:
             name: spelling
             for name, texts in known.text.items()
             if known.kinds[name] is Kind.DATE
-            if (spelling := date_format(list(dict.fromkeys(filter(None, texts)))))
+            if (spelling := date_format(list(dict.fromkeys(filter(None, texts[rows])))))
         }
         self._ours = {
             name: key_cells(name, texts[rows].tolist(), self._formats)
@@ -80,7 +81,9 @@ class Discovery:
             self._try(key, Matching.FUZZY, judges)
         for judge in self._judges.values():
             self._try_chain(judge)
-            self._follow_leads(judge)
+            if not judge.target.numeric and not any(one.copied for one in judge.chosen()):
+                for key in self._shortlist.names(judge.target.cells.name, self._ours.values()):
+                    self._try(key, Matching.FUZZY, [judge])
         found = {
             name: [finding.lookup(name in self._pointed) for finding in judge.chosen()]
             for name, judge in self._judges.items()
@@ -124,16 +127,6 @@ class Discovery:
                 if key and judge not in keys.setdefault(key, []):
                     keys[key].append(judge)
         return keys
-
-    def _follow_leads(self, judge: Judge) -> None:
-        """Reach tables that hold the target's values by spelling, and failing that by meaning."""
-        holders = self._shortlist.holders(judge.target.cells.name)
-        for lead in leads(judge, holders, self._ours):
-            if not lead.joined:
-                self._try(lead.key, Matching.FUZZY, [judge])
-        for lead in leads(judge, holders, self._ours) if self._known.language_models else ():
-            if lead.worth_embedding:
-                self._try(lead.key, Matching.EMBEDDING, [judge])
 
     def _try_chain(self, judge: Judge) -> None:
         """Translate a mapped column through a second table, to reach values not seen in ours."""

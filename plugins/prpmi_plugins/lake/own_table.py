@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prpmi import KnownCells, PrpmiError
-from prpmi.io.delimited import read_delimited
+from prpmi.io.opening import read_tables
 from prpmi.shared.arrays import Ints
 from prpmi_plugins.lake.cells import NO_KEY, Cells
 
@@ -38,11 +38,10 @@ def is_twin(columns: Mapping[str, Cells], known: KnownCells) -> bool:
 def is_twin_file(path: Path, known: KnownCells) -> bool:
     """Whether a file of delimited text is such a table."""
     try:
-        names, rows = read_delimited(path)
+        _, cells = next(read_tables(path))
     except (OSError, PrpmiError):
         return False
-    ours = [(place, name) for place, name in enumerate(names) if name in known.text]
-    return is_twin({name: Cells.of(name, [row[at] for row in rows]) for at, name in ours}, known)
+    return is_twin({n: Cells.of(n, cells[n]) for n in cells if n in known.text}, known)
 
 
 def _share_found(ours: dict[str, Ints], theirs: dict[str, Ints]) -> float:

@@ -11,12 +11,12 @@ import numpy as np
 from prpmi import Field, KnownCells, PrpmiError, Request, Retriever
 from prpmi.shared.arrays import Floats
 from prpmi_plugins.lake.catalog import Catalog, open_lake
-from prpmi_plugins.lake.cells import Cells, key_cells, with_decimal_comma
+from prpmi_plugins.lake.cells import Cells
+from prpmi_plugins.lake.derived import DERIVED, derive, key_cells, with_decimal_comma
 from prpmi_plugins.lake.discovery import Discovery
 from prpmi_plugins.lake.joins import Joiner, Lookup, Matches, stated_values
 from prpmi_plugins.lake.namesakes import SURE_MATCH
 from prpmi_plugins.lake.own_table import is_twin
-from prpmi_plugins.lake.profile import DERIVED
 
 logger = logging.getLogger(__name__)
 
@@ -97,11 +97,16 @@ class LakeRetriever(Retriever):
     def _require(self, lookup: Lookup) -> None:
         table = self._catalog.tables.get(lookup.join.table)
         for column in (lookup.column, *(theirs for _, theirs in lookup.join.keys)):
-            if table is None or column not in table.columns:
+            if table and column in table.columns:
+                continue
+            # With other rows, the profile may have seen no need for a derived column.
+            base, *how = DERIVED.split(column)
+            if not table or base not in table.columns:
                 raise PrpmiError(
                     f"The model looks up {column!r} in {lookup.join.table}, which the lake "
                     f"{self._source} lacks. Name the lake that it was fitted with, or fit again."
                 )
+            table.columns[column] = derive(table.columns[base], how[0])
         if lookup.via:
             self._require(lookup.via)
 

@@ -1,6 +1,7 @@
 """One sheet of a workbook as a table."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from prpmi.io.excel.cells import MAX_FIELDS, MAX_TEXT
 from prpmi.io.excel.package import Package
 from prpmi.io.excel.reading import Workbook
 from prpmi.io.excel.writing import Change, Changes, SheetWriter
-from prpmi.io.layout import check_cells, columns_of, find_layout
+from prpmi.io.layout import EmptyTableError, check_cells, columns_of, find_layout
 from prpmi.io.streams import output
 from prpmi.io.table import Chunk, Fill, Patch, TableFile, chunk_rows
 from prpmi.settings import FileSettings
@@ -22,10 +23,12 @@ from prpmi.shared.errors import PrpmiError
 class WorkbookFile(TableFile):
     format = "excel"
 
-    def __init__(self, path: Path, name: str, settings: FileSettings) -> None:
+    def __init__(
+        self, path: Path, name: str, settings: FileSettings, opened: Workbook | None = None
+    ) -> None:
         self.name, self._path = name, path
         package = Package(path, name)
-        workbook = Workbook(package)
+        workbook = opened or Workbook(package)
         title = workbook.choose(settings.sheet)
         self._part, self._epoch = workbook.parts[title], workbook.epoch
         self._has_macros = bool(package.related(package.workbook, "vbaProject"))
@@ -108,3 +111,11 @@ class WorkbookFile(TableFile):
             value = to_excel(value.replace(tzinfo=None), self._epoch)
         style = self._styles.get((field, isinstance(value, str)), "0")
         return Change(field, value, style, fill.note)
+
+
+def every_sheet(path: Path) -> Iterator[tuple[str, WorkbookFile]]:
+    """The sheets that hold anything, by title."""
+    workbook = Workbook(Package(path, path.name))
+    for title in workbook.parts:
+        with suppress(EmptyTableError):
+            yield title, WorkbookFile(path, path.name, FileSettings(sheet=title), workbook)

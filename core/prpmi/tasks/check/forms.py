@@ -14,7 +14,7 @@ from prpmi.values.dates import DateNotation
 from prpmi.values.distinct import factorize, tally
 from prpmi.values.forms import Form
 from prpmi.values.kinds import Kind
-from prpmi.values.numbers import split_numeral
+from prpmi.values.numbers import Numeral, split_numeral
 
 UNREADABLE = "unreadable"
 _GARBLED, _MEANT = 0.95, 0.2
@@ -52,7 +52,6 @@ def _opening_value(text: str, form: Form) -> str:
 
 
 METHOD = "other form"
-_NUMBER = re.compile(r"[-+−–]?[.,]?\d(?:[.,'’ ]?\d)*(?:[eE][-+]?\d+)?")
 _LETTERS = re.compile(r"[^\W\d]+")
 
 
@@ -100,11 +99,17 @@ def _other_form(column: Column, text: str, usual: str) -> str:
         return ours if same_fields and ours != theirs else ""
     if not text.strip("0.,"):
         return ""  # zero needs no unit
-    ours, theirs = (_NUMBER.sub("0", " ".join(one.split()), count=1) for one in (text, usual))
-    if ours != theirs:
-        return ours
-    numeral = split_numeral(text)
-    return "the other decimal mark" if numeral and not numeral.read_with(notation.mark) else ""
+    numeral, model = split_numeral(text), split_numeral(usual)
+    if not numeral or not model:
+        return text  # a dash for zero
+    if _affixes(numeral) != _affixes(model):
+        return _affixes(numeral)
+    return "" if numeral.read_with(notation.mark) else "the other decimal mark"
+
+
+def _affixes(numeral: Numeral) -> str:
+    """What surrounds the digits, but for a sign that touches them."""
+    return f"{numeral.before.rstrip('-+−–')}0{numeral.after}"
 
 
 def _units(*texts: str) -> set[str]:
