@@ -157,6 +157,16 @@ def test_a_few_good_sources_outweigh_many_that_copy_mistakes():
     assert "Rows repeat each ship, once for each site" in repr(found)
 
 
+def test_a_few_sums_that_recur_are_no_entities_with_sources():
+    rng = np.random.default_rng(0)
+    home = rng.integers(10**5, 10**8, 1500)
+    abroad, seller = home + rng.integers(10**6, size=1500), rng.integers(150, size=1500)
+    home[:180], seller[:180] = np.arange(180) // 6 * 10**6, np.arange(180) % 6
+    abroad[:180] = home[:180] + (seller[:180] == 0) * rng.integers(10**6, size=180)
+    table = pd.DataFrame({"home": home, "world": abroad, "seller": [f"s{n}" for n in seller]})
+    assert "once for each" not in repr(prpmi.check(table))
+
+
 def test_values_that_change_over_time_are_no_dispute():
     rng = np.random.default_rng(0)
     rows = [

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from prpmi.profile.groups import Repeats, codes_of
 from prpmi.shared.arrays import Ints, Texts
 from prpmi.types import (
     Candidates,
@@ -102,19 +103,19 @@ class Commonest(Lookup):
 
 def fit_lookups(data: TrainingData) -> Iterator[FitResult]:
     """Fit the commonest values, and a lookup by each column that nearly settles the answer."""
-    codes = {name: _codes(cells[:_SCREENED_ROWS]) for name, cells in data.rows.text.items()}
-    repeats = {name: _repeats(keys) for name, keys in codes.items()}
+    codes = {name: codes_of(cells[:_SCREENED_ROWS]) for name, cells in data.rows.text.items()}
+    repeats = {name: Repeats(keys) for name, keys in codes.items()}
     for name, examples in data.examples.items():
         numeric = examples.numbers is not None
         if not numeric:
             yield _learn(Commonest, "", examples)
-        chance = _purity(*_repeats(np.zeros_like(codes[name])), codes[name])[0]
+        chance = Repeats(np.zeros_like(codes[name])).agreement(codes[name])[0]
         least = max(_LEAST_NUMBER_PURITY if numeric else _LEAST_PURITY, (1 + chance) / 2)
-        scores = {key: _purity(*repeats[key], codes[name]) for key in codes if key != name}
+        scores = {key: repeats[key].agreement(codes[name]) for key in codes if key != name}
         gains = {
-            key: pure * reach
-            for key, (pure, reach) in scores.items()
-            if pure >= least and reach >= _LEAST_REACH
+            key: pure * pairs
+            for key, (pure, pairs) in scores.items()
+            if pure >= least and pairs >= _LEAST_REACH * len(codes[name])
         }
         for key in sorted(gains, key=lambda key: -gains[key])[:_MOST_KEYS]:
             yield _learn(Lookup, key, examples)
@@ -127,24 +128,3 @@ def _learn(kind: type[Lookup], key: str, examples: LabeledSamples) -> FitResult:
         lambda train: kind.count(key, keys[train], examples.answers[train]),
         importances={key: 1.0} if key else {},
     )
-
-
-def _codes(cells: Texts) -> Ints:
-    return np.where(cells == "", -1, pd.factorize(cells)[0]).astype(np.int32)
-
-
-def _repeats(keys: Ints) -> tuple[Ints, Ints]:
-    """The rows whose key another row has too, sorted by key, and those keys."""
-    rows = np.flatnonzero((keys >= 0) & (np.bincount(keys + 1)[keys + 1] > 1))
-    rows = rows[np.argsort(keys[rows], kind="stable")]
-    return rows, keys[rows]
-
-
-def _purity(rows: Ints, keys: Ints, answers: Ints) -> tuple[float, float]:
-    """How often a row agrees with the previous one of its key, and the share that has one."""
-    found = answers[rows]
-    keys, found = keys[found >= 0], found[found >= 0]
-    follows = keys[1:] == keys[:-1]
-    pairs = int(np.count_nonzero(follows))
-    agree = int(np.count_nonzero(follows & (found[1:] == found[:-1])))
-    return agree / max(pairs, 1), pairs / len(answers)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from prpmi.profile.schema import Rows
-from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.values.names import ID_WORDS, name_words
 
 NAMES_SHOWN = 4
@@ -41,6 +41,28 @@ def group_numbers(rows: Rows, columns: Sequence[str]) -> Ints:
         groups[known] = pd.factorize(groups[known] * len(values) + levels)[0]
         groups[~known] = -1
     return groups
+
+
+def codes_of(cells: Texts) -> Ints:
+    """A number from 0 for each distinct text, and -1 for a gap."""
+    return pd.factorize(np.where(cells == "", np.array(None), cells))[0]
+
+
+class Repeats:
+    """The rows whose key another row has too, for testing what the key determines."""
+
+    def __init__(self, keys: Ints) -> None:
+        rows = np.flatnonzero((keys >= 0) & (np.bincount(keys + 1)[keys + 1] > 1))
+        self.rows = rows[np.argsort(keys[rows], kind="stable")]
+        self._keys = keys[self.rows]
+
+    def agreement(self, codes: Ints) -> tuple[float, int]:
+        """How often a known cell equals the one before it with its key, and of how many pairs."""
+        found = codes[self.rows]
+        keys, found = self._keys[found >= 0], found[found >= 0]
+        follows = keys[1:] == keys[:-1]
+        pairs = int(np.count_nonzero(follows))
+        return np.count_nonzero(follows & (found[1:] == found[:-1])) / max(pairs, 1), pairs
 
 
 def is_serial(name: str, numbers: Floats) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
+from prpmi.profile.groups import Repeats, codes_of
 from prpmi.profile.sample import content_order
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
@@ -71,34 +72,19 @@ def find_entities(rows: Rows, columns: Mapping[str, Column], seed: int) -> Entit
     return Entities(keys, max(filter(None, found), key=lambda r: len(r.columns), default=None))
 
 
-def codes_of(cells: Texts) -> Ints:
-    """A number for each distinct text, and -1 for a gap."""
-    return pd.factorize(np.where(cells == "", np.array(None), cells))[0]
-
-
 def _luck(codes: Ints) -> float:
     counts = np.bincount(codes[codes >= 0])
     return float((counts * (counts - 1)).sum() / max(counts.sum() * (counts.sum() - 1), 1))
 
 
-def _pairs(keys: Ints) -> tuple[Ints, Ints]:
-    """Each row that has an earlier one with its key, and that row."""
-    order = np.argsort(keys, kind="stable")
-    same = (np.diff(keys[order]) == 0) & (keys[order[1:]] >= 0)
-    return order[1:][same], order[:-1][same]
-
-
 def _agreements(
     key: str, codes: Mapping[str, Ints], luck: Mapping[str, float]
 ) -> dict[str, Agreement]:
-    later, earlier = _pairs(codes[key])
-    found = {}
+    repeats, found = Repeats(codes[key]), {}
     for name, cells in codes.items():
-        ours, theirs = cells[later], cells[earlier]
-        agree = (ours == theirs)[(ours >= 0) & (theirs >= 0)]
-        if name != key and len(agree) >= _LEAST_PAIRS and luck[name] < 1:
-            beyond = (agree.mean() - luck[name]) / (1 - luck[name])
-            found[name] = Agreement(beyond, luck[name], len(agree))
+        share, pairs = repeats.agreement(cells)
+        if name != key and pairs >= _LEAST_PAIRS and luck[name] < 1:
+            found[name] = Agreement((share - luck[name]) / (1 - luck[name]), luck[name], pairs)
     return found
 
 
@@ -115,6 +101,9 @@ def _settling(name: str, under: Mapping[str, Mapping[str, Agreement]]) -> list[s
 def _reports(
     key: str, found: Mapping[str, Agreement], sources: list[str], codes: Mapping[str, Ints]
 ) -> Reports | None:
+    keys = codes[key][codes[key] >= 0]
+    if 2 * np.count_nonzero(np.bincount(keys)[keys] >= _SOURCES.start) <= len(keys):
+        return None  # a few values that happen to recur, as round sums do, are no entities
     told = {name: one.beyond_luck for name, one in found.items() if one.luck <= _MOST_LUCK}
     reported = tuple(name for name in told if told[name] >= _REPORTED)
     disputed = [name for name in told if _DISPUTED[0] <= told[name] < _DISPUTED[1]]

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from prpmi.profile.groups import codes_of
 from prpmi.shared.arrays import Floats, Ints
-from prpmi.tasks.check.dependencies import Claims, Reports, codes_of
+from prpmi.tasks.check.dependencies import Claims, Reports
 from prpmi.tasks.check.findings import LEAST_CHANCE, LIKELY, Suspect
 from prpmi.tasks.reading import Contents
 
