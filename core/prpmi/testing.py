@@ -6,8 +6,9 @@ Each raises `AssertionError` naming the rule that is broken, and needs no test f
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -36,23 +37,25 @@ from prpmi.retrieve.requests import RequestBuilder, is_outside
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.codec import Decoder, Encoder
-from prpmi.types import N_FOLDS, Estimates, Prediction, batches
+from prpmi.types import N_FOLDS, Estimates, Predictor, Samples, batches
 
 if TYPE_CHECKING:
     import torch
 
-__all__ = [
-    "check_backbone",
-    "check_masking",
-    "check_method",
-    "check_prompt_encoder",
-    "check_retriever",
-]
 
 MAX_REQUESTS = 8
 TOLERANCE = 1e-4
 
 
+@contextmanager
+def _errors_as_failures() -> Iterator[None]:
+    try:
+        yield
+    except PrpmiError as error:
+        raise AssertionError(str(error)) from None
+
+
+@_errors_as_failures()
 def check_retriever(
     build: Callable[[], Retriever], table: Mapping[str, Sequence[str]], column: str
 ) -> None:
@@ -65,29 +68,27 @@ def check_retriever(
     _require(isinstance(retriever, Retriever), "The factory must return a prpmi.Retriever.")
     name = type(retriever).__name__
     known, requests = _requests(retriever, table, column)
-    try:
-        with blaming(name):
-            retriever.fit(known)
-            findings, state = retriever.findings(), retriever.state()
-            restored = build()
-            restored.restore(json.loads(json.dumps(state)), known.device)
-        answers = ask(name, retriever, requests)
-        _require(any(answers), f"{name} found nothing for the first rows of the table.")
-        alone = [ask(name, retriever, [request])[0] for request in reversed(requests)]
-        _require(alone[::-1] == answers, "An answer must not depend on the batch or the order.")
-        _require(ask(name, restored, requests) == answers, "`restore` must bring back the answers.")
-        if is_outside(retriever):
-            with ThreadPoolExecutor(min(retriever.concurrency, MAX_REQUESTS)) as pool:
-                at_once = list(pool.map(lambda r: ask(name, retriever, [r])[0], requests))
-            _require(at_once == answers, "A remote retriever must be safe to call from threads.")
-    except PrpmiError as error:
-        raise AssertionError(str(error)) from None
+    with blaming(name):
+        retriever.fit(known)
+        findings, state = retriever.findings(), retriever.state()
+        restored = build()
+        restored.restore(json.loads(json.dumps(state)), known.device)
+    answers = ask(name, retriever, requests)
+    _require(any(answers), f"{name} found nothing for the first rows of the table.")
+    alone = [ask(name, retriever, [request])[0] for request in reversed(requests)]
+    _require(alone[::-1] == answers, "An answer must not depend on the batch or the order.")
+    _require(ask(name, restored, requests) == answers, "`restore` must bring back the answers.")
+    if is_outside(retriever):
+        with ThreadPoolExecutor(min(retriever.concurrency, MAX_REQUESTS)) as pool:
+            at_once = list(pool.map(lambda r: ask(name, retriever, [r])[0], requests))
+        _require(at_once == answers, "A remote retriever must be safe to call from threads.")
     sources = (item.source for answer in answers for item in answer)
     _require(all(sources), "All evidence must name its source.")
     lines = not isinstance(findings, str) and all(isinstance(line, str) for line in findings)
     _require(lines, "`findings` must return a list of lines.")
 
 
+@_errors_as_failures()
 def check_method(
     build: Callable[[], Method], table: Mapping[str, Sequence[str]], column: str
 ) -> None:
@@ -100,28 +101,19 @@ def check_method(
     runtime.registry.plugins["method"][name] = Plugin(name, lambda _: build())
     session = replace(Session.open(Settings(fill=(column,))), runtime=runtime)
     data = make_plan(open_frame(pd.DataFrame(table)), session, every_column=True).data
-    samples = data.examples[column].samples.take(np.arange(min(len(data.examples[column]), 8)))
-    try:
-        results = list(fit_plugin(name, data))
-        _require(results, f"{name} does not serve {column!r}.")
-        predictor, encoder = results[0].predictor, Encoder()
-        together = _by_cell(predictor.predict(samples), len(samples))
-        _require(any(together), f"{name} predicted nothing for the first rows of the table.")
-        alone = [
-            _by_cell(predictor.predict(samples.take(cell)), 1)[0]
-            for cell in batches(len(samples), 1)
-        ]
-        _require(_alike(alone, together), "A prediction must not depend on the batch.")
-        root = encoder.encode(predictor)
-        loaded = Decoder(json.loads(json.dumps(encoder.records)), encoder.arrays, runtime).decode(
-            root
-        )
-        _require(
-            _alike(_by_cell(loaded.predict(samples), len(samples)), together),
-            "`restore`, or else a second `fit`, must bring back the predictions. Seed it.",
-        )
-    except PrpmiError as error:
-        raise AssertionError(str(error)) from None
+    examples = data.examples[column]
+    samples = examples.samples.take(np.arange(min(len(examples), MAX_REQUESTS)))
+    results = list(fit_plugin(name, data))
+    _require(results, f"{name} does not serve {column!r}.")
+    predictor, encoder = results[0].predictor, Encoder()
+    together = _by_cell(predictor, samples)
+    _require(any(together), f"{name} predicted nothing for the first rows of the table.")
+    alone = [_by_cell(predictor, samples.take(cell))[0] for cell in batches(len(samples), 1)]
+    _require(_alike(alone, together), "A prediction must not depend on the batch.")
+    root = encoder.encode(predictor)
+    decoder = Decoder(json.loads(json.dumps(encoder.records)), encoder.arrays, runtime)
+    same = _alike(_by_cell(decoder.decode(root), samples), together)
+    _require(same, "`restore`, or else a second `fit`, must bring back the predictions. Seed it.")
 
 
 def check_prompt_encoder(encoder: PromptEncoder, width: int = 32) -> None:
@@ -180,7 +172,7 @@ def check_masking(masking: Masking, columns: Sequence[str] = ("a", "b", "c", "d"
         _require(hidden.any(), "Some cells must be hidden.")
         again = masking(known, columns, 3, np.random.default_rng(1))
         same = np.array_equal(again[0], rows) and np.array_equal(again[1], hidden)
-        _require(same, "All chance must come from `rng`.")
+        _require(same, "All randomness must come from `rng`.")
 
 
 def _requests(
@@ -191,21 +183,20 @@ def _requests(
     schema = infer_schema(cells, settings)
     rows, _ = schema.parse(cells)
     kinds = {name: described.kind for name, described in schema.columns.items()}
-    known = KnownCells(
-        rows.text, kinds, [column], np.arange(len(rows)) % N_FOLDS, language_models=False
-    )
+    folds = np.arange(len(rows)) % N_FOLDS
+    known = KnownCells(rows.text, kinds, [column], folds, language_models=False)
     builder = RequestBuilder.of(retriever, plan_queries(rows, schema.columns, settings))
     asked = rows.hide({column: rows.known(column)}).take(np.arange(min(len(rows), MAX_REQUESTS)))
-    return known, [
-        builder.request(key, column, asked) for key in builder.keys(column, asked) if key
-    ]
+    keys = filter(None, builder.keys(column, asked))
+    return known, [builder.request(key, column, asked) for key in keys]
 
 
-def _by_cell(prediction: Prediction, count: int) -> list[dict[str, float]]:
+def _by_cell(predictor: Predictor, samples: Samples) -> list[dict[str, float]]:
+    prediction = predictor.predict(samples)
     if isinstance(prediction, Estimates):
         return [{} if np.isnan(mean) else {"": mean} for mean in prediction.means]
     entries = list(zip(prediction.cells, prediction.values, prediction.probabilities, strict=True))
-    return [{value: p for at, value, p in entries if at == cell} for cell in range(count)]
+    return [{value: p for at, value, p in entries if at == cell} for cell in range(len(samples))]
 
 
 def _alike(ours: list[dict[str, float]], theirs: list[dict[str, float]]) -> bool:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from prpmi_index.records import Mode
 
 DEFAULT_PORT = 8731
+_MODES = click.Choice(["hybrid", "keyword", "vector"])
 
 _location = click.argument("location", metavar="DIR_OR_URL")
 _collection = click.option("--collection", default="default", show_default=True, metavar="NAME")
@@ -105,12 +106,7 @@ def add(
 @_location
 @click.argument("query")
 @click.option("-k", default=5, show_default=True, help="How many passages to show.")
-@click.option(
-    "--mode",
-    default="hybrid",
-    show_default=True,
-    type=click.Choice(["hybrid", "keyword", "vector"]),
-)
+@click.option("--mode", default="hybrid", show_default=True, type=_MODES)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @_collection
 @_device

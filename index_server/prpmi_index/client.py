@@ -1,29 +1,25 @@
 """Use an index server as one would an `Index`."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
-from numpy.typing import ArrayLike
 
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.http import Reply, Service, check_status
+from prpmi_index.interface import DocumentIndex, QueryBatch, checked_vectors
 from prpmi_index.messages import MAX_DOCUMENTS, MAX_HITS, TOKEN_VARIABLE, packed
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
-    DEFAULT_EFFORT,
     Document,
-    DocumentIndex,
     FileRecord,
     Hit,
-    Mode,
     Passage,
     Summary,
     UnknownCollectionError,
     check_collection_name,
 )
-from prpmi_index.searcher import check_depth, checked_mode, checked_vectors
 
 QUERY_BATCH = 256
 SECONDS = 900
@@ -57,26 +53,14 @@ class Client(DocumentIndex):
             max_bytes=MAX_REPLY_BYTES,
         )
 
-    def search(
-        self,
-        queries: Sequence[str] | None = None,
-        *,
-        vectors: ArrayLike | None = None,
-        k: int = 10,
-        mode: Mode | None = None,
-        effort: int = DEFAULT_EFFORT,
-        without: Collection[str] = (),
-        collection: str = DEFAULT_COLLECTION,
-    ) -> list[list[Hit]]:
-        checked_mode(queries, vectors, mode)
-        check_depth(k, effort)
-        given: dict[str, Any] = {} if queries is None else {"queries": list(queries)}
-        if vectors is not None:
-            checked_vectors(vectors, queries)
-            given["vectors"] = packed(vectors)
-        options = {"k": k, "mode": mode, "effort": effort, "without": sorted(without)}
-        results = []
-        for part in _parts(max(map(len, given.values())), min(QUERY_BATCH, MAX_HITS // k)):
+    def _search(self, batch: QueryBatch, collection: str) -> list[list[Hit]]:
+        given: dict[str, Any] = {} if batch.texts is None else {"queries": list(batch.texts)}
+        if batch.vectors is not None:
+            checked_vectors(batch.vectors, batch.texts)
+            given["vectors"] = packed(batch.vectors)
+        options: dict[str, Any] = {"k": batch.k, "mode": batch.mode, "effort": batch.effort}
+        options["without"], results = sorted(batch.without), []
+        for part in _parts(max(map(len, given.values())), min(QUERY_BATCH, MAX_HITS // batch.k)):
             body = options | {name: values[part] for name, values in given.items()}
             results += self._ask("POST", f"{_path(collection)}/search", "results", body)
         return [[_hit(**hit) for hit in hits] for hits in results]

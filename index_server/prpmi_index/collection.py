@@ -13,7 +13,7 @@ from prpmi_index.passages import passages_of
 from prpmi_index.records import Document, FileRecord
 from prpmi_index.searcher import Searcher
 from prpmi_index.snapshots import Snapshots
-from prpmi_index.store import Change, Entry, Store, content_digest
+from prpmi_index.store import Delta, Entry, Store, content_digest
 from prpmi_index.vectors import DEAD, VectorIndex, needs_training
 
 KEYWORDS, VECTORS = "keywords", "vectors"
@@ -21,14 +21,14 @@ CHUNK = 2048
 MIN_UNSAVED = 5000
 """Snapshots are renewed when this many passages have changed, and half as many as there are."""
 TRAINING_SHARE = 3
-"""Lists are trained on one vector in this many, which is at least 39 for each list."""
+"""IVF centroids are trained on one vector in this many, which is at least 39 for each."""
 
 
 class Collection:
     """A loaded collection. A write goes to the database first, then to the search indexes."""
 
     def __init__(
-        self, folder: Path, store: Store, embedding: Embedding | None, *, read_only: bool
+        self, folder: Path, store: Store, embedding: Embedding | None, read_only: bool
     ) -> None:
         self._store, self._embedding = store, embedding
         self._snapshots = Snapshots(folder, store)
@@ -52,24 +52,24 @@ class Collection:
         with self._writing:
             entries = [e for e in map(_entry, latest.values()) if not self._store.holds(e)]
             vectors = self._vectors_of(entries)
-            change = self._store.write(entries, vectors, files)
+            delta = self._store.write(entries, vectors, files)
             self.exists = True
-            self._follow(change, vectors)
+            self._apply(delta, vectors)
         return len(entries)
 
     def delete(self, ids: Sequence[str]) -> int:
         """Delete documents, and return how many there were."""
         with self._writing:
-            change = self._store.delete(ids)
-            self._follow(change, None)
-        return change.documents_removed
+            delta = self._store.delete(ids)
+            self._apply(delta, None)
+        return delta.documents_removed
 
     def drop(self) -> None:
         """Delete everything. A later write begins the collection anew."""
         with self._writing:
             self._store.drop()
             self.exists = False
-            self._follow(Change(removed=list(self.searcher.passages)), None)
+            self._apply(Delta(removed=list(self.searcher.passages)), None)
             self._snapshots.remove(KEYWORDS)
             self._snapshots.remove(VECTORS)
 
@@ -102,10 +102,10 @@ class Collection:
         self.searcher.check_width(vectors)
         return vectors
 
-    def _follow(self, change: Change, vectors: Floats | None) -> None:
+    def _apply(self, delta: Delta, vectors: Floats | None) -> None:
         searcher = self.searcher
-        searcher.follow(change, vectors)
-        self._unsaved += len(change.added) + len(change.removed)
+        searcher.apply(delta, vectors)
+        self._unsaved += len(delta.added) + len(delta.removed)
         if self._embedding:
             self._rebuild_if_due(self._embedding)
         if self._unsaved >= max(MIN_UNSAVED, len(searcher.passages) / 2):
@@ -150,9 +150,8 @@ class Collection:
             return
         keys, index = list(self.searcher.passages), None
         if keys:
-            sample = (
-                keys[::TRAINING_SHARE] if needs_training(len(keys), embedding.gpu) else keys[:1]
-            )
+            trains = needs_training(len(keys), embedding.gpu)
+            sample = keys[::TRAINING_SHARE] if trains else keys[:1]
             index = embedding.new_index()
             index.start(len(keys), self._store.vectors(sample)[1], embedding.gpu)
             self._load_vectors(index, keys)

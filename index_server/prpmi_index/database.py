@@ -91,7 +91,6 @@ class Database:
         return [Summary(*row) for row in rows]
 
     def names(self) -> list[str]:
-        """The names of the collections."""
         return [name for (name,) in self.rows("SELECT name FROM collections ORDER BY name")]
 
     def rows(self, statement: str, *values: object) -> list[Any]:
@@ -106,7 +105,6 @@ class Database:
             yield
 
     def close(self) -> None:
-        """Close the connection."""
         with self._lock:
             self._connection.close()
 

@@ -9,9 +9,9 @@ from functools import lru_cache
 from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.models import SentenceEncoder
+from prpmi_index.interface import unit_vectors
 from prpmi_index.isolation import new_vector_index
 from prpmi_index.records import Passage
-from prpmi_index.searcher import unit_vectors
 from prpmi_index.store import Entry
 from prpmi_index.vectors import VectorIndex
 

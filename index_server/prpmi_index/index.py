@@ -2,14 +2,12 @@
 
 import sys
 import threading
-from collections.abc import Collection as Names
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
-from numpy.typing import ArrayLike
 
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.shared.models import DEFAULT_ENCODER
@@ -17,19 +15,16 @@ from prpmi_index.collection import Collection
 from prpmi_index.damage import discard_if_damaged
 from prpmi_index.database import DATABASE, Database, StorageError
 from prpmi_index.embedding import Embedding, faiss_gpu
+from prpmi_index.interface import DocumentIndex, QueryBatch, checked_vectors
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
-    DEFAULT_EFFORT,
     Document,
-    DocumentIndex,
     FileRecord,
     Hit,
-    Mode,
     Summary,
     UnknownCollectionError,
     check_collection_name,
 )
-from prpmi_index.searcher import Batch, check_depth, checked_mode, checked_vectors
 from prpmi_index.store import Store
 
 MAX_COLLECTIONS = 1000
@@ -73,7 +68,7 @@ class Index(DocumentIndex):
         isolate_faiss: bool = sys.platform == "darwin",
     ) -> None:
         self.folder = Path(folder).expanduser().resolve()
-        self.read_only = read_only
+        self.read_only, self._keywords_only = read_only, keywords_only
         self._loaded: dict[str, Collection] = {}
         self._loading = threading.Lock()
         self._writer_lock = FileLock(self.folder / WRITER_LOCK, thread_local=False)
@@ -91,32 +86,15 @@ class Index(DocumentIndex):
             self._embedding = None if keywords_only else embedding
             undo.pop_all()
 
-    def search(
-        self,
-        queries: Sequence[str] | None = None,
-        *,
-        vectors: ArrayLike | None = None,
-        k: int = 10,
-        mode: Mode | None = None,
-        effort: int = DEFAULT_EFFORT,
-        without: Names[str] = (),
-        collection: str = DEFAULT_COLLECTION,
-    ) -> list[list[Hit]]:
-        if self._embedding is None:
-            if mode not in (None, "keyword"):
-                raise PrpmiError(f"This index is open for keywords only, not for {mode} search.")
-            mode = "keyword"
-        mode = checked_mode(queries, vectors, mode)
-        check_depth(k, effort)
+    def _search(self, batch: QueryBatch, collection: str) -> list[list[Hit]]:
         searcher = self._collection(collection).searcher
-        if queries is not None and not queries:
+        if batch.texts is not None and not batch.texts:
             return []
-        batch = Batch(None if mode == "vector" else queries, None, k, effort, without)
-        if self._embedding and mode != "keyword":
-            if vectors is None:
-                batch.vectors = self._embedding.queries(queries or ())
+        if self._embedding and batch.mode != "keyword":
+            if batch.vectors is None:
+                batch.vectors = self._embedding.queries(batch.texts or ())
             else:
-                batch.vectors = checked_vectors(vectors, queries)
+                batch.vectors = checked_vectors(batch.vectors, batch.texts)
         return searcher.search(batch)
 
     def upsert(
@@ -172,7 +150,7 @@ class Index(DocumentIndex):
         self.close(save=error is None)  # an interrupt may have left an index half changed
 
     def close(self, *, save: bool = True) -> None:
-        """Let go of the folder. Without `save` nothing is lost, but the next start is slower."""
+        """Release the folder. Without `save` nothing is lost, but the next start is slower."""
         with ExitStack() as last:
             last.callback(self._writer_lock.release)
             last.callback(self._database.close)
@@ -194,9 +172,8 @@ class Index(DocumentIndex):
                 "If that is a server, use its URL in place of the folder."
             ) from None
         except OSError as error:
-            raise StorageError(
-                f"Cannot keep an index in {self.folder}: {error.strerror}."
-            ) from error
+            message = f"Cannot keep an index in {self.folder}: {error.strerror}."
+            raise StorageError(message) from error
 
     def _recorded_encoder(self, wanted: str | None) -> str:
         if not self.read_only:
@@ -227,7 +204,5 @@ class Index(DocumentIndex):
                     raise PrpmiError(f"An index holds at most {MAX_COLLECTIONS} collections.")
             if name not in self._loaded:
                 store = Store(self._database, name)
-                self._loaded[name] = Collection(
-                    self.folder, store, self._embedding, read_only=self.read_only
-                )
+                self._loaded[name] = Collection(self.folder, store, self._embedding, self.read_only)
             return self._loaded[name]

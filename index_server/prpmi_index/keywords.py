@@ -29,7 +29,7 @@ _UNSPACED = re.compile(f"[{_THAI}{UNSPACED}]+")
 
 
 def terms(text: str) -> list[str]:
-    """The folded words of `text`, and each code in one piece too: "KX-200" also as "kx200".
+    """The normalised words of `text`, and each code in one piece too: "KX-200" also as "kx200".
 
     Scripts written without spaces give their pairs of characters.
     """
@@ -68,12 +68,10 @@ class KeywordIndex:
         self._uncommitted = False
 
     def keys(self) -> set[int]:
-        """The keys of all passages."""
         searcher = self._searcher()
         return {key for key, _ in _top(searcher, Query.all_query(), searcher.num_docs + 1)}
 
     def add(self, passages: Mapping[int, Passage]) -> None:
-        """Add passages by key."""
         for key, passage in passages.items():
             title = " ".join(terms(passage.title))
             document = tantivy.Document()
@@ -83,7 +81,6 @@ class KeywordIndex:
             self._changing().add_document(document)
 
     def remove(self, keys: Iterable[int]) -> None:
-        """Remove passages by key."""
         for key in keys:
             self._changing().delete_documents_by_term("key", key)
 

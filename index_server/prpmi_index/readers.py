@@ -14,7 +14,7 @@ from prpmi.io.opening import read_tables
 from prpmi.io.streams import UNLIKELY_ENCODINGS
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.passages import cut
-from prpmi_index.records import Document, Section, first_fault
+from prpmi_index.records import Document, Section, describe_fault
 
 MAX_FILE_BYTES = 2**30
 TITLE_CHARS = 300
@@ -60,7 +60,7 @@ def read_documents(file: SourceFile) -> list[Document]:
             raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB, so split it")
         return list(READERS[file.path.suffix.lower()](file)) if size else []
     except ValidationError as error:
-        raise PrpmiError(f"Cannot read {file.path}: {first_fault(error)}") from error
+        raise PrpmiError(f"Cannot read {file.path}: {describe_fault(error)}") from error
     except (OSError, ValueError) as error:
         raise PrpmiError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
 
@@ -158,12 +158,8 @@ def _records(
     taken = set()
     for place, record in records:
         fields = {key: text for key, value in record.items() if (text := _as_text(value))}
-        given, title, url = (
-            _take(fields, ID_KEYS),
-            _take(fields, TITLE_KEYS),
-            _take(fields, ["url"]),
-        )
-        text = _take(fields, TEXT_KEYS)
+        given, title = _take(fields, ID_KEYS), _take(fields, TITLE_KEYS)
+        url, text = _take(fields, ["url"]), _take(fields, TEXT_KEYS)
         if given and fields and not text:  # in a table of facts, it is often a code to look up
             fields = {"id": given, **fields}
         facts = "; ".join(f"{key}: {value}" for key, value in fields.items())

@@ -1,14 +1,14 @@
 """What goes into an index and what comes out, in the library and over HTTP alike."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple, Protocol, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.options import first_fault
 
 DEFAULT_COLLECTION = "default"
 DEFAULT_EFFORT = 64
@@ -37,11 +37,10 @@ def check_collection_name(name: str) -> None:
         )
 
 
-def first_fault(error: ValidationError) -> str:
+def describe_fault(error: ValidationError) -> str:
     """One sentence on what is wrong with a record, and where."""
-    fault = error.errors(include_input=False, include_url=False)[0]
-    place = ".".join(map(str, fault["loc"]))[:200] or "body"
-    return f"{place}: {fault['msg'].removeprefix('Value error, ')}."
+    place, cause = first_fault(error)
+    return f"{place[:200] or 'body'}: {cause}."
 
 
 class Record(BaseModel):
@@ -155,51 +154,3 @@ class Summary:
     name: str
     documents: int
     passages: int
-
-
-class DocumentIndex(Protocol):
-    """What an `Index` in a folder and a `Client` of a server both do."""
-
-    def search(
-        self,
-        queries: Sequence[str] | None = None,
-        *,
-        vectors: ArrayLike | None = None,
-        k: int = 10,
-        mode: Mode | None = None,
-        effort: int = DEFAULT_EFFORT,
-        without: Collection[str] = (),
-        collection: str = DEFAULT_COLLECTION,
-    ) -> list[list[Hit]]:
-        """The best `k` passages for each query, given as text, as a vector, or as both.
-
-        `mode` defaults to "hybrid" where there is text, else "vector". A higher `effort` makes
-        approximate search slower and more exact. `without` names files to leave out, by path.
-        """
-
-    def upsert(
-        self,
-        documents: Sequence[Document],
-        *,
-        files: Sequence[FileRecord] = (),
-        collection: str = DEFAULT_COLLECTION,
-    ) -> int:
-        """Add or replace documents durably, all or none. Returns how many were new or changed."""
-
-    def delete(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> int:
-        """Delete documents by id, or by their file's name or path. Returns how many there were.
-
-        An id that several files hold is refused. "FILE, id ID" names the record of one.
-        """
-
-    def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        """The digest of each file that was read, by path. It is "" if the file is not whole."""
-
-    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        """What sources call each file that was read, by path."""
-
-    def collections(self) -> list[Summary]:
-        """Every collection, by name."""
-
-    def drop(self, collection: str) -> None:
-        """Delete a collection with all its documents."""

@@ -1,85 +1,53 @@
 """Answer queries from the passages and search indexes in memory."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import repeat
 from operator import itemgetter
-from typing import get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from prpmi.shared.arrays import Floats, Ints
-from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi.shared.errors import PrpmiError
+from prpmi_index.interface import QueryBatch
 from prpmi_index.keywords import KeywordIndex
-from prpmi_index.locks import SharedLock
-from prpmi_index.records import MAX_EFFORT, MAX_K, Hit, Mode, Passage
-from prpmi_index.store import Change
+from prpmi_index.records import MAX_K, Hit, Passage
+from prpmi_index.store import Delta
 from prpmi_index.vectors import DEAD, VectorIndex
 
-MODES = get_args(Mode)
 FUSION_DEPTH = 50
 """Hybrid search merges at least this many passages from each side."""
 VECTOR_WEIGHT = 0.4
+Scores = dict[int, float]
 
 
-@dataclass(slots=True)
-class Batch:
-    """Checked queries. `texts` or `vectors` is None where the mode has no use for it."""
+class SharedLock:
+    """A readers-writer lock: any number of readers (`with lock`), or one writer."""
 
-    texts: Sequence[str] | None
-    vectors: Floats | None
-    k: int
-    effort: int
-    without: Collection[str]
+    def __init__(self) -> None:
+        self._turnstile = threading.Lock()
+        self._exclusive = threading.Lock()  # the first reader takes it, and the last gives it back
+        self._counting = threading.Lock()
+        self._readers = 0
 
+    def __enter__(self) -> None:
+        with self._turnstile, self._counting:
+            if not self._readers:
+                self._exclusive.acquire()
+            self._readers += 1
 
-def checked_mode(texts: Sequence[str] | None, vectors: ArrayLike | None, mode: Mode | None) -> Mode:
-    """The mode to search in, if these queries allow it."""
-    if isinstance(texts, str):
-        raise PrpmiError("Queries come in a list, even if there is only one.")
-    if texts is None and vectors is None:
-        raise PrpmiError("A search needs queries, vectors or both.")
-    if mode is None:
-        return "vector" if texts is None else "hybrid"
-    if mode not in MODES:
-        raise unknown_name("search mode", mode, MODES)
-    if texts is None and mode != "vector":
-        raise PrpmiError(f"A {mode} search needs its queries as text.")
-    return mode
+    def __exit__(self, *_: object) -> None:
+        with self._counting:
+            self._readers -= 1
+            if not self._readers:
+                self._exclusive.release()
 
-
-def checked_vectors(vectors: ArrayLike, texts: Sequence[str] | None) -> Floats:
-    """Unit vectors, one for each text if there are texts."""
-    units = unit_vectors(vectors)
-    if texts is not None and len(texts) != len(units):
-        raise PrpmiError(f"There are {len(texts)} queries but {len(units)} vectors.")
-    return units
-
-
-def unit_vectors(vectors: ArrayLike) -> Floats:
-    """Check a matrix with a vector in each row, and scale each to length 1."""
-    try:
-        is_float32 = getattr(vectors, "dtype", None) == np.float32
-        matrix: Floats = np.asarray(vectors, None if is_float32 else np.float64)
-    except (TypeError, ValueError):
-        matrix = np.empty(0)
-    if matrix.ndim != 2:
-        raise PrpmiError(
-            "Vectors must be lists of numbers, all of one length, which must be the encoder's "
-            "if other documents come without one."
-        )
-    squares = np.einsum("ij,ij->i", matrix, matrix)
-    for square in squares.tolist():
-        if not 0 < square < np.inf:
-            raise PrpmiError("A vector must be finite, and not all zeros.")
-    return np.ascontiguousarray(matrix / np.sqrt(squares)[:, None], np.float32)
-
-
-def check_depth(k: int, effort: int) -> None:
-    """Refuse a search that asks for nothing or for too much."""
-    if not (0 < k <= MAX_K and 0 < effort <= MAX_EFFORT):
-        raise PrpmiError(f"k must be from 1 to {MAX_K}, and effort from 1 to {MAX_EFFORT}.")
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keep everyone else out for the block."""
+        with self._turnstile, self._exclusive:
+            yield
 
 
 def fuse(bm25: Mapping[int, float], cosines: Mapping[int, float]) -> dict[int, float]:
@@ -101,9 +69,6 @@ def fuse(bm25: Mapping[int, float], cosines: Mapping[int, float]) -> dict[int, f
     }
 
 
-Scores = dict[int, float]
-
-
 class Searcher:
     """One collection's passages and search indexes. Searches run together, and changes alone."""
 
@@ -118,26 +83,26 @@ class Searcher:
         self._passage_at = np.empty(0, object)
         """By position in `vectors`, with room to grow."""
 
-    def search(self, batch: Batch) -> list[list[Hit]]:
-        """The best passages for each query."""
+    def search(self, batch: QueryBatch) -> list[list[Hit]]:
+        """The best passages for each query. The batch has unit vectors, if its mode uses any."""
         with self.lock:
-            if batch.texts is None and batch.vectors is not None and not batch.without:
+            if batch.mode == "vector" and not batch.without:
                 return self._hits(*self._nearest(batch.vectors, batch.k, batch.effort))
             return [self._best(scores, batch.k) for scores in self._scores(batch)]
 
-    def follow(self, change: Change, vectors: Floats | None) -> None:
-        """Take in a write. `vectors` has a row for each passage added."""
+    def apply(self, delta: Delta, vectors: Floats | None) -> None:
+        """Apply a write. `vectors` has a row for each passage added."""
         with self.lock.writing():
-            self.passages.update(change.added)
-            for key in change.removed:
+            self.passages.update(delta.added)
+            for key in delta.removed:
                 del self.passages[key]
-            self.keywords.add(change.added)
-            self.keywords.remove(change.removed)
+            self.keywords.add(delta.added)
+            self.keywords.remove(delta.removed)
             if self.vectors:
                 if vectors is not None:
-                    self.vectors.add(list(change.added), vectors)
-                    self._append_positions(list(change.added))
-                self.vectors.remove(change.removed)
+                    self.vectors.add(list(delta.added), vectors)
+                    self._append_positions(list(delta.added))
+                self.vectors.remove(delta.removed)
 
     def use(self, vectors: VectorIndex | None) -> None:
         """Change over to another vector index, and close the old one."""
@@ -179,11 +144,11 @@ class Searcher:
             results.append(_as_hits(zip(passages, scores, strict=False)))
         return results
 
-    def _scores(self, batch: Batch) -> Iterable[Scores]:
-        is_hybrid = batch.texts is not None and batch.vectors is not None
+    def _scores(self, batch: QueryBatch) -> Iterable[Scores]:
+        is_hybrid = batch.mode == "hybrid"
         depth = MAX_K if batch.without else max(batch.k, FUSION_DEPTH if is_hybrid else 0)
         bm25 = (self._allowed(self.keywords.search(t, depth), batch) for t in batch.texts or ())
-        if batch.vectors is None:
+        if batch.mode == "keyword":
             return bm25
         rows = zip(*self._nearest(batch.vectors, depth, batch.effort), strict=True)
         cosines = (self._allowed(self._by_key(*row), batch) for row in rows)
@@ -193,7 +158,7 @@ class Searcher:
         pairs = zip(positions.tolist(), cosines.tolist(), strict=True)
         return {self._key_at[position]: cosine for position, cosine in pairs if position != DEAD}
 
-    def _allowed(self, found: Scores, batch: Batch) -> Scores:
+    def _allowed(self, found: Scores, batch: QueryBatch) -> Scores:
         if not batch.without:
             return found
         return {k: s for k, s in found.items() if self.passages[k].file not in batch.without}

@@ -55,7 +55,6 @@ class Snapshots:
             log.warning("%s Nothing is lost, but the next start is slower.", error)
 
     def remove(self, kind: str) -> None:
-        """Delete a snapshot's file."""
         self._path(kind).unlink(missing_ok=True)
 
     def _path(self, kind: str) -> Path:

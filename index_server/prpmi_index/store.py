@@ -34,8 +34,8 @@ def content_digest(passages: Sequence[Passage], vector: list[float] | None) -> b
 
 
 @dataclass
-class Change:
-    """What a write did, for the search indexes to follow."""
+class Delta:
+    """What a write did, to be applied to the search indexes."""
 
     added: dict[int, Passage] = field(default_factory=dict)
     removed: list[int] = field(default_factory=list)
@@ -94,44 +94,43 @@ class Store:
 
     def write(
         self, entries: Sequence[Entry], vectors: Floats | None, files: Sequence[FileRecord]
-    ) -> Change:
+    ) -> Delta:
         """Replace documents and record whole files. `vectors` has a row for each passage."""
-        change = Change()
+        delta = Delta()
         with self.database.transaction():
             self._rows("INSERT OR IGNORE INTO collections VALUES (?1)")
             for entry in entries:
                 # One written by hand takes the place of a file's document with that id.
                 files_of = [entry.file] if entry.file else _one(entry.id, self._holders(entry.id))
                 for path in files_of:
-                    self._remove(change, "file = ?2 AND id = ?3", path, entry.id)
+                    self._remove(delta, "file = ?2 AND id = ?3", path, entry.id)
             for entry in entries:
-                self._insert(change, entry)
+                self._insert(delta, entry)
             if vectors is not None:
-                self.put_vectors(change.added, vectors)
+                self.put_vectors(delta.added, vectors)
             for path in {entry.file for entry in entries} - {""}:
                 self._rows("INSERT OR IGNORE INTO files VALUES (?1, ?2, ?2, '')", path)
                 self._rows(_NOT_WHOLE, path)
             for file in files:
                 others = "file = ?2 AND id NOT IN (SELECT value FROM json_each(?3))"
-                self._remove(change, others, file.path, orjson.dumps(file.ids).decode())
+                self._remove(delta, others, file.path, orjson.dumps(file.ids).decode())
                 statement = "REPLACE INTO files VALUES (?1, ?2, ?3, ?4)"
                 self._rows(statement, file.path, file.name, file.digest)
-        return change
+        return delta
 
-    def delete(self, ids: Sequence[str]) -> Change:
+    def delete(self, ids: Sequence[str]) -> Delta:
         """Delete documents by id or source, and whole files by name or path."""
-        change = Change()
+        delta = Delta()
         with self.database.transaction():
             for path, own_id in [target for name in ids for target in self._targets(name)]:
                 if own_id:
-                    self._remove(change, "file = ?2 AND id = ?3", path, own_id)
+                    self._remove(delta, "file = ?2 AND id = ?3", path, own_id)
                 else:
-                    self._remove(change, "file = ?2", path)
+                    self._remove(delta, "file = ?2", path)
                     self._rows("DELETE FROM files WHERE collection = ?1 AND path = ?2", path)
-        return change
+        return delta
 
     def drop(self) -> None:
-        """Delete the collection."""
         with self.database.transaction():
             self._rows("DELETE FROM collections WHERE name = ?1")
 
@@ -141,7 +140,6 @@ class Store:
         return next((checksum for (checksum,) in self._rows(statement, kind)), None)
 
     def set_checksum(self, kind: str, checksum: str) -> None:
-        """Record a new snapshot."""
         with self.database.transaction():
             self._rows("REPLACE INTO snapshots VALUES (?1, ?2, ?3)", kind, checksum)
 
@@ -164,7 +162,7 @@ class Store:
         statement = "SELECT file FROM documents WHERE collection = ?1 AND id = ?2"
         return [path for (path,) in self._rows(statement, own_id)]
 
-    def _insert(self, change: Change, entry: Entry) -> None:
+    def _insert(self, delta: Delta, entry: Entry) -> None:
         statement = "INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4) RETURNING number"
         [(number,)] = self._rows(statement, entry.id, entry.file, entry.digest)
         for passage in entry.passages:
@@ -172,16 +170,16 @@ class Store:
                 "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?) RETURNING key",
                 *(number, passage.title, passage.text, passage.source),
             )
-            change.added[key] = passage
+            delta.added[key] = passage
 
-    def _remove(self, change: Change, condition: str, *values: str) -> None:
+    def _remove(self, delta: Delta, condition: str, *values: str) -> None:
         statement = f"SELECT number, file FROM documents WHERE collection = ?1 AND {condition}"
         for number, file in self._rows(statement, *values):
             keys = self.database.rows("SELECT key FROM passages WHERE document = ?", number)
             self.database.rows("DELETE FROM documents WHERE number = ?", number)
             self._rows(_NOT_WHOLE, file)
-            change.removed += [key for (key,) in keys]
-            change.documents_removed += 1
+            delta.removed += [key for (key,) in keys]
+            delta.documents_removed += 1
 
     def _rows(self, statement: str, *values: object) -> list[Any]:
         return self.database.rows(statement, self.name, *values)

@@ -1,6 +1,5 @@
 """Bring a collection in line with files and folders, reading only what changed."""
 
-import hashlib
 import logging
 import os
 from collections import Counter
@@ -8,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from prpmi.shared.cache import sha256_of
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.folders import is_own_output, visible_files
 from prpmi.shared.progress import track
+from prpmi_index.interface import DocumentIndex
 from prpmi_index.readers import READERS, SourceFile, read_documents
-from prpmi_index.records import DEFAULT_COLLECTION, Document, DocumentIndex, FileRecord
+from prpmi_index.records import DEFAULT_COLLECTION, Document, FileRecord
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 BATCH_DOCUMENTS = 2000
@@ -93,8 +94,7 @@ def add_files(
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file's bytes."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(path)
     except OSError as error:
         raise PrpmiError(f"Cannot read {path}: {error.strerror}.") from error
 

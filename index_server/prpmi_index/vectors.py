@@ -104,7 +104,6 @@ class VectorIndex:
         return self._keys[:-1].tolist()
 
     def add(self, keys: Sequence[int], vectors: Floats) -> None:
-        """Add vectors under new keys."""
         with self._guard:
             self._index.add(vectors)
         self._set_keys(np.concatenate([self._keys[:-1], keys]))
@@ -117,11 +116,8 @@ class VectorIndex:
     def is_outgrown(self) -> bool:
         """Whether its size or its tombstones call for a new index."""
         size = len(self._keys) - 1
-        if self._dead > MAX_DEAD_SHARE * size or (
-            self._gpu is not None and self._dead > GPU_MAX_DEAD
-        ):
-            return True
-        return self._layout != layout_for(size, self._gpu)
+        most_dead = min(MAX_DEAD_SHARE * size, math.inf if self._gpu is None else GPU_MAX_DEAD)
+        return self._dead > most_dead or self._layout != layout_for(size, self._gpu)
 
     def search(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
         """The positions and cosines of each query's neighbours, best first, padded with `DEAD`."""
@@ -132,7 +128,6 @@ class VectorIndex:
         return positions, scores
 
     def close(self) -> None:
-        """Free the index."""
         with self._guard:
             self._index = None
 

@@ -25,6 +25,5 @@ def load_backbone(name: str, revision: str | None = None) -> Backbone:
 
 @hookimpl
 def prpmi_backbones() -> Iterable[Plugin[Callable[[str, str | None], Backbone]]]:
-    """Offer the loader."""
     summary = "Any Hugging Face encoder, by name or folder (model.backbone)."
     yield Plugin("huggingface", lambda _: load_backbone, summary=summary)

@@ -1,1 +1,1 @@
-"""The scikit-learn transformers and their results."""
+"""The Python interface: scikit-learn transformers, and `evaluate`, `check` and `apply`."""

@@ -28,6 +28,9 @@ from prpmi.store.folder import load_model, save_model, saved_settings
 from prpmi.tasks.complete import Completer, Suggestions
 from prpmi.tasks.draws import check_draws, with_draws
 
+Names = str | Sequence[str]
+_NAME_LISTS = ("fill", "ignore", "leave", "missing")
+
 
 @dataclass(frozen=True, repr=False)
 class Result:
@@ -51,11 +54,6 @@ class Result:
         from prpmi.report.page import result_html
 
         return result_html(self.summary, self.outcomes)
-
-
-Names = str | Sequence[str]
-
-_NAME_LISTS = ("fill", "ignore", "leave", "missing")
 
 
 class BaseImputer(TransformerMixin, BaseEstimator, ABC):

@@ -1,6 +1,7 @@
 """The whole pipeline, and the denoisers alone, as scikit-learn transformers."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from os import PathLike, fspath
 from typing import Any
@@ -15,8 +16,11 @@ from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.tasks.complete import Suggestions
 
 Source = str | PathLike[str]
+_DENOISERS = {"fast": ("groups", "trees"), "default": ("groups", "network", "trees", "linear")}
+_SETTINGS = {"masking": "model.masking", "copies": "denoiser.copies"}
 
 
+@dataclass(repr=False, eq=False)
 class Imputer(BaseImputer):
     """Fills the gaps of a pandas, Polars or Arrow table, or of an array.
 
@@ -30,42 +34,23 @@ class Imputer(BaseImputer):
     ['cat', 'dog', 'cat', 'dog']
     """
 
-    def __init__(
-        self,
-        fill: Names | None = None,
-        ignore: Names = (),
-        preset: str = "default",
-        retrievers: Sequence[Source | Retriever | Method] = (),
-        *,
-        lake: Source | None = None,
-        docs: Source | None = None,
-        leave: Names = (),
-        kinds: Mapping[str, str] | None = None,
-        missing: Names = (),
-        every_gap: bool = False,
-        min_confidence: float = 0.0,
-        precision: float | None = None,
-        add_indicator: bool = False,
-        device: str = "auto",
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.fill = fill
-        self.ignore = ignore
-        self.preset = preset
-        self.retrievers = retrievers
-        self.lake = lake
-        self.docs = docs
-        self.leave = leave
-        self.kinds = kinds
-        self.missing = missing
-        self.every_gap = every_gap
-        self.min_confidence = min_confidence
-        self.precision = precision
-        self.add_indicator = add_indicator
-        self.device = device
-        self.seed = seed
-        self.settings = settings
+    fill: Names | None = None
+    ignore: Names = ()
+    preset: str = "default"
+    retrievers: Sequence[Source | Retriever | Method] = ()
+    _: KW_ONLY
+    lake: Source | None = None
+    docs: Source | None = None
+    leave: Names = ()
+    kinds: Mapping[str, str] | None = None
+    missing: Names = ()
+    every_gap: bool = False
+    min_confidence: float = 0.0
+    precision: float | None = None
+    add_indicator: bool = False
+    device: str = "auto"
+    seed: int = 0
+    settings: Mapping[str, Any] | None = None
 
     def _session(self, saved: Settings | None) -> Session:
         given, sources = self._changed("retrievers"), as_list(self.retrievers)
@@ -74,10 +59,7 @@ class Imputer(BaseImputer):
         return Session.open(build_settings(self.settings or {}, given, saved=saved), ready)
 
 
-_DENOISERS = {"fast": ("groups", "trees"), "default": ("groups", "network", "trees", "linear")}
-_SETTINGS = {"masking": "model.masking", "copies": "denoiser.copies"}
-
-
+@dataclass(repr=False, eq=False)
 class DenoisingImputer(BaseImputer):
     """Fills any pattern of gaps in one pass, having trained on rows with cells hidden on purpose.
 
@@ -93,46 +75,28 @@ class DenoisingImputer(BaseImputer):
     [[7.0, 28.0]]
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        masking: str = "random",
-        copies: int | None = None,
-        *,
-        preset: str = "default",
-        fill: Names | None = None,
-        ignore: Names = (),
-        leave: Names = (),
-        kinds: Mapping[str, str] | None = None,
-        missing: Names = (),
-        every_gap: bool = False,
-        min_confidence: float = 0.0,
-        precision: float | None = None,
-        add_indicator: bool = False,
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.masking = masking
-        self.copies = copies
-        self.preset = preset
-        self.fill = fill
-        self.ignore = ignore
-        self.leave = leave
-        self.kinds = kinds
-        self.missing = missing
-        self.every_gap = every_gap
-        self.min_confidence = min_confidence
-        self.precision = precision
-        self.add_indicator = add_indicator
-        self.seed = seed
-        self.settings = settings
+    estimator: Any = None
+    masking: str = "random"
+    copies: int | None = None
+    _: KW_ONLY
+    preset: str = "default"
+    fill: Names | None = None
+    ignore: Names = ()
+    leave: Names = ()
+    kinds: Mapping[str, str] | None = None
+    missing: Names = ()
+    every_gap: bool = False
+    min_confidence: float = 0.0
+    precision: float | None = None
+    add_indicator: bool = False
+    seed: int = 0
+    settings: Mapping[str, Any] | None = None
 
     def complete(self, record: Mapping[Any, Any], blend: bool = False) -> Suggestions:
         """Ranked suggestions for each field that `record` lacks or leaves empty.
 
         One pass of the network answers all the fields that it serves. With `blend`, every method
-        has its say, as in `transform`: that is a little more accurate, and takes milliseconds.
+        is used, as in `transform`: that is a little more accurate, and takes milliseconds.
         """
         return self._completing().complete(record, blend)
 

@@ -1,14 +1,12 @@
-"""Fill a table file, and tell the user how it went."""
+"""Fill a table file or a folder, or preview that, and tell the user how it went."""
 
-import json
+import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import numpy as np
 
 from prpmi.cli.job import Job
 from prpmi.cli.outputs import protected, say_written
@@ -18,7 +16,7 @@ from prpmi.engines.partitions import open_file_or_folder, open_partitions
 from prpmi.engines.ray import check_ray, ray_workers
 from prpmi.io.opening import beside, cells_path, open_table
 from prpmi.io.streams import is_stream
-from prpmi.io.table import Fill, Patch, Table
+from prpmi.io.table import Patch, Table
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.plan import Plan, make_plan
 from prpmi.pipeline.run import FillChunk, Filled, fill_file, resume, train
@@ -32,24 +30,21 @@ from prpmi.tasks.draws import check_draws, with_draws
 
 @dataclass(frozen=True)
 class Spool:
-    """A file for each drawn table, with a line for each chunk's patch."""
+    """Keeps the drawn tables' patches on disk, in a private folder, until each is written."""
 
     folder: Path
 
     def add(self, patches: Iterable[Patch]) -> None:
         """Append the next chunk's patch of each table."""
         for number, patch in enumerate(patches):
-            fills = [list(vars(fill).values()) for fill in patch.fills]
-            appended = {name: cells.tolist() for name, cells in patch.appended.items()}
-            with (self.folder / str(number)).open("a") as file:
-                file.write(json.dumps([fills, appended]) + "\n")
+            with (self.folder / str(number)).open("ab") as file:
+                pickle.dump(patch, file)
 
     def patches(self, number: int) -> Iterator[Patch]:
         """One table's patches, in order."""
-        with (self.folder / str(number)).open() as file:
-            for fills, appended in map(json.loads, file):
-                columns = {name: np.array(cells, dtype=object) for name, cells in appended.items()}
-                yield Patch([Fill(*fill) for fill in fills], columns)
+        with (self.folder / str(number)).open("rb") as file:
+            while file.peek():
+                yield pickle.load(file)
 
 
 def preview(job: Job) -> None:
@@ -68,14 +63,9 @@ def preview(job: Job) -> None:
 
 
 def _columns(plan: Plan) -> list[tuple[str, ...]]:
-    gaps, wanted = plan.gaps, plan.data.wanted
+    to_fill = {name: wanted.sum() for name, wanted in plan.data.wanted.items()}
     return [
-        (
-            name,
-            column.kind.value,
-            f"{gaps[name].sum():,}",
-            f"{wanted[name].sum() if name in wanted else 0:,}",
-        )
+        (name, column.kind.value, f"{plan.gaps[name].sum():,}", f"{to_fill.get(name, 0):,}")
         for name, column in plan.schema.columns.items()
     ]
 
@@ -97,11 +87,10 @@ def run_file(job: Job, outputs: Outputs, on_ray: bool) -> None:
     target = outputs.table or beside(job.table, "filled")
     cells = None if is_stream(target) else cells_path(target)
     drawn = [] if outputs.draws is None else _draw_paths(job, target, outputs.draws)
+    written = [target, cells, *drawn, outputs.report]
     with open_table(job.table, job.session.settings.file) as table, ExitStack() as stack:
         table.check_target(target)
-        stack.enter_context(
-            protected(job, [target, cells, *drawn, outputs.report], outputs.overwrite)
-        )
+        stack.enter_context(protected(job, written, outputs.overwrite))
         filler = _filler(table, job, bool(drawn))
         fill: FillChunk = partial(with_draws, filler, len(drawn))
         if on_ray:

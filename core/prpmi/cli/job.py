@@ -19,7 +19,7 @@ CONFIG_FILE = Path("prpmi.toml")
 _ADDRESS_WORDS = ("endpoint", "url", "host", "address")
 
 
-def read_config(path: Path) -> Tree:
+def _read_config(path: Path) -> Tree:
     """A settings file, with its paths read from the file's own folder."""
     try:
         tree = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -39,20 +39,20 @@ def read_config(path: Path) -> Tree:
     return tree
 
 
-def refuse_untrusted(tree: Mapping[str, Any]) -> None:
+def _refuse_untrusted(tree: Mapping[str, Any]) -> None:
     """Stop if a file that the user did not name could run code or send rows anywhere."""
     settings = normalised(tree)
     for plugin in settings["plugins"]:
         if is_plugin_file(str(plugin)):
-            raise untrusted(f"the plugin file {plugin}")
+            raise _untrusted(f"the plugin file {plugin}")
     for key, value in leaves(settings):
         addresses = "://" in str(value) or key.lower().endswith(_ADDRESS_WORDS)
         redirects = addresses and not key.startswith(("kinds.", "gaps.", "missing"))
         if redirects or key.startswith(("chat.", "retrieval.")):
-            raise untrusted(f"the setting {key}")
+            raise _untrusted(f"the setting {key}")
 
 
-def untrusted(what: str) -> PrpmiError:
+def _untrusted(what: str) -> PrpmiError:
     """The error for something that a found `prpmi.toml` may not ask for."""
     return PrpmiError(
         f"{CONFIG_FILE} asks for {what}. A file that is merely found here may come from a "
@@ -94,12 +94,12 @@ def open_job(
     given = {key: value for key, value in options.items() if value not in (None, ())}
     named, table = given.pop("config", None), given.pop("table", None)
     config = named or (CONFIG_FILE if CONFIG_FILE.is_file() else None)
-    tree = read_config(config) if config else {}
+    tree = _read_config(config) if config else {}
     in_file = tree.pop("table", None)
     if not table and not isinstance(in_file, str):
         raise PrpmiError(f'Name a table, here or as table = "FILE" in {CONFIG_FILE}.')
     if not named:
-        refuse_untrusted(tree)
+        _refuse_untrusted(tree)
     assignments = _pairs(given.pop("assignments", ()), "--set KEY=VALUE", str.partition)
     if "kinds" in given:
         given["kinds"] = _pairs(given["kinds"], "--kind COL=KIND", str.rpartition)
@@ -108,7 +108,7 @@ def open_job(
         only_found = set(normalised(tree)["plugins"]) - set(normalised(given)["plugins"])
         for name, retriever in session.retrievers.items():
             if retriever.remote and name in only_found:
-                raise untrusted(f"the remote source {name!r}")
+                raise _untrusted(f"the remote source {name!r}")
     if not saved:
         session = adapt(session)
     return Job(Path(table or in_file), session, model, (config,) if config else ())

@@ -13,7 +13,7 @@ from prpmi.cli.job import Job
 from prpmi.cli.terminal import say
 from prpmi.io.streams import is_stream
 from prpmi.shared.atomic import remove_drafts, require_writable, unreadable_by
-from prpmi.shared.cache import DiskCache, cache_folder
+from prpmi.shared.cache import DiskCache, cache_folder, sha256_of
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.folders import is_own_output
 
@@ -22,12 +22,12 @@ _RECEIPT_DAYS = 3_650
 
 @contextmanager
 def protected(job: Job, outputs: Iterable[Path | None], overwrite: bool) -> Iterator[None]:
-    """Vet `outputs` before any work is done, and keep a receipt of what the block writes there.
+    """Check `outputs` before any work is done, and keep a receipt of what the block writes there.
 
     A receipt holds an output's checksums, so that the next run can tell whether it was edited.
     """
     named = [path for path in outputs if path]
-    refuse_clashes(named, job.inputs)
+    _refuse_clashes(named, job.inputs)
     paths = [path.resolve() for path in named if not is_stream(path)]
     with ExitStack() as stack:
         receipts = None
@@ -38,7 +38,7 @@ def protected(job: Job, outputs: Iterable[Path | None], overwrite: bool) -> Iter
         _refuse_losses(paths, receipts, overwrite)
         for path in paths:
             remove_drafts(path)
-        stack.enter_context(as_private_as(job.table, job.model))
+        stack.enter_context(_as_private_as(job.table, job.model))
         before = [_inode(path) for path in paths]
         try:
             yield
@@ -49,7 +49,7 @@ def protected(job: Job, outputs: Iterable[Path | None], overwrite: bool) -> Iter
                         receipts.put(str(path), _checksums(path))
 
 
-def refuse_clashes(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+def _refuse_clashes(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse an output that cannot be written, or that lands on an input or another output."""
     seen = set()
     for path in outputs:
@@ -68,7 +68,7 @@ def refuse_clashes(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 @contextmanager
-def as_private_as(*sources: Path | None) -> Iterator[None]:
+def _as_private_as(*sources: Path | None) -> Iterator[None]:
     """Inside the block, new files are closed to whoever cannot read one of `sources`."""
     mask = usual = os.umask(0o077)
     for source in sources:
@@ -116,7 +116,7 @@ def _refuse_losses(paths: Sequence[Path], receipts: DiskCache | None, overwrite:
             fault = "is read-only"
         elif any(file.with_name(n).exists() for n in (f"~${file.name}", f".~lock.{file.name}#")):
             fault = "is open in a spreadsheet program"
-        elif receipt and receipt != _checksum(file):
+        elif receipt and receipt != sha256_of(file):
             fault = "has been edited since it was written"
         elif not receipt and status.st_size and status.st_mtime > finished:
             fault = "exists, and may hold someone's work"
@@ -155,9 +155,4 @@ def _inode(path: Path) -> int | None:
 
 
 def _checksums(path: Path) -> dict[str, str]:
-    return {str(file): _checksum(file) for file in _files(path)}
-
-
-def _checksum(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return {str(file): sha256_of(file) for file in _files(path)}

@@ -28,7 +28,7 @@ class FriendlyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _notices(), _tidy_exit(), listening(_ProgressLine()):
+            with _notices(), _unwind_on_signal(), listening(_ProgressLine()):
                 return super().invoke(ctx)
         except PrpmiError as error:
             say("", end="")
@@ -37,10 +37,9 @@ class FriendlyGroup(click.Group):
 
 def say(*lines: str, end: str = "\n") -> None:
     """Print lines in place of the progress bar."""
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
     for line in lines:
-        click.echo(
-            ("\r\x1b[K" if sys.stderr.isatty() else "") + _plain(line) + end, nl=False, err=True
-        )
+        click.echo(erase + _plain(line) + end, nl=False, err=True)
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]], err: bool = True) -> None:
@@ -100,7 +99,7 @@ def _notices() -> Iterator[None]:
 
 
 @contextmanager
-def _tidy_exit() -> Iterator[None]:
+def _unwind_on_signal() -> Iterator[None]:
     """Have a request to terminate unwind the stack as Ctrl-C does, which removes partial files."""
     names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]

@@ -14,7 +14,7 @@ from prpmi.settings import FileSettings, Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.folders import CELLS_FOLDER
 
-_PASSED_OVER = (".", "_", "~$")
+_SKIPPED_PREFIXES = (".", "_", "~$")
 
 
 class Partitions:
@@ -107,7 +107,7 @@ def _table_files(folder: Path, settings: FileSettings) -> list[Path]:
         path.relative_to(folder)
         for path in folder.rglob("*")
         if path.is_file()
-        and not any(part.startswith(_PASSED_OVER) for part in path.relative_to(folder).parts)
+        and not any(part.startswith(_SKIPPED_PREFIXES) for part in path.relative_to(folder).parts)
         and (settings.format or split_name(path)[1].lower() in {*SUFFIXES, *UNSUPPORTED_SUFFIXES})
     )
     if not paths:

@@ -42,6 +42,8 @@ _PRIVATE = {
     "RAY_BACKEND_LOG_LEVEL": "fatal",  # it prints a false alarm for every pool of Ray Data actors
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray to loopback
 }
+Batch = dict[str, np.ndarray]
+_PICKLE = "pickle"
 
 
 def check_ray(table: Path, output: Path | None, session: Session) -> None:
@@ -59,7 +61,7 @@ def check_ray(table: Path, output: Path | None, session: Session) -> None:
 
 
 @contextmanager
-def connected() -> Iterator[Any]:
+def _connected() -> Iterator[Any]:
     """The `ray` module, connected to the cluster at RAY_ADDRESS or else to a private one."""
     address = os.environ.get(ADDRESS) or "local"
     with (
@@ -101,13 +103,9 @@ def _configure(context: Any) -> None:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
 
 
-Batch = dict[str, np.ndarray]
-_PARCEL = "parcel"
-
-
 @dataclass(frozen=True)
 class Workers:
-    """A cluster with a model at hand. Results come in the order of the work."""
+    """A cluster that holds the model. Results come in the order of the work."""
 
     ray: Any
     model: Any
@@ -128,7 +126,7 @@ class Workers:
         return self._filled(self._items(partitions), len(partitions))
 
     def _items(self, items: Sequence[object]) -> Any:
-        rows = [{_PARCEL: pickle.dumps(item)} for item in items]
+        rows = [{_PICKLE: pickle.dumps(item)} for item in items]
         return self.ray.data.from_items(rows, override_num_blocks=len(rows))
 
     def _filled(self, work: Any, most_workers: float) -> Iterator[Any]:
@@ -150,14 +148,11 @@ class Workers:
 @contextmanager
 def ray_workers(filler: Filler) -> Iterator[Workers]:
     """Connect to Ray, and hand it the model."""
-    with connected() as ray:
-        yield Workers(ray, ray.put(_saved_files(filler)), filler.settings)
-
-
-def _saved_files(filler: Filler) -> dict[str, bytes]:
-    with TemporaryDirectory(prefix="prpmi-") as folder:
-        save_model(filler.model, Path(folder))
-        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    with _connected() as ray:
+        with TemporaryDirectory(prefix="prpmi-") as folder:
+            save_model(filler.model, Path(folder))
+            model = ray.put({path.name: path.read_bytes() for path in Path(folder).iterdir()})
+        yield Workers(ray, model, filler.settings)
 
 
 class _Worker:
@@ -195,12 +190,12 @@ def _read(batch: Batch, settings: FileSettings) -> Iterator[Batch]:
 
 
 def _packed(item: object) -> Batch:
-    return {_PARCEL: np.array([pickle.dumps(item)], dtype=object)}
+    return {_PICKLE: np.array([pickle.dumps(item)], dtype=object)}
 
 
 def _unpacked(batch: Batch) -> Any:
-    """The batch's one item. Our errors travel as items, so that they arrive in their own words."""
-    item = pickle.loads(batch[_PARCEL][0])
+    """The batch's one item. Our errors travel as items, so that Ray does not wrap them."""
+    item = pickle.loads(batch[_PICKLE][0])
     if isinstance(item, PrpmiError):
         raise item
     return item

@@ -11,6 +11,12 @@ from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.schema import Cells
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.options import first_fault
+
+FORMAT: Final = "prpmi-decisions"
+VERSION: Final = 1
+LONGEST_CELL = 400
+MAX_BYTES = 256 * 2**20
 
 
 class Fingerprint:
@@ -27,18 +33,11 @@ class Fingerprint:
         self.rows += len(next(iter(cells.values()), ()))
 
     def digest(self) -> str:
-        """The digest of the rows so far."""
         return hashlib.sha256(b"".join(d.digest() for d in self._columns.values())).hexdigest()
 
 
-FORMAT: Final = "prpmi-decisions"
-VERSION: Final = 1
-LONGEST_CELL = 400
-MAX_BYTES = 256 * 2**20
-
-
 class Decision(BaseModel):
-    """A reviewer's word on one gap."""
+    """What a reviewer decided about one gap."""
 
     row: PositiveInt
     """The position among data rows, from 1."""
@@ -82,7 +81,7 @@ class Decisions(BaseModel):
             seen.add((decision.row, decision.column))
         return self
 
-    def fit(self, chunks: Iterable[Cells]) -> bool:
+    def match(self, chunks: Iterable[Cells]) -> bool:
         """Whether `chunks` are the reviewed table."""
         try:
             self.outcomes(chunks)
@@ -140,9 +139,7 @@ def read_decisions(path: Path) -> Decisions:
     try:
         return Decisions.model_validate_json(content)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        cause = ": ".join(filter(None, [place, fault["msg"].removeprefix("Value error, ")]))
+        cause = ": ".join(filter(None, first_fault(error)))
         raise PrpmiError(
             f"{path} is not a valid decisions file ({cause}). "
             'Get one with "Download decisions" in the page that `run --report` writes.'

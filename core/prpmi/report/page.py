@@ -21,16 +21,24 @@ from prpmi.pipeline.summary import (
     describe_importances,
 )
 from prpmi.report.decisions import FORMAT, VERSION, shortened
-from prpmi.report.review import Review, by_doubt, curves
+from prpmi.report.review import Review, curves, least_confident_first
+
+SHOWN_GAPS = 10
+SCRIPTS = (
+    *("dom.js", "data.js", "charts.js", "decisions.js", "file.js", "values.js", "filters.js"),
+    *("list.js", "detail.js", "keys.js", "actions.js", "app.js"),
+)
+"""They are joined in this order, and share one scope."""
+MAP_BANDS = 48
+"""The map of a column's gaps cuts the table into this many bands of rows."""
 
 
-def render(template: str, **values: object) -> str:
+def _render(template: str, **values: object) -> str:
     """Fill in a template. Every value is escaped, so that cell text stays text."""
     return _environment().get_template(template).render(values)
 
 
-def asset(name: str) -> str:
-    """The text of a script or a style sheet."""
+def _asset(name: str) -> str:
     return files("prpmi.report").joinpath("assets", name).read_text(encoding="utf-8")
 
 
@@ -44,29 +52,15 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["accuracy"] = describe_accuracy
-    environment.filters["reliance"] = describe_importances
-    environment.filters["count"] = "{:,}".format
-    environment.filters["percent"] = "{:.0%}".format
+    environment.filters |= {"accuracy": describe_accuracy, "importances": describe_importances}
+    environment.filters |= {"count": "{:,}".format, "percent": "{:.0%}".format}
     return environment
 
 
-SHOWN_GAPS = 10
-
-
 def result_html(summary: Summary, outcomes: Iterable[CellOutcome]) -> str:
-    """Each gappy column and the most doubtful fills, as HTML with no script or style sheet."""
-    doubtful = nsmallest(SHOWN_GAPS, outcomes, key=by_doubt)
-    return render("notebook.html", summary=summary, doubtful=doubtful, shortened=shortened)
-
-
-SCRIPTS = (
-    *("dom.js", "data.js", "charts.js", "decisions.js", "file.js", "values.js", "filters.js"),
-    *("list.js", "detail.js", "keys.js", "actions.js", "app.js"),
-)
-"""They are joined in this order, and share one scope."""
-MAP_BANDS = 48
-"""The map of a column's gaps cuts the table into this many bands of rows."""
+    """Each gappy column and the least confident fills, as HTML without script or style."""
+    least_confident = nsmallest(SHOWN_GAPS, outcomes, key=least_confident_first)
+    return _render("notebook.html", summary=summary, doubtful=least_confident, shortened=shortened)
 
 
 def write_report(path: Path, table_name: str, summary: Summary, review: Review) -> None:
@@ -84,8 +78,8 @@ def write_report(path: Path, table_name: str, summary: Summary, review: Review) 
         "pooled": curves(gappy),
         "curves": {positions[column.name]: curves([column]) for column in gappy},
     }
-    script, style = "\n".join(map(asset, SCRIPTS)), asset("report.css")
-    page = render(
+    script, style = "\n".join(map(_asset, SCRIPTS)), _asset("report.css")
+    page = _render(
         "report.html",
         table_name=table_name,
         summary=summary,
@@ -109,7 +103,7 @@ def write_report(path: Path, table_name: str, summary: Summary, review: Review) 
 def _gap(outcome: CellOutcome, column: int) -> list[object]:
     """An outcome in the order that `readGap` in data.js expects."""
     confidence = None if outcome.confidence is None else round(float(outcome.confidence), 4)
-    others = [(value, round(float(chance), 3)) for value, chance in outcome.alternatives]
+    others = [(value, round(float(prob), 3)) for value, prob in outcome.alternatives]
     why = [outcome.method, outcome.source, outcome.evidence, outcome.reason]
     bounds = [outcome.low, outcome.high]
     return [int(outcome.row), column, outcome.value, confidence, others, *why, *bounds]

@@ -1,4 +1,4 @@
-"""Gather what the report shows while a table is filled chunk by chunk, in bounded memory."""
+"""What the report shows: its gaps, gathered chunk by chunk in bounded memory, and its curves."""
 
 from array import array
 from collections import defaultdict
@@ -15,18 +15,21 @@ CURVE_POINTS = 50
 CALIBRATION_BINS = 10
 
 Points = list[list[float]]
+MAX_GAPS = 250_000
+MAX_ROW_CELLS = 10_000_000
+"""A page holds this many gaps, and this many cells of the rows around them."""
 
 
 def curves(columns: Sequence[ColumnSummary]) -> dict[str, Points]:
-    """Both charts for these columns together, each weighing as much as its fills."""
-    graded = [(column.scores, column.filled) for column in columns if column.scores]
-    if any(filled for _, filled in graded):
-        graded = [(scores, filled) for scores, filled in graded if filled]
-    if not graded:
+    """The precision-coverage and calibration curves of these columns, weighted by their fills."""
+    scored = [(column.scores, column.filled) for column in columns if column.scores]
+    if any(filled for _, filled in scored):
+        scored = [(scores, filled) for scores, filled in scored if filled]
+    if not scored:
         return {"coverage": [], "calibration": []}
-    confidences = np.concatenate([scores.confidences for scores, _ in graded])
-    right = np.concatenate([scores.right for scores, _ in graded]).astype(np.float64)
-    weights = np.concatenate([np.full(len(g), (filled or 1) / len(g)) for g, filled in graded])
+    confidences = np.concatenate([scores.confidences for scores, _ in scored])
+    right = np.concatenate([scores.right for scores, _ in scored]).astype(np.float64)
+    weights = np.concatenate([np.full(len(s), (filled or 1) / len(s)) for s, filled in scored])
     weights /= weights.sum()
     return {
         "coverage": _coverage(confidences, right, weights),
@@ -52,13 +55,8 @@ def _calibration(confidences: Floats, right: Floats, weights: Floats) -> Points:
     return np.column_stack([sums[:, :2] / sums[:, 2:], sums[:, 2]]).round(4).tolist()
 
 
-MAX_GAPS = 250_000
-MAX_ROW_CELLS = 10_000_000
-"""A page holds this many gaps, and this many cells of the rows around them."""
-
-
 class Review:
-    """The gaps to review, with their rows. Past the limits, the most doubtful fills stay."""
+    """The gaps to review, with their rows. Past the limits, the least confident fills stay."""
 
     def __init__(self, columns: Iterable[str], max_gaps: int = MAX_GAPS) -> None:
         """Only `columns` are shown, so that an ignored column stays out of the report."""
@@ -85,20 +83,20 @@ class Review:
             self._trim()
 
     def listed(self) -> tuple[list[CellOutcome], dict[int, list[str]]]:
-        """The gaps that fit on a page, most doubtful fill first, and their rows by number."""
+        """The gaps that fit on a page, least confident fill first, and their rows by number."""
         self._trim()
         return self._outcomes, self._rows
 
     def _trim(self) -> None:
         outcomes = []
         rows: dict[int, list[str]] = {}
-        for outcome in sorted(self._outcomes, key=by_doubt)[: self._max_gaps]:
+        for outcome in sorted(self._outcomes, key=least_confident_first)[: self._max_gaps]:
             if outcome.row in rows or len(rows) < self._max_rows:
                 rows[outcome.row] = self._rows[outcome.row]
                 outcomes.append(outcome)
         self._outcomes, self._rows = outcomes, rows
 
 
-def by_doubt(outcome: CellOutcome) -> tuple[bool, float, int]:
+def least_confident_first(outcome: CellOutcome) -> tuple[bool, float, int]:
     """A sort key: the least confident fill first, and open gaps after all fills."""
     return not outcome.value, outcome.confidence or 0.0, outcome.row

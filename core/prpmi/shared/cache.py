@@ -49,6 +49,12 @@ def is_intact(path: Path) -> bool:
     return False
 
 
+def sha256_of(path: Path) -> str:
+    """The digest of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class DiskCache:
     """JSON data by key, a file to an entry, so that threads and processes can share it.
 

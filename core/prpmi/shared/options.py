@@ -35,13 +35,17 @@ def validated(options: type[OptionsT], values: Mapping[str, Any], prefix: str = 
     try:
         return options.model_validate(_with_lists(values, options))
     except ValidationError as error:
-        fault = error.errors()[0]
-        path = [str(part) for part in fault["loc"]]
-        name = ".".join(filter(None, [prefix, *path]))
-        if fault["type"] == "extra_forbidden":
+        place, cause = first_fault(error)
+        name = ".".join(filter(None, [prefix, place]))
+        if error.errors()[0]["type"] == "extra_forbidden":
             raise unknown_name("setting", name, _names(options, prefix)) from None
-        cause = fault["msg"].removeprefix("Value error, ")
         raise PrpmiError(f"Setting {name}: {cause}.") from None
+
+
+def first_fault(error: ValidationError) -> tuple[str, str]:
+    """The dotted place of the first fault that pydantic found, and its cause."""
+    fault = error.errors(include_input=False, include_url=False)[0]
+    return ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
 
 
 def _with_lists(tree: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The folder of a saved model."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from prpmi.pipeline.model import Model
 from prpmi.plugins.registry import Runtime
 from prpmi.settings import Settings
 from prpmi.shared.atomic import atomic_path, require_writable
+from prpmi.shared.cache import sha256_of
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.codec import Decoder, Encoder
 
@@ -81,11 +81,7 @@ def _header(folder: Path) -> dict[str, Any]:
 
 
 def _checksums(folder: Path) -> dict[str, str]:
-    checksums = {}
-    for name in (_RECORDS, _ARRAYS):
-        with (folder / name).open("rb") as file:
-            checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return checksums
+    return {name: sha256_of(folder / name) for name in (_RECORDS, _ARRAYS)}
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def open_reviewed(path: Path, settings: FileSettings, decisions: Decisions) -> I
     """Open a table as it was read for the report, which may have counted its asides as rows."""
     with rereadable(path) as file:
         table = read_table(file, name_of(path), settings)
-        if not decisions.fit(chunk.cells for chunk in table.chunks()):
+        if not decisions.match(chunk.cells for chunk in table.chunks()):
             table = read_table(file, name_of(path), settings.changed(asides=False))
         yield table
 

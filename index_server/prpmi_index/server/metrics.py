@@ -36,9 +36,8 @@ class Metrics(Collector):
         """The number of documents and of passages in each collection."""
         summaries = self._index.collections()
         for unit in ("documents", "passages"):
-            gauge = GaugeMetricFamily(
-                f"prpmi_index_{unit}", f"Stored {unit}.", labels=["collection"]
-            )
+            name = f"prpmi_index_{unit}"
+            gauge = GaugeMetricFamily(name, f"Stored {unit}.", labels=["collection"])
             for summary in summaries:
                 gauge.add_metric([summary.name], getattr(summary, unit))
             yield gauge

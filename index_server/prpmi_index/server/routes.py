@@ -14,16 +14,21 @@ from starlette.requests import ClientDisconnect
 from prpmi_index import messages
 from prpmi_index.index import Index
 from prpmi_index.messages import MAX_BODY_BYTES
-from prpmi_index.records import Record, first_fault, hits_as_json
+from prpmi_index.records import Record, describe_fault, hits_as_json
 from prpmi_index.server.metrics import Metrics
 
 JSON = "application/json"
 SCHEMAS = "#/components/schemas/{model}"
 
 RecordT = TypeVar("RecordT", bound=Record)
+WRITE_THREADS = 8
+T = TypeVar("T")
+Handler = Callable[..., Any]
+_COLLECTION = "/collections/{name}"
+_EXAMPLE = {"id": "kx-200", "title": "KX-200", "text": "It weighs 3 kg."}
 
 
-async def read_body(request: Request, model: type[RecordT]) -> RecordT:
+async def _read_body(request: Request, model: type[RecordT]) -> RecordT:
     """The request's body, or a 4xx that says what is wrong with it."""
     # A web page may post a form or plain text to any address, but not JSON.
     if not request.headers.get("content-type", "").lower().startswith(JSON):
@@ -33,19 +38,11 @@ async def read_body(request: Request, model: type[RecordT]) -> RecordT:
     except orjson.JSONDecodeError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
     except ValidationError as error:
-        raise HTTPException(422, first_fault(error)) from None
+        raise HTTPException(422, describe_fault(error)) from None
 
 
-def reply(**content: object) -> Response:
-    """A JSON object as a response."""
+def _reply(**content: object) -> Response:
     return Response(orjson.dumps(content), media_type=JSON)
-
-
-def declared_body(model: type[Record], example: dict[str, Any]) -> dict[str, Any]:
-    """The OpenAPI description of a request body."""
-    schema = {"$ref": SCHEMAS.format(model=model.__name__)}
-    content = {JSON: {"schema": schema, "example": example}}
-    return {"requestBody": {"required": True, "content": content}}
 
 
 async def _bytes(request: Request) -> bytearray:
@@ -65,11 +62,6 @@ def _check_size(size: int) -> None:
         raise HTTPException(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send it in parts.")
 
 
-WRITE_THREADS = 8
-
-T = TypeVar("T")
-
-
 class Threads:
     """Writes have threads of their own, so that a queue of them leaves room for searches."""
 
@@ -78,7 +70,6 @@ class Threads:
         self._writes = 0
 
     async def write(self, work: Callable[[], T]) -> T:
-        """Run a change."""
         self._writes += 1
         try:
             return await to_thread.run_sync(work, limiter=self._write_limiter)
@@ -94,69 +85,54 @@ class Threads:
         return work() if brief and not self._writes else await to_thread.run_sync(work)
 
 
-_COLLECTION = "/collections/{name}"
-
-
-def add_data_routes(router: APIRouter, index: Index, metrics: Metrics) -> None:
-    """Search and change collections."""
+def add_routes(router: APIRouter, index: Index, server_metrics: Metrics) -> None:
+    """Search and change collections, and report on them."""
     threads = Threads()
 
-    @router.post(
-        f"{_COLLECTION}/search",
-        response_model=messages.SearchReply,
-        openapi_extra=declared_body(messages.SearchRequest, {"queries": ["KX-200 weight"], "k": 3}),
-    )
+    def post(
+        action: str, body: type[Record], reply: type[Record], **example: Any
+    ) -> Callable[[Handler], Handler]:
+        """Declare a route whose handler parses its own body, which is quicker than FastAPI."""
+        content = {"schema": {"$ref": SCHEMAS.format(model=body.__name__)}, "example": example}
+        declared = {"requestBody": {"required": True, "content": {JSON: content}}}
+        return router.post(f"{_COLLECTION}/{action}", response_model=reply, openapi_extra=declared)
+
+    @post("search", messages.SearchRequest, messages.SearchReply, queries=["KX-200 weight"], k=3)
     async def search(name: str, request: Request) -> Response:
         """Find the best passages for each of a batch of queries."""
-        body = await read_body(request, messages.SearchRequest)
+        body = await _read_body(request, messages.SearchRequest)
         work = partial(index.search, **vars(body), collection=name)
         results = await threads.read(work, brief=body.is_brief)
-        metrics.queries.inc(len(results))
-        return reply(results=list(map(hits_as_json, results)))
+        server_metrics.queries.inc(len(results))
+        return _reply(results=list(map(hits_as_json, results)))
 
-    @router.post(
-        f"{_COLLECTION}/upsert",
-        response_model=messages.UpsertReply,
-        openapi_extra=declared_body(
-            messages.UpsertRequest,
-            {"documents": [{"id": "kx-200", "title": "KX-200", "text": "It weighs 3 kg."}]},
-        ),
-    )
+    @post("upsert", messages.UpsertRequest, messages.UpsertReply, documents=[_EXAMPLE])
     async def upsert(name: str, request: Request) -> Response:
         """Add or replace documents. The first write creates the collection."""
-        body = await read_body(request, messages.UpsertRequest)
-        return reply(
-            changed=await threads.write(partial(index.upsert, **vars(body), collection=name))
-        )
+        body = await _read_body(request, messages.UpsertRequest)
+        work = partial(index.upsert, **vars(body), collection=name)
+        return _reply(changed=await threads.write(work))
 
-    @router.post(
-        f"{_COLLECTION}/delete",
-        response_model=messages.DeleteReply,
-        openapi_extra=declared_body(messages.DeleteRequest, {"ids": ["kx-200"]}),
-    )
+    @post("delete", messages.DeleteRequest, messages.DeleteReply, ids=["kx-200"])
     async def delete(name: str, request: Request) -> Response:
         """Delete documents. An id that is not there is passed over."""
-        body = await read_body(request, messages.DeleteRequest)
-        return reply(deleted=await threads.write(partial(index.delete, body.ids, collection=name)))
+        body = await _read_body(request, messages.DeleteRequest)
+        return _reply(deleted=await threads.write(partial(index.delete, body.ids, collection=name)))
 
     @router.delete(_COLLECTION, status_code=204)
     async def drop(name: str) -> None:
         """Delete a collection with all its documents."""
         await threads.write(partial(index.drop, name))
 
-
-def add_status_routes(router: APIRouter, index: Index, server_metrics: Metrics) -> None:
-    """Report what the server holds and how it is doing."""
-
     @router.get("/collections", response_model=messages.CollectionsReply)
     def collections() -> Response:
         """List the collections with their sizes."""
-        return reply(collections=index.collections())
+        return _reply(collections=index.collections())
 
     @router.get(f"{_COLLECTION}/files", response_model=messages.FilesReply)
     def files(name: str) -> Response:
         """List the files that a collection mirrors."""
-        return reply(files=index.files(name), names=index.file_names(name))
+        return _reply(files=index.files(name), names=index.file_names(name))
 
     @router.get("/health")
     async def health() -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The `google` retriever, which reaches Google's results through a provider."""
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
@@ -10,10 +9,13 @@ from prpmi.shared.http import Reply, Service, check_status
 from prpmi.shared.keys import key_from_environment
 from prpmi_plugins.web.search import Endpoint, Search, SearchSettings, facts, result, with_path
 
+CUSTOM_SEARCH_VARIABLES = ("GOOGLE_API_KEY", "GOOGLE_CSE_ID", "GOOGLE_CSE_KEY", "GOOGLE_CX")
+GOOGLE_KEY_PREFIX = "AIza"
+CLOSED = "Google closed its Custom Search JSON API on 2027-01-01, and keys for it no longer work. "
+KEYLESS = "These need no key: --plugin wikipedia, and --plugin searxng with your own instance."
 
-class ProviderSettings(SearchSettings):
-    """What a provider is told besides the query."""
 
+class GoogleSettings(SearchSettings):
     country: str = ""
     """For serper and serpapi: the country to search from, such as de."""
     language: str = ""
@@ -22,9 +24,13 @@ class ProviderSettings(SearchSettings):
     """For web_search_service: the client id of your partner agreement."""
     ip_address: str = ""
     """For web_search_service: the IP address of the user on whose behalf it searches."""
+    provider: Literal["auto", "serper", "serpapi", "web_search_service"] = "auto"
+    """Who answers. With auto, it is the first of these whose key is in the environment."""
+    endpoint: Endpoint = ""
+    """Replaces the provider's address."""
 
 
-class Provider(ABC):
+class Provider(Search):
     """One way to reach Google's results."""
 
     name: ClassVar[str]
@@ -33,24 +39,20 @@ class Provider(ABC):
     key_header: ClassVar[str | None]
     usual_address: ClassVar[str]
     how_to_join: ClassVar[str]
+    settings: GoogleSettings
 
-    def __init__(self, address: str, key: str, settings: ProviderSettings) -> None:
-        self.address = address
-        self.settings = settings
+    def __init__(self, settings: GoogleSettings, key: str) -> None:
+        address = with_path(settings.endpoint, self.usual_address)
+        super().__init__(settings, address, settings.read_pages)
         self._key = key
         headers = {self.key_header: key} if self.key_header else {}
         self.service = Service(self.name, headers=headers, key=key, check=self.check)
 
-    @abstractmethod
-    def search(self, query: str) -> Iterator[Passage]:
-        """Send one query, and give its results in order."""
-
-    @abstractmethod
     def check(self, reply: Reply) -> None:
         """Raise the error that a bad reply stands for."""
-
-    def _bad_key(self, reply: Reply) -> PrpmiError:
-        return reply.error(f"It refuses the key in {self.variable}. Check that key.")
+        if reply.status in (401, 403):
+            raise reply.error(f"It refuses the key in {self.variable}. Check that key.")
+        check_status(reply)
 
     def _no_credit(self, reply: Reply) -> PrpmiError:
         return reply.error(f"The credit of the key in {self.variable} is spent. Top it up.")
@@ -65,8 +67,6 @@ class Provider(ABC):
 
 
 class Serper(Provider):
-    """serper.dev."""
-
     name = "Serper"
     variable = "SERPER_API_KEY"
     key_header = "X-API-KEY"
@@ -78,22 +78,17 @@ class Serper(Provider):
         data = self.service.send("POST", self.address, json=body).json()
         yield from self._organic(data.get("organic"))
         if panel := data.get("knowledgeGraph"):
-            text = (
-                f"{panel.get('description') or ''} {facts((panel.get('attributes') or {}).items())}"
-            )
+            attributes = facts((panel.get("attributes") or {}).items())
+            text = f"{panel.get('description') or ''} {attributes}"
             yield result(panel.get("title"), text, panel.get("descriptionLink") or "Google's panel")
 
     def check(self, reply: Reply) -> None:
-        if reply.status in (401, 403):
-            raise self._bad_key(reply)
         if reply.status == 400 and b"not enough credits" in reply.body.lower():
             raise self._no_credit(reply)
-        check_status(reply)
+        super().check(reply)
 
 
 class SerpApi(Provider):
-    """serpapi.com."""
-
     name = "SerpApi"
     variable = "SERPAPI_API_KEY"
     key_header = None
@@ -120,13 +115,11 @@ class SerpApi(Provider):
             yield result(panel.get("title"), text, panel.get("website") or "Google's panel")
 
     def check(self, reply: Reply) -> None:
-        if reply.status in (401, 403):
-            raise self._bad_key(reply)
         if reply.status == 429 and b"run out of searches" in reply.body.lower():
             raise self._no_credit(reply)
         if reply.status == 429:
             raise reply.try_again("The plan's hourly limit is reached: run again later.")
-        check_status(reply)
+        super().check(reply)
 
 
 class WebSearchService(Provider):
@@ -138,7 +131,7 @@ class WebSearchService(Provider):
     usual_address = "https://websearchservice.googleapis.com/v1:search"
     how_to_join = "needs a partner agreement, see https://developers.google.com/web-search-service"
 
-    def __init__(self, address: str, key: str, settings: ProviderSettings) -> None:
+    def __init__(self, settings: GoogleSettings, key: str) -> None:
         if not (settings.client_id and settings.ip_address):
             raise PrpmiError(
                 f"{self.name} needs the client id of your partner agreement and the user's IP "
@@ -146,7 +139,7 @@ class WebSearchService(Provider):
             )
         if settings.country or settings.language:
             raise PrpmiError(f"{self.name} takes no google.country or google.language. Drop them.")
-        super().__init__(address, key, settings)
+        super().__init__(settings, key)
 
     def search(self, query: str) -> Iterator[Passage]:
         from prpmi.shared.markup import html_text
@@ -182,47 +175,18 @@ PROVIDERS: dict[str, type[Provider]] = {
 }
 
 
-CUSTOM_SEARCH_VARIABLES = ("GOOGLE_API_KEY", "GOOGLE_CSE_ID", "GOOGLE_CSE_KEY", "GOOGLE_CX")
-GOOGLE_KEY_PREFIX = "AIza"
-CLOSED = "Google closed its Custom Search JSON API on 2027-01-01, and keys for it no longer work. "
-KEYLESS = "These need no key: --plugin wikipedia, and --plugin searxng with your own instance."
-
-
-class GoogleSettings(ProviderSettings):
-    """Settings of `google`."""
-
-    provider: Literal["auto", "serper", "serpapi", "web_search_service"] = "auto"
-    """Who answers. With auto, it is the first of these whose key is in the environment."""
-    endpoint: Endpoint = ""
-    """Replaces the provider's address."""
-
-
-class Google(Search):
-    """Searches Google."""
-
-    def __init__(self, settings: GoogleSettings) -> None:
-        if "customsearch" in settings.endpoint:
-            raise _needs_key(CLOSED, PROVIDERS.values())
-        kind, key = _choose(settings.provider)
-        address = with_path(settings.endpoint, kind.usual_address)
-        super().__init__(settings, address, settings.read_pages)
-        self._provider = kind(address, key, settings)
-        self.service = self._provider.service
-
-    def search(self, query: str) -> Iterable[Passage]:
-        return self._provider.search(query)
-
-
-def _choose(name: str) -> tuple[type[Provider], str]:
-    """The provider and its key."""
-    kinds = list(PROVIDERS.values()) if name == "auto" else [PROVIDERS[name]]
+def open_provider(settings: GoogleSettings) -> Provider:
+    """The provider that the settings name, or else the first whose key is set."""
+    if "customsearch" in settings.endpoint:
+        raise _needs_key(CLOSED, PROVIDERS.values())
+    kinds = [kind for name, kind in PROVIDERS.items() if settings.provider in ("auto", name)]
     for kind in kinds:
         key = key_from_environment(kind.variable)
-        if key.startswith(GOOGLE_KEY_PREFIX) and kind is not PROVIDERS["web_search_service"]:
+        if key.startswith(GOOGLE_KEY_PREFIX) and kind is not WebSearchService:
             cause = f"{kind.variable} holds a key of Google's, not of {kind.name}'s. "
             raise _needs_key(cause + CLOSED, kinds)
         if key:
-            return kind, key
+            return kind(settings, key)
     old = [variable for variable in CUSTOM_SEARCH_VARIABLES if os.environ.get(variable)]
     raise _needs_key(f"{old[0]} is set, but {CLOSED}" if old else "", kinds)
 

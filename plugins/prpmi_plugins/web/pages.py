@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from email.message import Message
-from functools import partial
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
@@ -25,6 +24,14 @@ MAX_REDIRECTS = 5
 REDIRECTS = (301, 302, 303, 307, 308)
 NAT64 = ip_network("64:ff9b::/96")
 GLOBAL_UNICAST = ip_network("2000::/3")
+AGENT = "prpmi"
+FORBID_ALL = "User-agent: *\nDisallow: /"
+NO_RULES_STATUSES = (400, 404, 410)
+PAGES = 3
+SECONDS = 15.0
+PASSAGES_A_PAGE = 2
+PASSAGE_CHARACTERS = 1_000
+HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
@@ -41,9 +48,7 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
 def public_address(host: str) -> str:
     """The IP address of a host, all of whose addresses must be public."""
     try:
-        found = [
-            str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-        ]
+        found = [str(e[4][0]) for e in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
     except (OSError, UnicodeError) as error:
         raise PrpmiError(f"{host} could not be looked up: {error}.") from None
     if not all(is_public(ip_address(address)) for address in found):
@@ -58,7 +63,7 @@ class Fetcher:
     locate: Callable[[str], str] = public_address
 
     def get(
-        self, url: str, deadline: float, admit: Callable[[httpx.URL], None] | None = None
+        self, url: str, deadline: float, admit: Callable[[httpx.URL, float], None] | None = None
     ) -> Reply:
         """Follow `url` and its redirects. `admit` sees each address first, and may raise."""
         try:
@@ -67,7 +72,7 @@ class Fetcher:
                 if target.scheme not in ("http", "https") or not target.host or target.userinfo:
                     raise PrpmiError(f"{target} is no web page.")
                 if admit:
-                    admit(target)
+                    admit(target, deadline)
                 reply = self._get_once(target, deadline - time.monotonic())
                 if reply.status not in REDIRECTS:
                     return reply
@@ -86,11 +91,6 @@ class Fetcher:
         headers = {"Host": url.netloc.decode(), "Connection": "close"}
         site = Service(host, check=lambda _: None, seconds=seconds, max_bytes=MAX_PAGE_BYTES)
         return site.send("GET", str(pinned), headers=headers, extensions={"sni_hostname": host})
-
-
-AGENT = "prpmi"
-FORBID_ALL = "User-agent: *\nDisallow: /"
-NO_RULES_STATUSES = (400, 404, 410)
 
 
 @dataclass
@@ -133,13 +133,6 @@ class Robots:
         return "" if reply.status in NO_RULES_STATUSES else FORBID_ALL
 
 
-PAGES = 3
-SECONDS = 15.0
-PASSAGES_A_PAGE = 2
-PASSAGE_CHARACTERS = 1_000
-HTML_TYPES = ("text/html", "application/xhtml+xml")
-
-
 class PageReader:
     """Adds page text to search results. A page that cannot be read leaves just its snippet."""
 
@@ -156,9 +149,7 @@ class PageReader:
 
         def visit(url: str) -> None:
             try:
-                reply = self._fetcher.get(
-                    url, deadline, partial(self._robots.admit, deadline=deadline)
-                )
+                reply = self._fetcher.get(url, deadline, self._robots.admit)
                 read[url] = _passages(reply, url, query)
             except PrpmiError as error:
                 logging.getLogger(__name__).info("Page not read: %s", error)

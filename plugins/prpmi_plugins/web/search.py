@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 from prpmi import KnownCells, Options, Passage, PrpmiError, Request, Retriever
 from prpmi.shared.http import Service
 
-# Quotes, wildcards and groups; signs that lead a word (-not, !engine, :language); site:x.
+# Quotes, wildcards and groups; symbols that lead a word (-not, !engine, :language); site:x.
 _OPERATOR = re.compile(r"""["“”*?~|\\()]|(?<!\S)[-+!:<>@#]+|(?<=[^\W\d]):(?=\S)""")
 _KEYWORD = re.compile(r"(?<!\S)(AND|OR|NOT)(?!\S)")
 

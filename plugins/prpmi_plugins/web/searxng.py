@@ -13,8 +13,6 @@ VARIABLE = "SEARXNG_URL"
 
 
 class SearxngSettings(SearchSettings):
-    """Settings of `searxng`."""
-
     endpoint: Endpoint = ""
     """The instance's address. The default is the environment variable SEARXNG_URL."""
     language: str = ""

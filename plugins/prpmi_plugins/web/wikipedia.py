@@ -14,13 +14,11 @@ from prpmi_plugins.web.search import Endpoint, Results, Search, result, with_pat
 
 MAX_LAG_SECONDS = 5
 EXTRACT_CHARACTERS = 1_200
-PASSING_ERRORS = ("maxlag", "ratelimited", "cirrussearch-too-busy-error")
+TRANSIENT_ERRORS = ("maxlag", "ratelimited", "cirrussearch-too-busy-error")
 IDENTIFY = "Add --set wikipedia.contact=ADDRESS with your own e-mail address or web page."
 
 
 class WikipediaSettings(Options):
-    """Settings of `wikipedia`."""
-
     contact: Annotated[str, Field(pattern=r"^[ -~]*$")] = ""
     """Your e-mail address or web page. It raises the limit from 10 queries a minute to 200."""
     language: Annotated[str, Field(pattern=r"^[a-z][a-z-]{1,15}$")] = "en"
@@ -77,6 +75,6 @@ class Wikipedia(Search):
         check_status(reply)
         # The API reports its own errors with HTTP 200.
         if error := reply.json().get("error"):
-            if error["code"] in PASSING_ERRORS:
+            if error["code"] in TRANSIENT_ERRORS:
                 raise reply.try_again(wait=MAX_LAG_SECONDS)
             raise reply.error()

@@ -16,7 +16,7 @@ from prpmi.retrieve.relevance.passages import Pair, pairs_of, terms
 from prpmi.settings import Relevance, Settings, as_relevance, as_share
 from prpmi.shared.arrays import Bools, Floats
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.options import Options
+from prpmi.shared.options import Options, first_fault
 from prpmi.types import LabeledSamples, Samples
 from prpmi.values.text import as_line
 
@@ -101,9 +101,8 @@ def _read_lines(path: Path) -> Sequence[_Line]:
         try:
             lines += [_Line.model_validate_json(line)] if line.strip() else []
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = "".join(f", {part}" for part in fault["loc"])
-            raise PrpmiError(f"{path}, line {number}{where}: {fault['msg']}.") from None
+            place, cause = first_fault(error)
+            raise PrpmiError(f"{path}, line {number}{place and ', '}{place}: {cause}.") from None
     return lines
 
 
