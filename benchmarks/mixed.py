@@ -22,18 +22,17 @@ def run_task(task: dict, folder: Path, method: str, options: dict) -> dict:
     import prpmi
 
     result = prpmi.Imputer(every_gap=True, **options).impute(table)
-    scores = score(result.table, truth, hidden) | {"coverage": coverage(result.cells, truth)}
+    scores = score(result.table, truth, hidden) | coverage(result.cells, truth)
     return scores | claims(result, truth, hidden)
 
 
 def claims(result, truth: pd.DataFrame, hidden: pd.DataFrame) -> dict:
-    """Each fill's confidence, whether it was right or close, and whether --precision keeps it."""
+    """Each fill's confidence, whether it was right, and whether --precision keeps it."""
     parts = []
     for name, fills in result.cells.groupby("column"):
         fills = fills[hidden[name].to_numpy()[fills["row"] - 1]]
         answers, values = (t[name].to_numpy()[fills["row"] - 1] for t in (truth, result.table))
-        numeric = pd.api.types.is_numeric_dtype(truth[name])
-        right = abs(values - answers) <= truth[name].std() / 4 if numeric else values == answers
+        right = values == answers
         scores = result.summary.columns[name].scores
         reliable = fills["confidence"] >= (scores.threshold(0.95) if scores else np.inf)
         parts.append(fills.assign(right=right, reliable=reliable))
@@ -42,14 +41,18 @@ def claims(result, truth: pd.DataFrame, hidden: pd.DataFrame) -> dict:
     return {"confidences": confidences, **cells[["right", "reliable"]].to_dict("list")}
 
 
-def coverage(cells: pd.DataFrame, truth: pd.DataFrame) -> float:
-    """The share in % of hidden numbers that lie in their 90% intervals."""
-    inside = []
+def coverage(cells: pd.DataFrame, truth: pd.DataFrame) -> dict:
+    """The share in % of hidden numbers in their 90% intervals: in all, and by fifth of the fills."""
+    parts = []
     for name, fills in cells[cells["low"] != ""].groupby("column"):
         answers = truth[name].to_numpy()[fills["row"] - 1]
-        low, high = fills["low"].astype(float), fills["high"].astype(float)
-        inside.append(((low <= answers) & (answers <= high))[pd.notna(answers)])
-    return 100 * float(pd.concat(inside).mean())
+        low, value, high = (fills[part].astype(float) for part in ("low", "value", "high"))
+        fifth = pd.qcut(value.rank(method="first"), 5, labels=False)
+        part = pd.DataFrame({"inside": 100 * ((low <= answers) & (answers <= high)), "fifth": fifth})
+        parts.append(part[pd.notna(answers)])
+    inside = pd.concat(parts)
+    fifths = inside.groupby("fifth")["inside"].mean().round(1).tolist()
+    return {"coverage": float(inside["inside"].mean()), "fifths": fifths}
 
 
 def hidden_cells(truth: pd.DataFrame, task: dict) -> pd.DataFrame:

@@ -291,7 +291,9 @@ class Settings(Options):
     every_gap: bool = False
     """Fill the gaps that look meant, and those where any value is a long shot."""
     min_confidence: Probability = 0.0
-    """Leave a gap open below this confidence."""
+    """Leave a gap open below this confidence. Unset, a label needs 0.5."""
+    tolerance: tuple[str, ...] = ()
+    """How near a number or date counts as right, each as AMOUNT or COLUMN=AMOUNT."""
     precision: Probability | None = None
     """Fill only what held-back cells show can be filled this reliably."""
     preset: Literal["fast", "default", "paper"] = "default"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
@@ -70,6 +70,12 @@ class LabeledSamples:
         numbers = rows.numbers[name][positions] if name in rows.numbers else None
         asked = np.ones(len(positions), dtype=bool)
         return cls(samples, positions, rows.text[name][positions], numbers, folds, asked)
+
+    def copied(self, samples: Samples, origins: Ints) -> LabeledSamples:
+        """`samples`, labelled as the examples at `origins` are."""
+        numbers = None if self.numbers is None else self.numbers[origins]
+        labels = self.positions[origins], self.answers[origins], numbers, self.folds[origins]
+        return LabeledSamples(samples, *labels, self.asked[origins])
 
     @property
     def name(self) -> str:
@@ -153,6 +159,20 @@ class TrainingData:
         return self.runtime.build("masking strategy", self.settings.model.masking)
 
 
+class Basis(StrEnum):
+    """What kind of fill a value is."""
+
+    DERIVED = "derived"
+    """Worked out by a rule that the known rows obey."""
+    QUOTED = "quoted"
+    """Found in the row, a table, a document or a page."""
+    PREDICTED = "predicted"
+    """Picked by a model as one exact value."""
+    ESTIMATED = "estimated"
+    """Placed on a scale, with an interval."""
+    CORRECTED = "corrected"
+
+
 @dataclass(frozen=True)
 class Citation:
     """Where a value comes from, and the words that support it."""
@@ -161,6 +181,7 @@ class Citation:
     quote: str = ""
     outside: bool = False
     """Whether a retriever's evidence states the value."""
+    basis: Basis = Basis.PREDICTED
 
 
 def uncited(entry: int) -> Citation:
@@ -184,10 +205,13 @@ class Candidates:
     """Further signs of being right (entries, features), each about unit scale."""
 
     def of_cells(self, cells: Ints) -> Candidates:
-        """The prediction for the samples at `cells`, which are in rising order."""
-        kept = np.flatnonzero(np.isin(self.cells, cells))
+        """The prediction for the samples at `cells`."""
+        order = np.argsort(self.cells, kind="stable")
+        starts, ends = (np.searchsorted(self.cells[order], cells, s) for s in ("left", "right"))
+        owners = np.repeat(np.arange(len(cells)), ends - starts)
+        kept = order[starts[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)]
         return Candidates(
-            np.searchsorted(cells, self.cells[kept]),
+            owners,
             self.values[kept],
             self.probabilities[kept],
             lambda entry: self.cite(kept[entry]),
@@ -213,6 +237,8 @@ class Estimates:
 
 
 Prediction = Candidates | Estimates
+Predictions = Sequence[tuple[str, Prediction]]
+"""Each method's name with its prediction."""
 
 
 class Predictor(Protocol):
@@ -238,10 +264,8 @@ class FitResult:
     """Which examples `oof` covers, if not all: a costly method may score fold 0 alone."""
     importances: Mapping[str, float] = field(default_factory=dict)
     """The share of its skill that comes from each other column or evidence field."""
-    fold_predictors: Mapping[int, Predictor] = field(default_factory=dict)
-    """For each scored fold, a predictor that has not seen it, if the method fits such."""
-    handles_gaps: bool = True
-    """Whether it has trained on rows that lack many cells."""
+    predict_copies: Callable[[Samples, Ints], Prediction] | None = None
+    """Predicts altered copies of scored examples, out of fold. If None, `oof` stands in."""
     covers: Coverage = Coverage.NONE
     one_pass: Any = None
     """A calibrated shortcut that completes a single record, if the method has one."""

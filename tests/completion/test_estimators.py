@@ -75,7 +75,7 @@ def test_a_nearly_empty_record_is_not_matched_to_the_wrong_rows():
 
 def test_the_blend_completes_as_it_fills(denoiser, orders):
     row = orders[:1].assign(kg=np.nan)
-    [suggestion] = denoiser.complete(row.iloc[0], blend=True)["kg"]
+    suggestion = denoiser.complete(row.iloc[0], blend=True)["kg"][0]
     assert float(suggestion.value) == denoiser.transform(row).kg[0]
 
 

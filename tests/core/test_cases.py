@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 from prpmi import Imputer
 
-PETS = pd.DataFrame({"pet": ["cat", "dog", "cat", None], "kg": [4, 30, 5, 29]})
+PETS = pd.DataFrame({"pet": ["cat", "dog", "cat", None, "dog"], "kg": [4, 30, 5, 29, 33]})
 
 
 @pytest.fixture(params=["fast", "default"])
@@ -127,7 +127,9 @@ def test_an_empty_column_is_kept_and_reported(impute):
 
 def test_a_blank_record_gets_a_marked_fallback(products):
     blank = pd.DataFrame([dict.fromkeys(products.columns)])
-    cells = Imputer(preset="fast").fit(products).impute(blank).cells.set_index("column")
+    cells = (
+        Imputer(preset="fast", every_gap=True).fit(products).impute(blank).cells.set_index("column")
+    )
     assert set(cells.loc[["brand", "shelf", "price"], "method"]) == {"fallback"}
     assert (cells["confidence"].dropna() <= 0.5).all()
     assert products["price"].min() < float(cells.loc["price", "value"]) < products["price"].max()
@@ -163,7 +165,12 @@ def test_whole_numbers_stay_whole(fill_file):
 
 def test_a_row_unlike_the_known_ones_gets_little_confidence(airports):
     stranger = pd.DataFrame([{**dict.fromkeys(airports), "airport": "Zzyzx Field"}])
-    cells = Imputer(preset="fast").fit(airports).impute(stranger).cells.set_index("column")
+    cells = (
+        Imputer(preset="fast", every_gap=True)
+        .fit(airports)
+        .impute(stranger)
+        .cells.set_index("column")
+    )
     assert (cells.loc[["country", "continent", "currency"], "confidence"] < 0.5).all()
 
 

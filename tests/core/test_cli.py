@@ -57,8 +57,10 @@ def test_precision_fills_only_reliable_cells(cli):
 
 
 def test_a_pipe_goes_to_standard_output(cli):
-    result = cli("run", "-", "--preset", "fast", input="pet,kg\ncat,4\ndog,30\ncat,5\n,29\n")
-    assert result.stdout == "pet,kg\ncat,4\ndog,30\ncat,5\ndog,29\n"
+    result = cli(
+        "run", "-", "--preset", "fast", input="pet,kg\ncat,4\ndog,30\ncat,5\ndog,33\n,29\n"
+    )
+    assert result.stdout == "pet,kg\ncat,4\ndog,30\ncat,5\ndog,33\ndog,29\n"
 
 
 def test_a_dry_run_writes_nothing(cli):

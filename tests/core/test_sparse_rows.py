@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from training import invented_words
 
 from prpmi import Imputer
@@ -18,11 +19,13 @@ def test_a_row_without_clues_gets_the_usual_values_and_little_confidence():
             "height": (np.array([0, 40, 80, 120, 160])[zone] + rng.normal(size=90)).round(1),
         }
     )
-    imputer = Imputer(preset="fast").fit(table)
+    imputer = Imputer(preset="fast", every_gap=True).fit(table)
     asked = pd.DataFrame({"name": ["zzyzx"] * 2, "zone": [None, "west"]}).reindex(
         columns=list(table)
     )
     cells = imputer.impute(asked).cells.set_index(["row", "column"])
     assert cells.loc[(1, "zone"), "value"] == "north"
     assert cells.loc[1, "confidence"].max() < 0.5
-    assert cells.loc[2, "confidence"].min() > 0.8
+    assert cells.loc[(2, "office"), "confidence"] > 0.8
+    assert float(cells.loc[(2, "height"), "value"]) == pytest.approx(120, abs=3)
+    assert float(cells.loc[(1, "height"), "high"]) - float(cells.loc[(1, "height"), "low"]) > 100

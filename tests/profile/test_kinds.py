@@ -93,7 +93,7 @@ def test_a_column_with_no_value_is_kept(profiled):
 def test_stray_texts_are_neither_gaps_nor_values(profiled):
     table = profiled({"lead": ["0.7", "<0.5", "1.2", "see note", "3.4", "2.2", ""]})
     assert table.columns["lead"].kind is Kind.NUMBER
-    assert table.rows.text["lead"].tolist() == ["0.7", "", "1.2", "", "3.4", "2.2", ""]
+    assert table.rows.text["lead"].tolist() == ["0.7", "<0.5", "1.2", "", "3.4", "2.2", ""]
     assert table.gaps["lead"].tolist() == [False] * 6 + [True]
 
 

@@ -29,7 +29,7 @@ from prpmi.tasks.complete import Completer, Suggestions
 from prpmi.tasks.draws import check_draws, with_draws
 
 Names = str | Sequence[str]
-_NAME_LISTS = ("fill", "ignore", "leave", "missing")
+_NAME_LISTS = ("fill", "ignore", "leave", "missing", "tolerance")
 
 
 @dataclass(frozen=True, repr=False)
@@ -228,4 +228,6 @@ def as_list(values: Any) -> list[Any]:
     """A parameter that takes one item or several, as a list."""
     if values is None:
         return []
-    return [values] if isinstance(values, str | PathLike | Hosted | int) else list(values)
+    if isinstance(values, Mapping):
+        return [f"{name}={value}" for name, value in values.items()]
+    return [values] if isinstance(values, str | PathLike | Hosted | int | float) else list(values)

@@ -47,6 +47,7 @@ class Imputer(BaseImputer):
     every_gap: bool = False
     min_confidence: float = 0.0
     precision: float | None = None
+    tolerance: float | Names | Mapping[str, float | str] = ()
     add_indicator: bool = False
     device: str = "auto"
     seed: int = 0
@@ -88,6 +89,7 @@ class DenoisingImputer(BaseImputer):
     every_gap: bool = False
     min_confidence: float = 0.0
     precision: float | None = None
+    tolerance: float | Names | Mapping[str, float | str] = ()
     add_indicator: bool = False
     seed: int = 0
     settings: Mapping[str, Any] | None = None

@@ -17,6 +17,7 @@ from prpmi.cli.options import (
     precision_option,
     set_option,
     table_options,
+    tolerance_option,
 )
 from prpmi.cli.terminal import say, show_table
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @table_options
 @min_confidence_option
 @precision_option
+@tolerance_option
 @click.option("--every-gap", is_flag=True, default=None, help="Also fill gaps that look meant.")
 @click.option("--model", type=FOLDER, help="Use this saved model instead of fitting.")
 @click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
@@ -66,6 +68,7 @@ def run(
 @click.command()
 @click.option("-o", "--output", type=FOLDER, required=True, help="The model's folder.")
 @table_options
+@tolerance_option
 @click.option("--overwrite", is_flag=True, help="Replace a model in that folder.")
 def fit(output: Path, overwrite: bool, **options: Any) -> None:
     """Learn from TABLE once, for `run --model` to reuse."""
@@ -99,6 +102,7 @@ def fit(output: Path, overwrite: bool, **options: Any) -> None:
 @table_options
 @min_confidence_option
 @precision_option
+@tolerance_option
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def evaluate(as_json: bool, **options: Any) -> None:
     """Hide known cells of TABLE, fill them, and score the fills. No file is written."""

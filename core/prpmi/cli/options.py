@@ -37,6 +37,11 @@ config_option = click.option(
 min_confidence_option = click.option(
     "--min-confidence", type=float, metavar="P", help="Leave less confident gaps open."
 )
+tolerance_option = _many(
+    "--tolerance",
+    metavar="[COL=]N",
+    text="Count a number or date this near as right: 2, 5% or 0.25sd.",
+)
 precision_option = click.option(
     "--precision", type=float, metavar="P", help="Fill only what is this reliable."
 )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple, cast
@@ -24,6 +24,7 @@ from prpmi.values.scale import CLOSE, Scale
 
 _Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
 _LISTED_RULES = 8
+_TESTED_ROWS = 1_000
 
 
 class Guesses(NamedTuple):
@@ -49,7 +50,7 @@ class Settled(NamedTuple):
     widths: Floats
     """Half of the 90% interval that the rules give it."""
     confidences: Floats
-    """The probability of being close that goes with that interval."""
+    """The chance that each is right, if the cells that it follows from are."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Rulebook:
     equations: tuple[Equation, ...]
     forms: dict[str, Form]
     scales: dict[str, Scale]
+    exact: dict[tuple[str, str], float] | None = None
+    """By rule and column: the share of known cells that it gives as written. None in format 1."""
 
     @classmethod
     def learn(cls, rows: Rows, columns: Mapping[str, Column]) -> "Rulebook":
@@ -66,7 +69,16 @@ class Rulebook:
         names = {name for equation in equations for name in equation.columns}
         forms = {name: c.form for name, c in columns.items() if name in names and c.form}
         scales = {n: Scale.of(rows.numbers[n][rows.known(n)], f.step) for n, f in forms.items()}
-        return cls(equations, forms, scales)
+        book, exact = cls(equations, forms, scales), {}
+        sample = rows.take(np.arange(min(len(rows), _TESTED_ROWS))) if equations else rows
+        for rule in equations:
+            alone = cls((rule,), {name: forms[name] for name in rule.columns}, scales)
+            for name in rule.columns:
+                known = sample.known(name)
+                for found in alone.derive(sample.hide({name: known}), {name: known}):
+                    right = _same(found.values, sample.numbers[name][found.cells], forms[name])
+                    exact[str(rule), name] = float((right.sum() + 0.5) / (len(right) + 1))
+        return replace(book, exact=exact)
 
     def findings(self, gappy: Collection[str]) -> list[str]:
         """A line for each rule that bears on one of the `gappy` columns."""
@@ -101,6 +113,10 @@ class Rulebook:
             firm = np.where(stated, guessed, known)
             firm = np.where(system.broken(firm, stated)[:, None], known, firm)
             values, rules = system.reconcile(firm, guessed, widths)
+            if self.exact is not None and (odd := system.wrongly_signed(values)).any():
+                values[odd], rules[odd] = system.down_to_zero().reconcile(
+                    firm[odd], guessed[odd], widths[odd]
+                )
             widths = system.slack(values, widths)
             yield from self._settled(system, ~np.isnan(guessed + values), values, rules, widths)
 
@@ -119,6 +135,8 @@ class Rulebook:
             reliability = np.array([(rule or system.equations[-1]).reliability for rule in used])
             near = max(CLOSE * scale.deviation, scale.step / 2) / (reach + 1e-300)
             probs = reliability * erf(np.minimum(near, 1e3) * _Z / 2**0.5)
+            if self.exact is not None:
+                probs = np.array([self.exact.get((str(rule), name), 0.0) for rule in used])
             texts = np.array([form.notation.write(v, None) for v in numbers.tolist()], dtype=object)
             yield Settled(name, cells, texts, numbers, used, reach, probs)
 
@@ -145,7 +163,9 @@ class RuleScores:
             return cls(settled, None, {})
         settled[found.cells] = True
         errors = found.values - cast(Floats, examples.numbers)[found.cells]
-        scores = CVScores(found.confidences, book.scales[name].close(errors), errors)
+        right = _same(errors, 0 * errors, book.forms[name])
+        widths = np.where(found.widths > book.forms[name].step * 0.51, found.widths, 0)
+        scores = CVScores(found.confidences, right, errors, found.values, widths)
         used = Counter(n for rule in found.rules if rule for n in rule.columns if n != name)
         return cls(settled, scores, {other: count / used.total() for other, count in used.items()})
 
@@ -155,8 +175,11 @@ class RuleScores:
         if ours is None:
             return others
         count = round(len(ours) * len(others) / unsettled) if len(others) else len(ours)
-        return CVScores(
-            np.append(others.confidences, ours.confidences[:count]),
-            np.append(others.right, ours.right[:count]),
-            np.append(cast(Floats, others.errors), cast(Floats, ours.errors)[:count]),
-        )
+        ours = ours.where(np.arange(min(count, len(ours))))
+        if not len(others):
+            return ours
+        return CVScores(*map(np.append, vars(others).values(), vars(ours).values()))
+
+
+def _same(values: Floats, others: Floats, form: Form) -> Bools:
+    return np.isclose(values, others, rtol=1e-12, atol=1e-6 * form.step)

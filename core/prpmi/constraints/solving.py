@@ -1,13 +1,14 @@
 """Work out the cells that rules settle, and move estimates until they obey the rules."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from prpmi.constraints.equation import Equation
 from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.values.dates import DateNotation
 from prpmi.values.forms import Form
 
 NO_RULE = -1
@@ -79,6 +80,21 @@ class System:
             part, ours = values[:, places], marked[:, places].any(axis=1)
             broken |= ours & equation.breaks(part)
         return broken
+
+    def wrongly_signed(self, values: Floats) -> Bools:
+        """The rows with a negative value in a column that has none."""
+        return ((values < 0) & (self._limits[0] >= 0)).any(axis=1)
+
+    def down_to_zero(self) -> "System":
+        """The same rules, with the range of each positive column extended to zero."""
+        ranges = zip(self.forms.items(), *self._limits.tolist(), strict=True)
+        forms = {
+            name: form
+            if isinstance(form.notation, DateNotation)
+            else replace(form, limits=(min(low, low % form.step), high))
+            for (name, form), low, high in ranges
+        }
+        return System(self.equations, forms)
 
     def slack(self, values: Floats, widths: Floats) -> Floats:
         """For each cell, the narrowest half width that a rule propagates from its other cells'."""

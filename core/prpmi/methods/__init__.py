@@ -1,10 +1,18 @@
 """The built-in methods. A preset is a list of their names."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from prpmi.plugins.protocols import Plugin, TableMethod, hookimpl
 
+if TYPE_CHECKING:
+    from prpmi.types import FitResult, TrainingData
+
+_ESTIMATORS = ("kernel", "network", "trees", "linear", "series", "embeddings")
+"""These see skewed and circular columns on their own scale."""
 _DENOISER = ("denoiser", "model.masking")
 _TRAINING = tuple(
     f"model.{key}"
@@ -18,7 +26,13 @@ _TRAINING = tuple(
 def _plugin(
     name: str, fit: str, summary: str, *reads: str, costly: bool = False
 ) -> Plugin[TableMethod]:
-    method = TableMethod(lambda data: resolve_name(f"{__name__}.{fit}")(data), costly, reads)
+    def fit_table(data: TrainingData) -> Iterable[FitResult]:
+        function = resolve_name(f"{__name__}.{fit}")
+        if name not in _ESTIMATORS:
+            return function(data)
+        return resolve_name(f"{__name__}.rescaling:fit_rescaled")(function, data, name == "series")
+
+    method = TableMethod(fit_table, costly, reads)
     return Plugin(name, lambda _: method, summary=summary)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from prpmi.profile.schema import Schema, infer_schema
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.sources import identity_of
 from prpmi.settings import Settings
-from prpmi.shared.arrays import Bools, Floats, Texts
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.progress import track
 from prpmi.types import (
@@ -91,8 +91,18 @@ def _fit_column(name: str, examples: LabeledSamples, runtime: Runtime) -> FitRes
         vars(whole)["fitted"] = method
     own = method.cross_val_predict(_frame(rows), _series(column.name, answers), examples.folds)
     if own is None:
-        return cross_fit(examples, fit, whole)
+        result = cross_fit(examples, fit, whole)
+        return replace(result, predict_copies=partial(_try_copies, result))
     return FitResult(column.name, whole, as_prediction(own, column, len(examples), name))
+
+
+def _try_copies(result: FitResult, copies: Samples, cells: Ints) -> Prediction:
+    """A plugin need not cope with gaps and texts that the table does not have."""
+    assert result.predict_copies
+    try:
+        return result.predict_copies(copies, cells)
+    except PrpmiError:
+        return result.oof.of_cells(cells)
 
 
 def as_prediction(said: Any, column: Column, count: int, name: str) -> Prediction:

@@ -1,7 +1,7 @@
 """Propose the values that known rows hold: overall, and where another cell is the same."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prpmi.profile.groups import Repeats, codes_of
+from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Ints, Texts
 from prpmi.types import (
     Candidates,
@@ -25,7 +26,8 @@ _MOST_VALUES = 4
 _SCREENED_ROWS = 20_000
 _LEAST_REACH = 0.05
 _LEAST_PURITY = 0.5
-_LEAST_NUMBER_PURITY = 0.9
+_LEAST_NUMBER_GAIN = 0.15
+_COMMON = 0.2
 
 
 @dataclass(frozen=True)
@@ -107,24 +109,30 @@ def fit_lookups(data: TrainingData) -> Iterator[FitResult]:
     repeats = {name: Repeats(keys) for name, keys in codes.items()}
     for name, examples in data.examples.items():
         numeric = examples.numbers is not None
-        if not numeric:
-            yield _learn(Commonest, "", examples)
+        if not numeric or _is_common(codes[name]):
+            yield _learn(Commonest, "", examples, data.rows)
         chance = Repeats(np.zeros_like(codes[name])).agreement(codes[name])[0]
-        least = max(_LEAST_NUMBER_PURITY if numeric else _LEAST_PURITY, (1 + chance) / 2)
+        least = chance + _LEAST_NUMBER_GAIN if numeric else max(_LEAST_PURITY, (1 + chance) / 2)
         scores = {key: repeats[key].agreement(codes[name]) for key in codes if key != name}
         gains = {
-            key: pure * pairs
+            key: (pure - numeric * chance) * pairs
             for key, (pure, pairs) in scores.items()
             if pure >= least and pairs >= _LEAST_REACH * len(codes[name])
         }
         for key in sorted(gains, key=lambda key: -gains[key])[:_MOST_KEYS]:
-            yield _learn(Lookup, key, examples)
+            yield _learn(Lookup, key, examples, data.rows)
 
 
-def _learn(kind: type[Lookup], key: str, examples: LabeledSamples) -> FitResult:
-    keys = kind.keys_of(key, examples.samples)
+def _learn(kind: type[Lookup], key: str, examples: LabeledSamples, rows: Rows) -> FitResult:
+    """Count on the whole rows, although an example may hide its key as the real gaps do."""
+    keys = kind.keys_of(key, replace(examples.samples, rows=rows.view(examples.positions)))
     return cross_fit(
         examples,
         lambda train: kind.count(key, keys[train], examples.answers[train]),
         importances={key: 1.0} if key else {},
     )
+
+
+def _is_common(codes: Ints) -> bool:
+    counts = np.bincount(codes[codes >= 0], minlength=1)
+    return bool(counts.max() >= max(_COMMON * counts.sum(), 2))

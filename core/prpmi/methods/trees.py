@@ -8,8 +8,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from prpmi.methods.boosting import EXTRA_ROUNDS, MIN_SPREAD_ROWS, Boosting, Forest
-from prpmi.methods.features import FeatureSpec, Target, as_prediction, by_importance, target_of
+from prpmi.methods.boosting import EXTRA_ROUNDS, Boosting, Forest
+from prpmi.methods.features import (
+    Classes,
+    FeatureSpec,
+    Target,
+    as_prediction,
+    by_importance,
+    target_of,
+)
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.types import (
     Coverage,
@@ -29,7 +36,9 @@ COPIED_CELLS = 60_000
 """By default, masked copies top up a table that has gaps everywhere to about so many cells."""
 FEW_GAPS = 0.02
 BRIEF_CLASSES = 8
-NEEDED_SHARE = 0.8
+FIELD_DROPOUT = 0.5
+SPIKE = 0.1
+"""A number that this share of the cells holds gets trees that tell where it stands."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Trees:
     spreads: Forest | None
     relies_on: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
-    """A row that has none of these gets no number, since no spread would tell how poor it is."""
+    """In format 1: a row that has none of these gets no number."""
 
     def predict(self, samples: Samples) -> Prediction:
         """Estimates of a number, or the likeliest classes."""
@@ -78,7 +87,10 @@ def fit_trees(data: TrainingData) -> Iterable[FitResult]:
     }
 
     def learn(name: str) -> list[FitResult]:
-        return [fitters[name].learn(masker, copies)]
+        fitter = fitters[name]
+        spike = _spike(fitter.examples)
+        also = [replace(fitter, target=spike, brief=True)] if spike else []
+        return [one.learn(masker, copies) for one in (fitter, *also)]
 
     return each_column(learn, list(fitters), "Growing trees", boosts=True)
 
@@ -134,8 +146,6 @@ class _TreeFitter:
         else:
             forest = boosting.grow_on_all(rounds)
         importances = self._importances(forest)
-        needs = self._needs(importances)
-        by_fold = {fold: replace(trees, needs=needs) for fold, trees in by_fold.items()}
         whole = replace(by_fold[held[-1]], forest=forest, relies_on=by_importance(importances))
         return from_folds(examples, whole, by_fold, importances=importances)
 
@@ -146,6 +156,8 @@ class _TreeFitter:
         features = _encode(self.layout, self.fields, examples.samples)[origins]
         width = hidden.shape[1]
         features[:, :width][hidden] = np.nan
+        dropped = np.random.default_rng(settings.seed).random(len(origins)) < FIELD_DROPOUT
+        features[dropped & (np.arange(len(origins)) >= len(examples)), width:] = np.nan
         boosting = Boosting(
             features,
             self.target.encode(examples)[origins],
@@ -158,14 +170,6 @@ class _TreeFitter:
         )
         return boosting, examples.folds[origins]
 
-    def _needs(self, importances: dict[str, float]) -> tuple[str, ...]:
-        if self.target.classes or self.fields.sources or len(self.examples) >= MIN_SPREAD_ROWS:
-            return ()
-        names = by_importance(importances)
-        return names[
-            : 1 + np.searchsorted(np.cumsum([importances[n] for n in names]), NEEDED_SHARE)
-        ]
-
     def _importances(self, forest: Forest) -> dict[str, float]:
         gains = forest.booster.feature_importance("gain")
         shares: Counter[str] = Counter()
@@ -173,6 +177,16 @@ class _TreeFitter:
             if gain > 0:
                 shares[name] += gain / gains.sum()
         return {name: float(share) for name, share in shares.items()}
+
+
+def _spike(examples: LabeledSamples) -> Target | None:
+    """The value that many cells of a number column share, such as zero, as a class."""
+    if examples.numbers is None:
+        return None
+    counts = Counter(examples.answers).most_common()
+    if len(counts) > 2 and counts[0][1] >= max(SPIKE * len(examples), 3 * counts[1][1]):
+        return Target(Classes(examples.name, (counts[0][0],)))
+    return None
 
 
 def _draw_copies(data: TrainingData, masker: Masker) -> tuple[Ints, Bools]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from prpmi.io.table import Chunk, Table
 from prpmi.pipeline import rules as exact
+from prpmi.pipeline.consistency import make_possible
 from prpmi.pipeline.model import Model
 from prpmi.pipeline.plan import asked_rows, fillable
 from prpmi.pipeline.session import Session
@@ -18,8 +20,9 @@ from prpmi.retrieve.gather import Gatherer
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.shared.errors import PrpmiError
-from prpmi.stacking.choices import Choices, choose_direct
-from prpmi.types import Samples
+from prpmi.stacking.choices import LIKELY, Choices, CVScores, choose_direct
+from prpmi.stacking.tolerance import Tolerance, tolerances
+from prpmi.types import PASSAGES, Basis, Input, Samples
 
 BLANK_ROW = "the row has no known cell"
 NOT_FOUND = "No value was found."
@@ -27,8 +30,11 @@ NOT_LEARNED = "The model has not learned this column."
 NOT_STORABLE = "The column's type or the file's encoding cannot hold the value."
 PAST_CAP = "Not looked up: past the query cap (retrieval.max_queries)."
 
-LIKELY = 0.5
-"""Above this confidence, a value is more likely right than wrong."""
+LONG_SHOT = (
+    "No value is more likely right than wrong. More known rows, --lake or --docs may help "
+    "(--every-gap writes the best guess)."
+)
+_RELIED_ON = 0.3
 
 
 def for_column(name: str, model: Model, settings: Settings) -> str:
@@ -42,10 +48,18 @@ def for_column(name: str, model: Model, settings: Settings) -> str:
     return ""
 
 
-def for_confidences(name: str, confidences: Floats, model: Model, settings: Settings) -> Texts:
+def for_confidences(
+    name: str, confidences: Floats, scores: CVScores | None, model: Model, settings: Settings
+) -> Texts:
     """For each fill, why it is too doubtful to write, or "". NaN is an unmeasured confidence."""
     reasons = np.full(len(confidences), "", dtype=object)
-    if model.schema.columns[name].mostly_unique and not settings.every_gap:
+    column, by_default = (
+        model.schema.columns[name],
+        not (settings.every_gap or settings.min_confidence),
+    )
+    if by_default and not column.form and model.version > 1 and settings.recipe.stacked:
+        reasons[confidences <= LIKELY] = LONG_SHOT
+    if column.mostly_unique and not settings.every_gap:
         reasons[confidences <= LIKELY] = (
             "Values here are mostly unique, and no guess is more likely right than wrong "
             "(--every-gap writes one)."
@@ -55,7 +69,6 @@ def for_confidences(name: str, confidences: Floats, model: Model, settings: Sett
             f"Confidence does not reach {settings.min_confidence:g} (--min-confidence)."
         )
     if settings.precision:
-        scores = model.columns[name].scores if name in model.columns else None
         least = np.inf if scores is None else scores.threshold(settings.precision)
         reasons[~(confidences >= least)] = (
             f"Held-back cells do not show such fills to be {settings.precision:.0%} right "
@@ -66,6 +79,7 @@ def for_confidences(name: str, confidences: Floats, model: Model, settings: Sett
 
 FALLBACK = "fallback"
 _FALLBACK_TRUST = 0.5
+"""In format 1: what scales the confidence of a row with no known cell."""
 LEAST_ALTERNATIVE = 0.01
 
 
@@ -130,13 +144,43 @@ class Filler:
         """A summary with nothing counted yet."""
         columns = {n: ColumnSummary(n, c.kind) for n, c in self.model.schema.columns.items()}
         for name, learned in self.model.columns.items():
-            columns[name].scores, columns[name].importances = learned.scores, learned.importances
+            columns[name].scores, columns[name].importances = self.scores(name), learned.importances
+            columns[name].form = self.model.schema.columns[name].form
+            if name in self._tolerances:
+                columns[name].near = f"within {self._tolerances[name].text}"
+            elif learned.deviation and self.model.version == 1:
+                columns[name].near = "close"
             columns[name].deviation = learned.deviation
         notes = [*table.notes, *self.model.notes]
+        if self.model.version == 1 and any(one.deviation for one in self.model.columns.values()):
+            notes.append(
+                "This model has format 1: a number's confidence is the chance of being within a "
+                "quarter of its column's standard deviation, the old tolerance. Fit it again for "
+                "exact confidences."
+            )
         notes += self.model.rulebook.findings(self.model.gappy or self.model.columns)
         if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
         return Summary(columns, notes)
+
+    def scores(self, name: str) -> CVScores | None:
+        """A column's cross-validated scores, at this run's tolerance."""
+        scores = self.model.columns[name].scores if name in self.model.columns else None
+        form = self.model.schema.columns[name].form
+        return (
+            scores.within(self._tolerances[name], form.step)
+            if scores and form and name in self._tolerances
+            else scores
+        )
+
+    @cached_property
+    def _tolerances(self) -> dict[str, Tolerance]:
+        if self.settings.tolerance and self.model.version == 1:
+            raise PrpmiError(
+                "A model of format 1 has a tolerance of its own. Fit it again to set one."
+            )
+        deviations = {name: one.deviation for name, one in self.model.columns.items()}
+        return tolerances(self.settings.tolerance, self.model.schema.columns, deviations)
 
     def fill(self, chunk: Chunk) -> list[list[CellOutcome]]:
         """What becomes of each gap, by row and then column. See `FillChunk`."""
@@ -158,9 +202,10 @@ class Filler:
                 guessed[name][outcome.row - first] = outcome
                 if outside:
                     stated.add((name, outcome.row - first))
+        make_possible(self.model, rows, guessed)
         for name, outcomes in exact.reconcile(book, rows, guessed, stated).items():
             found = [*derived.get(name, {}).values(), *outcomes.values()]
-            attempt.outcomes.extend(self._without_doubtful(name, found))
+            attempt.outcomes.extend(self._without_doubtful(name, self._widened(name, found)))
         attempt.outcomes.sort(key=lambda outcome: outcome.row)
         return attempt
 
@@ -207,10 +252,15 @@ class Filler:
         samples = samples.take(firsts)
         choices = learned.choose(samples) if learned else choose_direct(samples)
         blank = (np.array(list(samples.rows.text.values())) == "").all(axis=0)
-        trusted = choices.confidences * np.where(blank, _FALLBACK_TRUST, 1)[:, None]
+        trusted = (
+            choices.confidences
+            * np.where(blank & (self.model.version == 1), _FALLBACK_TRUST, 1)[:, None]
+        )
         choices = replace(choices, confidences=trusted)
-        numbers = attempt.first + cells
-        outcomes = list(_outcomes(name, numbers[firsts].tolist(), choices, samples))
+        numbers, missed = attempt.first + cells, self._misses(samples)
+        outcomes = list(
+            _outcomes(name, numbers[firsts].tolist(), choices, samples, self.model.version == 1)
+        )
         for index, (number, kind) in enumerate(zip(numbers.tolist(), kinds.tolist(), strict=True)):
             outcome, outside = outcomes[kind]
             if outcome.row != number:
@@ -220,13 +270,44 @@ class Filler:
             stated = outside and (outcome.confidence or 1) > LIKELY
             if not outcome.value or (guarded[index] and not stated):
                 outcome = left_open(outcome, guarded[index] or NOT_FOUND, guarded=True)
+            if missed[kind] and asked[index] and not guarded[index]:
+                outcome = outcome._replace(reason=f"{outcome.reason} {missed[kind]}".lstrip())
             if not asked[index]:
                 outcome = outcome._replace(reason=f"{outcome.reason} {PAST_CAP}".lstrip())
             yield outcome, stated
 
+    def _misses(self, samples: Samples) -> Texts:
+        """For each sample, a sentence if it lacks a retrieved field that its column relies on."""
+        learned, reasons = (
+            self.model.columns.get(samples.column.name),
+            np.full(len(samples), "", object),
+        )
+        for name, share in reversed(learned.importances.items()) if learned else ():
+            if share >= _RELIED_ON and name not in samples.rows.text and name != PASSAGES:
+                lacking = Input(name, "field").texts(samples) == ""
+                reasons[lacking] = f"The lookup found no match in {name}."
+        return reasons
+
+    def _widened(self, name: str, outcomes: list[CellOutcome]) -> list[CellOutcome]:
+        """The outcomes with confidences of lying within the column's tolerance."""
+        form = self.model.schema.columns[name].form
+        scores = self.model.columns[name].scores if name in self.model.columns else None
+        if not (form and scores and name in self._tolerances):
+            return outcomes
+        texts = np.array([(one.value, one.low, one.high) for one in outcomes], dtype=object)
+        values, lows, highs = form.parse(texts.ravel()).reshape(-1, 3).T
+        exact = np.array([one.confidence for one in outcomes], dtype=float)
+        near = scores.widen(
+            exact, np.abs(highs - lows) / 2, self._tolerances[name](values), form.step
+        )
+        return [
+            one if np.isnan(chance) else one._replace(confidence=chance)
+            for one, chance in zip(outcomes, near.tolist(), strict=True)
+        ]
+
     def _without_doubtful(self, name: str, outcomes: list[CellOutcome]) -> Iterator[CellOutcome]:
         confidences = np.array([outcome.confidence for outcome in outcomes], dtype=float)
-        doubts = for_confidences(name, confidences, self.model, self.settings)
+        doubts = for_confidences(name, confidences, self.scores(name), self.model, self.settings)
         for outcome, doubt in zip(outcomes, doubts, strict=True):
             doubted = doubt and outcome.value
             yield left_open(outcome, f"{doubt} {outcome.reason}".rstrip()) if doubted else outcome
@@ -242,12 +323,16 @@ def _distinct(samples: Samples) -> tuple[Ints, Ints]:
 
 
 def _outcomes(
-    name: str, rows: list[int], choices: Choices, samples: Samples
+    name: str, rows: list[int], choices: Choices, samples: Samples, clipped: bool
 ) -> Iterator[tuple[CellOutcome, bool]]:
     """Each cell's best choice, and whether outside evidence states it."""
     bounds = [["", ""]] * len(rows)
     if choices.bounds is not None and (form := samples.column.form):
-        bounds = form.format(choices.bounds.ravel()).reshape(-1, 2).tolist()
+        bounds = (
+            (form.format if clipped else form.spell_all)(choices.bounds.ravel())
+            .reshape(-1, 2)
+            .tolist()
+        )
     ranked = zip(rows, choices.values.tolist(), choices.confidences.tolist(), bounds, strict=True)
     for index, (row, values, chances, (low, high)) in enumerate(ranked):
         method, cited = choices.explain(index)
@@ -257,7 +342,16 @@ def _outcomes(
             for value, chance in zip(values[1:], chances[1:], strict=True)
             if value and chance >= LEAST_ALTERNATIVE
         )
-        told = (method, cited.source, cited.quote, others, "", low, high)
+        told = (
+            method,
+            cited.source,
+            cited.quote,
+            others,
+            "",
+            low,
+            high,
+            Basis.QUOTED if cited.outside else cited.basis,
+        )
         yield CellOutcome(row, name, values[0], confidence, *told), cited.outside
 
 

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from prpmi.constraints.rows import find_bounds, find_hierarchies
 from prpmi.constraints.rulebook import Rulebook, RuleScores
 from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
@@ -17,9 +19,11 @@ from prpmi.settings import storable
 from prpmi.shared.threads import parallel_map
 from prpmi.stacking.choices import CVScores, PassThrough
 from prpmi.stacking.classes import fit_class_stacker
+from prpmi.stacking.gate import gated, usual
 from prpmi.stacking.numbers import fit_number_stacker
 from prpmi.stacking.sampling import find_features, fit_sampler
 from prpmi.types import Coverage, FitResult, LabeledSamples, TrainingData
+from prpmi.values.scale import Scale
 
 _SELDOM_SEEN = 0.5
 
@@ -56,6 +60,9 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         evidence_filter=evidence_filter,
         notes=plan.notes,
         methods=tuple(name for name in session.methods if name in session.runtime.turned_on),
+        version=2,
+        bounds=find_bounds(data.rows, data.columns, columns) if stacked else (),
+        hierarchies=find_hierarchies(data.rows, data.columns, columns) if stacked else (),
     )
 
 
@@ -84,14 +91,10 @@ def fit_columns(
         )
     features = find_features(data.rows, data.columns) if draws else []
     for name, model in models.items() if draws else ():
-        sampler = fit_sampler(data.examples[name], results[name], model.ensemble.stacker, features)
+        sampler = fit_sampler(
+            data.examples[name], results[name], usual(model.ensemble.stacker), features
+        )
         models[name] = replace(model, ensemble=replace(model.ensemble, sampler=sampler))
-        if fragile := [one for one in results[name] if not one.handles_gaps]:
-            sturdy = [one for one in results[name] if one.handles_gaps]
-            fallback = _stack(data, data.examples[name], sturdy, book).ensemble
-            models[name] = replace(
-                models[name], needs=dict(fragile[-1].importances), fallback=fallback
-            )
     return models
 
 
@@ -136,19 +139,23 @@ def _stack(
         return ColumnModel(Ensemble(predictors, PassThrough()), None, {})
     if examples.numbers is None:
         stacker, scores = fit_class_stacker(examples, results, seed)
-        importances = _weighted(parts, stacker.shares)
+        ensemble = Ensemble(
+            predictors,
+            gated(stacker, examples, results, partial(fit_class_stacker, seed=seed), seed),
+        )
         return ColumnModel(
-            Ensemble(predictors, stacker), scores or None, importances, None, one_pass
+            ensemble, scores or None, _weighted(parts, stacker.shares), None, one_pass
         )
     ruled = RuleScores.of(book, examples)
     unruled = replace(examples, asked=examples.asked & ~ruled.settled)
     blender, scores = fit_number_stacker(unruled, results, seed)
     share = float(ruled.settled.mean())
+    refit = partial(fit_number_stacker, seed=seed, like=blender)
     return ColumnModel(
-        Ensemble(predictors, blender),
+        Ensemble(predictors, gated(blender, examples, results, refit, seed)),
         ruled.beside(scores) or None,
         _weighted([_weighted(parts, blender.shares), ruled.importances], (1 - share, share)),
-        blender.scale.deviation,
+        Scale.of(examples.numbers, blender.form.step).deviation,
         one_pass,
     )
 

@@ -1,11 +1,12 @@
 """All that a fit learns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from prpmi.constraints.rows import Bound, Hierarchy
 from prpmi.constraints.rulebook import Rulebook
 from prpmi.methods.network.model import OnePass
 from prpmi.plugins.protocols import Field
@@ -15,9 +16,9 @@ from prpmi.retrieve.queries import QueryPlan
 from prpmi.retrieve.relevance.scorer import Scorer
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Ints
-from prpmi.stacking.choices import Choices, CVScores, Stacker
+from prpmi.stacking.choices import Choices, CVScores, Stacker, merge_choices
 from prpmi.stacking.sampling import Sampler
-from prpmi.types import Citation, Prediction, Predictor, Samples
+from prpmi.types import Prediction, Predictor, Samples
 
 _MOST_LACKING = 0.4
 _SURE = 0.9
@@ -75,7 +76,9 @@ class ColumnModel:
         if self.partnered is None or not len(samples):
             return self._cascade(self.ensemble, samples)
         parts = self.route(samples)
-        return _joined([(cells, self._cascade(one, samples.take(cells))) for one, cells in parts])
+        return merge_choices(
+            [(cells, self._cascade(one, samples.take(cells))) for one, cells in parts]
+        )
 
     def lacking(self, empty: Collection[str]) -> "ColumnModel":
         """The model for a record in which these fields are `empty`."""
@@ -96,26 +99,7 @@ class ColumnModel:
         second = ensemble.stacker.choose(
             doubted, predictions + ensemble.predict(doubted, len(cheap))
         )
-        return _joined([(np.arange(len(samples)), first), (unsure, second)])
-
-
-def _joined(parts: Sequence[tuple[Ints, Choices]]) -> Choices:
-    """The choices for several sets of cells, in the order of the cells. Later parts win."""
-    cells = np.concatenate([cells for cells, _ in parts])
-    order = len(cells) - 1 - np.unique(cells[::-1], return_index=True)[1]
-    owners = [(choices, place) for cells, choices in parts for place in range(len(cells))]
-    bounds = [choices.bounds for _, choices in parts if choices.bounds is not None]
-
-    def explain(cell: int) -> tuple[str, Citation]:
-        choices, place = owners[order[cell]]
-        return choices.explain(place)
-
-    return Choices(
-        np.concatenate([choices.values for _, choices in parts])[order],
-        np.concatenate([choices.confidences for _, choices in parts])[order],
-        explain,
-        np.concatenate(bounds)[order] if bounds else None,
-    )
+        return merge_choices([(np.arange(len(samples)), first), (unsure, second)])
 
 
 @dataclass(frozen=True)
@@ -160,3 +144,7 @@ class Model:
     notes: tuple[str, ...]
     methods: tuple[str, ...] = ()
     """The plugins' methods that it holds, which the user must turn on again."""
+    version: int = 1
+    """Its format. In 1, confidences are for being close, and long shots are written."""
+    bounds: tuple[Bound, ...] = ()
+    hierarchies: tuple[Hierarchy, ...] = ()

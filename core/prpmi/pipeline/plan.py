@@ -20,6 +20,7 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools
 from prpmi.types import N_FOLDS, TrainingData, WholeTable
 from prpmi.validation.holdout import Holdout
+from prpmi.values.scale import Transform
 
 _MOST_DISCLOSED_ROWS = 200_000
 MOST_SERIES_CELLS = 10_000_000
@@ -62,6 +63,7 @@ def make_plan(
     schema, sample, count = read_schema(table, settings)
     rows, gaps = shuffled(*parse(schema, sample), settings.seed)
     timeline = find_timeline(rows, schema.columns, settings)
+    schema = _with_transforms(schema, rows, timeline.time if timeline else ())
     guards = learn_guards(rows, gaps, schema.columns, settings, timeline)
     notes = [*schema.notes, *([timeline.describe()] if timeline else ())]
     gappy = {name for name, mask in gaps.items() if mask.any()}
@@ -135,6 +137,17 @@ def asked_rows(
 
 def _unguarded(name: str, rows: Rows, gaps: Gaps, guards: Guards, settings: Settings) -> Bools:
     return gaps[name] & (guards.reasons(name, rows, gaps, settings) == "")
+
+
+def _with_transforms(schema: Schema, rows: Rows, times: Collection[str]) -> Schema:
+    columns = {
+        name: replace(
+            one, transform=Transform.of(name, rows.numbers[name][rows.known(name)], one.form)
+        )
+        for name, one in schema.columns.items()
+        if one.form and name not in times
+    }
+    return replace(schema, columns=schema.columns | columns)
 
 
 def _gappy_among(table: Table, schema: Schema, names: Collection[str]) -> set[str]:

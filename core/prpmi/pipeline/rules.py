@@ -10,6 +10,9 @@ from prpmi.constraints.rulebook import Guesses, Rulebook, Settled
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
+from prpmi.stacking.choices import LIKELY
+from prpmi.stacking.uncertainty import COVERAGE
+from prpmi.types import Basis
 from prpmi.values.forms import Form
 
 RULE = "rule"
@@ -52,6 +55,7 @@ def derive(
                 *_explain(cast(Equation, rule), one.column, cell, rows, filled),
                 low=low,
                 high=high,
+                basis=Basis.DERIVED if confidence > LIKELY else Basis.ESTIMATED,
             )
             for cell, text, rule, confidence, (low, high) in zip(
                 one.cells.tolist(),
@@ -75,29 +79,58 @@ def reconcile(
     }
     settled = list(book.reconcile(rows, guesses))
     filled, revised = with_settled(book, rows, settled), dict(outcomes)
+    sureness = {name: np.ones(len(rows)) for name in book.forms}
     for one in settled:
-        revised[one.column] = before = dict(outcomes[one.column])
-        for cell, rule, outcome in _revised(book, one, guesses[one.column], before):
+        before = [outcomes[one.column][cell].confidence or 0 for cell in one.cells.tolist()]
+        moves = np.abs(one.values - guesses[one.column].values[one.cells])
+        sureness[one.column][one.cells] = before * (book.forms[one.column].steps(moves) == 0)
+    for one in settled:
+        revised[one.column] = dict(outcomes[one.column])
+        for cell, rule, outcome in _revised(
+            book, one, guesses[one.column], outcomes[one.column], sureness
+        ):
             if rule:
                 method, source, evidence = _explain(rule, one.column, cell, rows, filled)
                 outcome = outcome._replace(method=method, source=source, evidence=evidence)
-            before[cell] = outcome
+            revised[one.column][cell] = outcome
     return revised
 
 
 def _revised(
-    book: Rulebook, settled: Settled, guesses: Guesses, before: Mapping[int, CellOutcome]
+    book: Rulebook,
+    settled: Settled,
+    guesses: Guesses,
+    before: Mapping[int, CellOutcome],
+    sureness: Mapping[str, Floats],
 ) -> Iterator[tuple[int, Equation | None, CellOutcome]]:
-    """Each outcome with its new value, and with the rules' interval where that is narrower."""
-    form, own = book.forms[settled.column], guesses.widths[settled.cells]
+    """Each outcome with its new value. One that follows from guesses carries their doubt."""
+    name, form, own = settled.column, book.forms[settled.column], guesses.widths[settled.cells]
     moves = settled.values - guesses.values[settled.cells]
-    narrower = settled.widths < own
-    bounds = _bounds(form, settled.values, np.minimum(settled.widths, own))
+    narrower, confidences = settled.widths < own, settled.confidences.copy()
+    if book.exact is not None:
+        moves[form.steps(moves) == 0] = 0
+        for index, (cell, rule) in enumerate(zip(settled.cells, settled.rules, strict=True)):
+            others = [
+                sureness[other][cell] for other in (rule.columns if rule else ()) if other != name
+            ]
+            confidences[index] = max(confidences[index] * np.prod(others), sureness[name][cell])
+        narrower &= (confidences >= COVERAGE) | (settled.widths > own / 4)
+    bounds = _bounds(
+        form,
+        settled.values,
+        np.where(narrower, settled.widths, own + np.abs(moves) * (book.exact is not None)),
+    )
     for index, cell in enumerate(settled.cells.tolist()):
-        outcome, (low, high) = before[cell], bounds[index]
+        outcome, (low, high), confidence = before[cell], bounds[index], float(confidences[index])
+        if book.exact is not None and (moves[index] or settled.rules[index]):
+            exact = Basis.DERIVED if settled.rules[index] else outcome.basis
+            outcome = outcome._replace(
+                confidence=confidence, basis=exact if confidence > LIKELY else Basis.ESTIMATED
+            )
         if narrower[index] and outcome.confidence is not None:
-            confidence = max(outcome.confidence, float(settled.confidences[index]))
-            outcome = outcome._replace(confidence=confidence, low=low, high=high)
+            outcome = outcome._replace(
+                confidence=max(outcome.confidence, confidence), low=low, high=high
+            )
         if moves[index]:
             evidence = f"{outcome.evidence}; moved from {outcome.value} to obey an exact rule"
             outcome = outcome._replace(value=settled.texts[index], evidence=evidence.lstrip("; "))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -65,7 +66,7 @@ def _numbers(outcomes: Sequence[CellOutcome], schema: Schema) -> list[float | No
         column, indices = schema.columns[name], list(group)
         if column.form and column.kind is not Kind.DATE:
             texts = np.array([outcomes[index].value for index in indices], dtype=object)
-            numbers[indices] = column.form.parse(texts).tolist()
+            numbers[indices] = replace(column.form, censored=False).parse(texts).tolist()
     return numbers.tolist()
 
 

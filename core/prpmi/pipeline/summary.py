@@ -9,7 +9,9 @@ import numpy as np
 
 from prpmi.io.table import Fill
 from prpmi.profile.groups import in_words
-from prpmi.stacking.choices import CVScores
+from prpmi.stacking.choices import LIKELY, CVScores
+from prpmi.types import Basis
+from prpmi.values.forms import Form
 from prpmi.values.kinds import Kind
 
 _SAMPLED_FILLS = 5_000
@@ -24,7 +26,7 @@ class CellOutcome(NamedTuple):
     value: str = ""
     """Empty if the gap was left open."""
     confidence: float | None = None
-    """The calibrated chance that the value is right, or for a number, close."""
+    """The calibrated chance that the value is right as written, or within the tolerance."""
     method: str = ""
     source: str = ""
     evidence: str = ""
@@ -35,6 +37,8 @@ class CellOutcome(NamedTuple):
     low: str = ""
     high: str = ""
     """With `low`, a number's 90% interval."""
+    basis: str = ""
+    """The kind of fill: derived, quoted, predicted, estimated or corrected."""
 
     def flat(self) -> tuple[object, ...]:
         """The outcome as a line of the cells file."""
@@ -58,6 +62,11 @@ class ColumnSummary:
     """The open gaps, counted by reason."""
     deviation: float | None = None
     """The standard deviation of a numeric column's known values."""
+    form: Form | None = None
+    near: str = ""
+    """What counts as right besides the exact value, in words."""
+    estimated: int = 0
+    """How many of the fills are estimates."""
     numbers: list[float] = field(default_factory=list, repr=False)
     """The first of the filled numbers, to set their spread against that."""
 
@@ -81,6 +90,7 @@ class Summary:
             column = self.columns[outcome.column]
             if outcome.value:
                 column.filled += 1
+                column.estimated += outcome.basis == Basis.ESTIMATED
             else:
                 column.left_open[outcome.reason] += 1
         for fill in fills:
@@ -94,6 +104,7 @@ class Summary:
         for name, column in self.columns.items():
             more = part.columns[name]
             column.filled += more.filled
+            column.estimated += more.estimated
             column.left_open += more.left_open
             column.numbers += more.numbers[: _SAMPLED_FILLS - len(column.numbers)]
 
@@ -164,13 +175,16 @@ def describe_accuracy(column: ColumnSummary) -> str:
     if scores is None:
         return "unmeasured"
     low, high = scores.interval(column.filled + column.left_open.total() or np.inf)
-    share = f"{scores.accuracy():.0%} {{}} ({100 * low:.0f}-{high:.0%})"
-    if scores.errors is None:
-        return share.format("right")
-    if column.kind is Kind.DATE:
-        return share.format("close")
-    error = float(f"{np.abs(scores.errors).mean():.3g}")
-    return f"mean error {error:.12g}, {share.format('close')}"
+    share = f"{scores.accuracy():.0%} {column.near or 'right'} ({100 * low:.0f}-{high:.0%})"
+    if scores.errors is None or column.form is None:
+        return share
+    estimates = np.abs(scores.errors[scores.confidences <= LIKELY])
+    if len(estimates) < _MANY_FILLS * len(scores) and not column.estimated:
+        return share
+    error = column.form.distance(
+        float(np.median(estimates if len(estimates) and not column.near else np.abs(scores.errors)))
+    )
+    return f"typical error {error}, {share if column.near else share.replace('right', 'exact')}"
 
 
 def describe_importances(column: ColumnSummary) -> str:

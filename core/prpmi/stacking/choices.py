@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 import numpy as np
@@ -10,9 +10,11 @@ import pandas as pd
 
 from prpmi.plugins.protocols import Field
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
-from prpmi.types import Candidates, Citation, Prediction, Samples
+from prpmi.types import Basis, Candidates, Citation, Prediction, Samples
 
 RANKS = 5
+LIKELY = 0.5
+"""Above this confidence, a value is more likely right than wrong."""
 _Z = 1.645
 _FEW_FILLS = 30
 
@@ -24,7 +26,7 @@ class Choices:
     values: Texts
     """(cells, RANKS), best first, with "" past the last."""
     confidences: Floats
-    """(cells, RANKS): the chance that each value is right, or for a number, close."""
+    """(cells, RANKS): the chance that each value is right as written."""
     explain: Callable[[int], tuple[str, Citation]]
     """Gives the method and citation of a cell's best value."""
     bounds: Floats | None = None
@@ -56,9 +58,34 @@ class CVScores:
 
     confidences: Floats
     right: Bools
-    """For a number: whether the fill was close."""
     errors: Floats | None = None
     """Fill less truth, in a numeric column."""
+    fills: Floats | None = None
+    widths: Floats | None = None
+    """Half the width of each fill's interval."""
+
+    def where(self, cells: Bools | Ints) -> "CVScores":
+        """The scores of some cells."""
+        return CVScores(*(None if one is None else one[cells] for one in vars(self).values()))  # type: ignore[arg-type]
+
+    def within(self, tolerance: Callable[[Floats], Floats], step: float) -> "CVScores":
+        """The scores if an error up to the `tolerance` of a fill counts as right."""
+        errors, fills, widths = cast(list[Floats], [self.errors, self.fills, self.widths])
+        allowed = tolerance(fills)
+        confidences = self.widen(self.confidences, widths, allowed, step)
+        right = self.right | (np.abs(errors) <= allowed * (1 + 1e-9))
+        return replace(self, confidences=confidences, right=right)
+
+    def widen(self, confidences: Floats, widths: Floats, allowed: Floats, step: float) -> Floats:
+        """Add to each confidence the chance of a miss by no more than is `allowed`."""
+        errors, known_widths = cast(list[Floats], [self.errors, self.widths])
+        near = np.zeros(len(confidences))
+        reach = (np.floor(allowed / step + 1e-9) * step + step / 2) / (widths + step / 2)
+        for sure in (False, True):
+            missed, cells = ~self.right & ((known_widths == 0) == sure), (widths == 0) == sure
+            misses = np.sort(np.abs(errors[missed]) / (known_widths[missed] + step / 2))
+            near[cells] = np.searchsorted(misses, reach[cells]) / (len(misses) + 1)
+        return confidences + (1 - confidences) * near * (allowed >= step * (1 - 1e-9))
 
     def __len__(self) -> int:
         return len(self.right)
@@ -126,7 +153,9 @@ def choose_direct(samples: Samples) -> Choices:
             support.update({field.value: field.match})
         if best := max(fields, key=lambda field: support[field.value], default=None):
             values[cell, 0] = best.value.strip()
-            citations[cell] = Citation(best.source, f"{best.name} = {best.value}", outside=True)
+            citations[cell] = Citation(
+                best.source, f"{best.name} = {best.value}", True, Basis.QUOTED
+            )
     return Choices(values, np.full(values.shape, np.nan), lambda cell: (_METHOD, citations[cell]))
 
 
@@ -143,3 +172,22 @@ class PassThrough:
         values, chances = ranked(offer, len(samples))
         entries = backing(offer, values[:, 0])
         return Choices(values, chances, lambda cell: (method, offer.cite(entries[cell])))
+
+
+def merge_choices(parts: Sequence[tuple[Ints, Choices]]) -> Choices:
+    """The choices for several sets of cells, in the order of the cells. Later parts win."""
+    cells = np.concatenate([cells for cells, _ in parts])
+    order = len(cells) - 1 - np.unique(cells[::-1], return_index=True)[1]
+    owners = [(choices, place) for cells, choices in parts for place in range(len(cells))]
+    bounds = [choices.bounds for _, choices in parts if choices.bounds is not None]
+
+    def explain(cell: int) -> tuple[str, Citation]:
+        choices, place = owners[order[cell]]
+        return choices.explain(place)
+
+    return Choices(
+        np.concatenate([choices.values for _, choices in parts])[order],
+        np.concatenate([choices.confidences for _, choices in parts])[order],
+        explain,
+        np.concatenate(bounds)[order] if bounds else None,
+    )

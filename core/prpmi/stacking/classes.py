@@ -5,8 +5,8 @@ conditional logit corrects it as far as their number allows. A costly predictor 
 only some cells. It then joins in a later round, beside the result of the round before.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -17,11 +17,12 @@ from prpmi.stacking.choices import Choices, CVScores, backing, ranked
 from prpmi.stacking.logit import Alternatives
 from prpmi.types import (
     N_FOLDS,
+    Basis,
     Candidates,
     Citation,
     FitResult,
     LabeledSamples,
-    Prediction,
+    Predictions,
     Samples,
     uncited,
 )
@@ -130,69 +131,87 @@ class ClassStacker:
     trust: float
     """Below 1, and lower the fewer known cells there were: every confidence is scaled by it."""
 
-    def choose(self, samples: Samples, predictions: Sequence[tuple[str, Prediction]]) -> Choices:
-        """Choose for each sample, given each predictor's method and prediction."""
-        offers = [cast(Candidates, prediction) for _, prediction in predictions]
+    def choose(self, samples: Samples, predictions: Predictions) -> Choices:
+        """Choose for each sample, given each method's name and prediction."""
+        offers = cast(list[tuple[str, Candidates]], predictions)
+        values, chances = ranked(
+            self.combine([one for _, one in offers], len(samples)), len(samples)
+        )
+        return Choices(values, chances, self.explainer(samples, offers, values[:, 0]))
+
+    def combine(self, offers: Sequence[Candidates], count: int) -> Candidates:
+        """Every candidate of `count` cells, with its calibrated probability."""
         result: list[Candidates] = []
         for step in self.rounds:
-            matrix = CandidateMatrix.of(
-                [*result, *(offers[i] for i in step.predictors)], len(samples)
-            )
+            matrix = CandidateMatrix.of([*result, *(offers[i] for i in step.predictors)], count)
             result = [_result(matrix, matrix.options(step.mixture).chances(step.weights))]
-        values, chances = ranked(result[0], len(samples))
-        entries = np.column_stack([backing(offer, values[:, 0]) for offer in offers])
+        return replace(result[0], probabilities=result[0].probabilities * self.trust)
+
+    def explainer(
+        self, samples: Samples, named: Sequence[tuple[str, Candidates]], chosen: Texts
+    ) -> Callable[[int], tuple[str, Citation]]:
+        """Gives the method and the citation behind a cell's `chosen` value."""
+        offers = [offer for _, offer in named]
+        entries = np.column_stack([backing(offer, chosen) for offer in offers])
         votes = [np.append(o.probabilities, 0)[at] for o, at in zip(offers, entries.T, strict=True)]
         support = np.where(entries >= 0, np.column_stack(votes) * self.shares, -1)
         weighty = (entries >= 0) & (support >= support.max(axis=1, keepdims=True) * _WEIGHTY)
         order, counts = np.argsort(-support, axis=1, kind="stable"), weighty.sum(axis=1)
 
         def explain(cell: int) -> tuple[str, Citation]:
-            backers = (
-                (predictions[index][0], offers[index].cite(entries[cell, index]))
-                for index in order[cell, : counts[cell]].tolist()
+            backers = order[cell, : counts[cell]].tolist()
+            return _best_explanation(
+                [(named[i][0], offers[i].cite(entries[cell, i])) for i in backers]
             )
-            return _best_explanation(backers, bool(samples.evidence[cell]))
 
-        return Choices(values, chances * self.trust, explain)
+        return explain
 
 
 def fit_class_stacker(
-    examples: LabeledSamples, learned: Sequence[FitResult], seed: int
+    examples: LabeledSamples, results: Sequence[FitResult], seed: int
 ) -> tuple[ClassStacker, CVScores]:
-    """Fit a stacker, and grade it on cells that the graded weights never saw."""
+    """Fit a stacker, and score it on cells that the scored weights never saw."""
+    offers, count = [cast(Candidates, one.oof) for one in results], len(examples)
+    masks = [np.ones(count, bool) if one.scored is None else one.scored for one in results]
+    stacker, oof, scored = cross_fit_classes(offers, masks, examples.answers, examples.folds, seed)
+    values, chances = ranked(oof, count)
+    scores = CVScores(chances[:, 0], values[:, 0] == examples.answers)
+    return stacker, scores.where(scored & examples.asked)
+
+
+def cross_fit_classes(
+    offers: Sequence[Candidates], masks: Sequence[Bools], answers: Texts, folds: Ints, seed: int
+) -> tuple[ClassStacker, Candidates, Bools]:
+    """A stacker of `offers` that cover `masks`, its out-of-fold result, and the cells of that."""
     rounds: list[Round] = []
-    shares = np.zeros(len(learned))
+    shares = np.zeros(len(offers))
     result: list[Candidates] = []
-    for predictors, scored in _plan_rounds(learned, len(examples)):
-        offers = [cast(Candidates, learned[i].oof) for i in predictors]
-        matrix = CandidateMatrix.of([*result, *offers], len(examples))
-        right, used = matrix.right(examples.answers), scored[matrix.cells]
+    for predictors, scored in _plan_rounds(masks):
+        matrix = CandidateMatrix.of([*result, *(offers[i] for i in predictors)], len(answers))
+        right, used = matrix.right(answers), scored[matrix.cells]
         mixture = _mixture(matrix.votes[right & used])
         options = matrix.options(mixture)
         penalty = _LATE_PENALTY if rounds else _PENALTY
         weights = options.where(used).fit(right[used], penalty)
         chances = options.chances(weights)
-        folds = _grading_folds(examples.folds, scored, seed)[matrix.cells]
-        for fold in np.unique(folds[used]):
-            held, rest = used & (folds == fold), used & (folds != fold)
+        parts = _grading_folds(folds, scored, seed)[matrix.cells]
+        for fold in np.unique(parts[used]):
+            held, rest = used & (parts == fold), used & (parts != fold)
             unseen = options.where(rest).fit(right[rest], penalty, start=weights)
             chances[held] = options.where(held).chances(unseen)
         shares *= mixture[0]
         shares[list(predictors)] = mixture[len(result) :]
         rounds.append(Round(predictors, mixture, weights))
         result = [_result(matrix, chances)]
-    trust = (len(examples) + 1) / (len(examples) + 2)
-    values, chances = ranked(result[0], len(examples))
-    graded = scored & examples.asked
-    scores = CVScores(trust * chances[graded, 0], (values[:, 0] == examples.answers)[graded])
-    return ClassStacker(tuple(rounds), tuple(shares.tolist()), trust), scores
+    trust = (len(answers) + 1) / (len(answers) + 2)
+    oof = replace(result[0], probabilities=result[0].probabilities * trust)
+    return ClassStacker(tuple(rounds), tuple(shares.tolist()), trust), oof, scored
 
 
-def _plan_rounds(learned: Sequence[FitResult], count: int) -> list[tuple[tuple[int, ...], Bools]]:
+def _plan_rounds(masks: Sequence[Bools]) -> list[tuple[tuple[int, ...], Bools]]:
     """Group the predictors by the cells that they scored, most first."""
-    masks = [np.ones(count, bool) if one.scored is None else one.scored for one in learned]
     plan: list[tuple[tuple[int, ...], Bools]] = []
-    scored = np.ones(count, bool)
+    scored = np.ones(len(masks[0]), bool)
     for index in sorted(range(len(masks)), key=lambda i: -masks[i].sum()):
         scored = scored & masks[index]
         joins = plan and scored.sum() >= min(_ENOUGH_CELLS, 0.9 * plan[-1][1].sum())
@@ -221,16 +240,12 @@ def _result(matrix: CandidateMatrix, chances: Floats) -> Candidates:
     return Candidates(matrix.cells[real], matrix.values[real], chances[real], uncited)
 
 
-def _best_explanation(
-    backers: Iterable[tuple[str, Citation]], has_evidence: bool
-) -> tuple[str, Citation]:
-    """Of the backers, strongest first: one that cites outside evidence, else one that cites."""
-    method, best = "", Citation()
-    for name, citation in backers:
-        if citation.outside:
-            return name, citation
-        if not method or (citation.source and not best.source):
-            method, best = method or name, citation
-        if best.source and not has_evidence:
-            break
-    return method, best
+def _best_explanation(backers: Sequence[tuple[str, Citation]]) -> tuple[str, Citation]:
+    """The strongest backer with outside evidence, else with a rule or a quote, else any."""
+    if not backers:
+        return "", Citation()
+    exact = [one for one in backers if one[1].outside] or [
+        one for one in backers if one[1].basis is not Basis.PREDICTED
+    ]
+    cited = next((citation for _, citation in backers if citation.source), backers[0][1])
+    return exact[0] if exact else (backers[0][0], cited)

@@ -9,15 +9,17 @@ posterior. That also undoes the flattening of slopes that a model tuned for sing
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Floats, Ints, Texts
 from prpmi.stacking.choices import Choices, Stacker
-from prpmi.stacking.numbers import NumberStacker, Predictions
-from prpmi.types import FitResult, LabeledSamples, Samples
+from prpmi.stacking.gate import usual
+from prpmi.types import FitResult, LabeledSamples, Predictions, Samples
 from prpmi.values.column import Column
+from prpmi.values.scale import Transform
 
 _MOST_CELLS = 3_000
 _MOST_FEATURES = 32
@@ -86,15 +88,9 @@ class Sampler:
     ) -> Texts:
         """A random value for each sample, spelt as it would be written."""
         shifts = self.design.encode(samples.rows) @ coefficients.T
-        if not (isinstance(stacker, NumberStacker) and (form := samples.column.form)):
-            return self._draw_values(stacker.choose(samples, predictions), shifts, rng)
-        verdict = stacker.weigh(samples, predictions)
-        moves = shifts[:, 0] * _widths(verdict.estimated.bounds, form.step)
-        # Without this, rounding would swallow every move smaller than half a step.
-        moves += form.step * rng.uniform(-0.5, 0.5, len(moves))
-        drawn = stacker.draw(samples, predictions, rng)
-        stated = verdict.stated_wins & (drawn == verdict.best.values)
-        return np.where(stated, form.format(drawn, clip=False), form.format(drawn + moves))
+        if samples.column.form:
+            return cast(Any, usual(stacker)).draw(samples, predictions, shifts[:, 0], rng)
+        return self._draw_values(stacker.choose(samples, predictions), shifts, rng)
 
     def _draw_values(self, choices: Choices, shifts: Floats, rng: np.random.Generator) -> Texts:
         values, odds = choices.values, choices.confidences.copy()
@@ -132,13 +128,11 @@ def fit_sampler(
     predictions = [(one.predictor.method, one.oof) for one in learned]
     features = [feature for feature in features if feature[0] != samples.column.name]
     rows, classes = samples.rows.take(cells), tuple[str, ...]()
-    if isinstance(stacker, NumberStacker) and examples.numbers is not None:
-        fills, targets = (
-            stacker.weigh(samples, predictions).estimated,
-            examples.numbers[cells, None],
-        )
-        widths = _widths(fills.bounds[cells], stacker.scale.step)
-        errors = (targets[:, 0] - fills.values[cells]) / widths
+    if examples.numbers is not None:
+        transform = samples.column.transform or Transform()
+        means, widths = (one[cells] for one in cast(Any, stacker).estimate(samples, predictions))
+        targets = transform.nearest(transform.forward(examples.numbers[cells]), means)[:, None]
+        errors = (targets[:, 0] - means) / widths
         errors = errors.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)[:, None]
         variances, unit = np.ones(errors.shape), float(errors.std())
     else:
@@ -176,10 +170,6 @@ def _contrasts(cells: Texts) -> tuple[str, ...]:
     """The commoner values but for the commonest, which they are set against."""
     ranked = Counter(cells[cells != ""]).most_common(_MOST_CLASSES + 1)
     return tuple(value for value, count in ranked[1:] if count > 1)
-
-
-def _widths(bounds: Floats, step: float) -> Floats:
-    return (bounds[:, 1] - bounds[:, 0] + step) / 2
 
 
 def _read(features: Sequence[Feature], rows: Rows) -> Floats:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.shared.optimize import fit_map
 from prpmi.stacking.blend import SMALLEST_ERROR, Blend, EstimateMatrix
-from prpmi.values.scale import CLOSE, Scale
+from prpmi.values.scale import Scale
 
 COVERAGE = 0.9
 _WHOLE_RANGE = 1e12
@@ -17,8 +18,7 @@ _WHOLE_RANGE = 1e12
 _KEPT_ERRORS = 1_000
 _NEIGHBOURS = 100
 _PRIOR_WIDTH = 0.5
-_CLOSE_SLOPE = 1.3
-"""About how fast the log-odds of being close fall with the logarithm of the error's size."""
+_BINS, _BIN_PRIOR_CELLS = 5, 40
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Uncertainty:
     """The distribution of one kind of fill around the truth, in standard deviations."""
 
     size_weights: Floats
-    close_weights: Floats
+    close_weights: Floats | None
+    """In format 1: a logistic regression for the chance of being close."""
     reach: float
     """An interval's half width, in predicted sizes."""
     means: Floats
@@ -34,6 +35,8 @@ class Uncertainty:
     residuals: Floats
     """For each of them, the truth less the fill, in predicted sizes."""
     trust: float
+    reaches: Floats | None = None
+    """In place of `reach`: one for each fifth of the `means`."""
 
     @classmethod
     def fit(cls, means: Floats, features: Floats, numbers: Floats, scale: Scale) -> "Uncertainty":
@@ -42,25 +45,33 @@ class Uncertainty:
         size_weights = _fit_sizes(design, np.abs(errors))
         sizes = _sizes(design, size_weights)
         # Bounds are rounded to the column's steps, which lets them reach half a step further.
-        scores = np.sort(np.maximum(np.abs(errors) - scale.step / scale.deviation / 2, 0) / sizes)
-        rank = math.ceil(COVERAGE * (len(scores) + 1))
-        reach = float(scores[rank - 1]) + 1e-9 if rank <= len(scores) else _WHOLE_RANGE
-        close = scale.close(scale.restore(means) - numbers)
+        scores = np.maximum(np.abs(errors) - scale.step / scale.deviation / 2, 0) / sizes
         kept = np.argsort(means[:_KEPT_ERRORS], kind="stable")
-        return cls(
-            size_weights,
-            _fit_closeness(design, close, size_weights),
-            reach,
-            means[kept],
-            (errors / sizes)[kept],
-            (len(means) + 1) / (len(means) + 2),
-        )
+        reach, bins = _conformal(scores), _bins(means[kept], means)
+        reaches = np.full(_BINS, reach)
+        for part in np.flatnonzero((counts := np.bincount(bins)) >= _BIN_PRIOR_CELLS):
+            weight = counts[part] / (counts[part] + _BIN_PRIOR_CELLS)
+            reaches[part] += weight * (_conformal(scores[bins == part]) - reach)
+        trust = (len(means) + 1) / (len(means) + 2)
+        return cls(size_weights, None, reach, means[kept], (errors / sizes)[kept], trust, reaches)
 
-    def assess(self, features: Floats) -> tuple[Floats, Floats]:
-        """Each fill's chance of being close, and the half width of its interval."""
+    def assess(self, features: Floats, means: Floats | None = None) -> tuple[Floats, Floats]:
+        """Half the width of each fill's interval and, first, its chance of being close, or NaN."""
         design = _design(features)
-        chances = _logistic(design @ self.close_weights)
-        return self.trust * chances, self.reach * _sizes(design, self.size_weights)
+        sizes = _sizes(design, self.size_weights)
+        if self.close_weights is not None:
+            return self.trust * expit(design @ self.close_weights), self.reach * sizes
+        assert self.reaches is not None
+        assert means is not None
+        return np.full(len(sizes), np.nan), self.reaches[_bins(self.means, means)] * sizes
+
+    def below(self, offsets: Floats, features: Floats) -> Floats:
+        """The chance that the truth less the fill is under each of `offsets` (cells, any)."""
+        sizes = _sizes(_design(features), self.size_weights)[:, None]
+        shares = np.arange(1, len(self.residuals) + 1) / (len(self.residuals) + 1)
+        if len(shares) < 2:
+            return np.full(offsets.shape, 0.5)
+        return np.interp(offsets / sizes, np.sort(self.residuals), shares)
 
     def draw(self, means: Floats, features: Floats, rng: np.random.Generator) -> Floats:
         """Add to each mean an out-of-fold error of a mean near it, which keeps skew and floors."""
@@ -85,17 +96,13 @@ def _fit_sizes(design: Floats, misses: Floats) -> Floats:
     return fit_map(loss, np.eye(design.shape[1])[1], _PRIOR_WIDTH)
 
 
-def _fit_closeness(design: Floats, close: Bools, size_weights: Floats) -> Floats:
-    """A logistic regression, which starts from what the predicted sizes imply."""
+def _conformal(scores: Floats) -> float:
+    rank = math.ceil(COVERAGE * (len(scores) + 1))
+    return float(np.sort(scores)[rank - 1]) + 1e-9 if rank <= len(scores) else _WHOLE_RANGE
 
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        logits = design @ weights
-        value = (np.logaddexp(0, logits) - close * logits).sum()
-        return float(value), (_logistic(logits) - close) @ design
 
-    prior = -_CLOSE_SLOPE * size_weights
-    prior[0] += _CLOSE_SLOPE * math.log(CLOSE) + 0.5
-    return fit_map(loss, prior, _PRIOR_WIDTH)
+def _bins(ordered: Floats, means: Floats) -> Ints:
+    return np.searchsorted(ordered, means) * _BINS // (len(ordered) + 1)
 
 
 def _design(features: Floats) -> Floats:
@@ -104,10 +111,6 @@ def _design(features: Floats) -> Floats:
 
 def _sizes(design: Floats, weights: Floats) -> Floats:
     return np.exp((design @ weights).clip(-30, 30))
-
-
-def _logistic(logits: Floats) -> Floats:
-    return (1 + np.tanh(logits / 2)) / 2
 
 
 _MOST_PATTERNS = 4
@@ -174,8 +177,16 @@ class Stack:
         weights = np.zeros(matrix.means.shape)
         for regime, cells in self._assign(matrix):
             means[cells], weights[cells], features = regime.blend.apply(matrix.where(cells))
-            confidences[cells], widths[cells] = regime.uncertainty.assess(features)
+            confidences[cells], widths[cells] = regime.uncertainty.assess(features, means[cells])
         return Blended(means, weights, confidences, widths)
+
+    def below(self, matrix: EstimateMatrix, points: Floats) -> Floats:
+        """The chance that each cell's standardised truth is under each of its `points`."""
+        chances = np.zeros(points.shape)
+        for regime, cells in self._assign(matrix):
+            means, _, features = regime.blend.apply(matrix.where(cells))
+            chances[cells] = regime.uncertainty.below(points[cells] - means[:, None], features)
+        return chances
 
     def draw(self, matrix: EstimateMatrix, rng: np.random.Generator) -> Floats:
         """A random standardised value for each cell."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from prpmi.io.cells import text_of
 from prpmi.methods.network.model import OnePass
+from prpmi.methods.rescaling import transformed
 from prpmi.pipeline import fill as reasons
 from prpmi.pipeline.fill import LEAST_ALTERNATIVE, Filler
 from prpmi.pipeline.summary import CellOutcome
@@ -25,7 +26,7 @@ class Suggestion(NamedTuple):
     value: str
     """Spelt as the column spells its values."""
     confidence: float | None
-    """The calibrated chance that the value is right, or for a number, close."""
+    """The calibrated chance that the value is right as written."""
     low: str = ""
     high: str = ""
     """With `low`, the 90% interval of a number's first suggestion."""
@@ -86,8 +87,9 @@ class Completer:
         }
         if not served:
             return {}
+        transforms = {n: c.transform for n, c in model.schema.columns.items() if c.transform}
         network = next(iter(served.values())).column.network
-        values = network.coding.standardise(network.layout.encode(rows))
+        values = network.coding.standardise(network.layout.encode(transformed(rows, transforms)))
         if not (shown := ~np.isnan(values)).any():
             return {}
         outputs = network.mlp.forward(network.coding.inputs(values, shown)).outputs

@@ -8,7 +8,7 @@ import numpy as np
 
 from prpmi.constraints.rulebook import Guesses
 from prpmi.io.table import Chunk
-from prpmi.pipeline.fill import Attempt, Filler
+from prpmi.pipeline.fill import LONG_SHOT, Attempt, Filler
 from prpmi.pipeline.model import Model
 from prpmi.pipeline.rules import with_settled, written
 from prpmi.pipeline.summary import CellOutcome
@@ -43,7 +43,7 @@ def _draw_chunk(model: Model, attempt: Attempt, number: int) -> list[CellOutcome
     """A chunk's outcomes in the drawn table `number`.
 
     Columns are drawn in turn, each given those before it, so that a row's values go together.
-    What the single fill left open stays open, and what a rule settled stays as it is.
+    Long shots are drawn. Other open gaps stay open, and what a rule settled stays as it is.
     """
     book, wanted = model.rulebook, _guessed(model, attempt)
     rng = np.random.default_rng([model.settings.seed, number, 0, attempt.first])
@@ -68,7 +68,8 @@ def _guessed(model: Model, attempt: Attempt) -> dict[str, Bools]:
     """The cells that a model filled, by column, in the order in which they are drawn."""
     wanted = {}
     for outcome in attempt.outcomes:
-        if outcome.value and outcome.column in attempt.asked and outcome.column in model.columns:
+        filled = outcome.value or outcome.reason.startswith(LONG_SHOT)
+        if filled and outcome.column in attempt.asked and outcome.column in model.columns:
             if outcome.column not in wanted:
                 wanted[outcome.column] = np.zeros(len(attempt.rows), dtype=bool)
             wanted[outcome.column][outcome.row - attempt.first] = True

@@ -19,12 +19,13 @@ from prpmi.profile.schema import Schema
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.shared.errors import PrpmiError
+from prpmi.stacking.tolerance import Tolerance, tolerances
 from prpmi.tasks.reading import HeldTable
 from prpmi.tasks.scores import ColumnScore, Evaluation, Measure
 from prpmi.values.casing import caseless
 from prpmi.values.column import Column
 from prpmi.values.distinct import commonest
-from prpmi.values.scale import Scale
+from prpmi.values.scale import Scale, Transform
 
 MOST_ROWS = 20_000
 """Cells are hidden in at most so many rows. More would barely narrow the intervals."""
@@ -178,7 +179,7 @@ class _ColumnScorer:
 
     column: Column
     truth: Texts
-    scale: Scale | None
+    tolerance: Tolerance
     baseline: str
 
     @classmethod
@@ -187,21 +188,27 @@ class _ColumnScorer:
         known = rows.known(name)
         if column.form and known.any():
             numbers = rows.numbers[name][known]
+            deviation = Scale.of(numbers, column.form.step).deviation
+            near = tolerances(
+                plan.session.settings.tolerance, plan.schema.columns, {name: deviation}
+            )
             median = column.form.format(np.array([np.median(numbers)]))[0]
-            return cls(column, truth, Scale.of(numbers, column.form.step), median)
-        return cls(column, truth, None, commonest(Counter(rows.text[name][known]).items(), ""))
+            return cls(column, truth, near.get(name, Tolerance()), median)
+        usual = commonest(Counter(rows.text[name][known]).items(), "")
+        return cls(column, truth, Tolerance(), usual)
 
     def errors(self, values: Texts) -> Floats:
         """How far off each of `values` is, or NaN where either side is no number."""
         form = self.column.form
         if form is None:
             return np.full(len(values), np.nan)
-        return np.abs(form.parse(values) - form.parse(self.truth))
+        truth, transform = form.parse(self.truth), self.column.transform or Transform()
+        return np.abs(transform.nearest(form.parse(values), truth) - truth)
 
     def right(self, values: Texts) -> Bools:
-        """Which of `values` are right, whatever their case and spacing, or are close numbers."""
-        if self.scale:
-            return self.scale.close(self.errors(values))
+        """Which of `values` are right, whatever their case and spacing, or within the tolerance."""
+        if form := self.column.form:
+            return self.errors(values) <= self.tolerance(form.parse(values)) + 1e-6 * form.step
         return np.array([_plain(a) == _plain(b) for a, b in zip(values, self.truth, strict=True)])
 
     def score(self, trial: MaskedRun) -> ColumnScore:

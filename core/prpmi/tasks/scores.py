@@ -44,7 +44,7 @@ class ColumnScore:
     hidden: int
     filled: int
     accuracy: Measure | None
-    """The share of the fills that is right, or for a number, close. None without fills."""
+    """The share of the fills that is right, or within the tolerance. None without fills."""
     error: Measure | None
     """The fills' mean absolute error, in a numeric column."""
     confidence: float | None
@@ -97,7 +97,7 @@ def _row(score: ColumnScore) -> list[str]:
     right = error = ""
     baseline = f"{score.baseline_accuracy:.0%}"
     if score.accuracy:
-        right = _percent(score.accuracy) + (" close" if score.kind.numeric else "")
+        right = _percent(score.accuracy)
     if score.kind is not Kind.DATE and score.baseline_error is not None:
         baseline += f", error {_figure(score.baseline_error)}"
         if miss := score.error:

@@ -51,8 +51,12 @@ def from_folds(
     folds = np.full(len(examples), -1)
     for fold in predictors:
         folds[np.flatnonzero(examples.folds == fold)[:most]] = fold
-    oof = predict_out_of_fold(predictors, examples.samples, folds)
-    return FitResult(examples.name, whole, oof, folds >= 0, fold_predictors=predictors, **more)
+
+    def predict(samples: Samples, cells: Ints) -> Prediction:
+        return predict_out_of_fold(predictors, samples, folds[cells])
+
+    oof = predict(examples.samples, np.arange(len(examples)))
+    return FitResult(examples.name, whole, oof, folds >= 0, predict_copies=predict, **more)
 
 
 def predict_out_of_fold(

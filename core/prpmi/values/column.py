@@ -16,6 +16,7 @@ from prpmi.values.forms import Form
 from prpmi.values.kinds import Kind
 from prpmi.values.markers import AMONG_NUMBERS, ANYWHERE
 from prpmi.values.numbers import NumberNotation, is_known_unit, split_numeral
+from prpmi.values.scale import Transform
 from prpmi.values.text import match_key
 
 
@@ -39,6 +40,8 @@ class Column:
     """A category's commonest spelling, by caseless key."""
     maybe_zero: tuple[str, ...] = ()
     """Markers that may mean zero here. They stay as they are, unless every gap is to be filled."""
+    transform: Transform | None = None
+    """The scale on which a skewed or circular column is estimated."""
     stored_as: str = ""
     """The kind that the source's own type declared, if it did."""
 

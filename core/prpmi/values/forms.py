@@ -13,6 +13,8 @@ from prpmi.values.dates import DateNotation
 from prpmi.values.distinct import factorize
 from prpmi.values.numbers import NumberNotation
 
+BOUNDS = ("<", ">", "≤", "≥")
+TIME_UNITS = {"d": 86_400, "h": 3_600, "min": 60, "s": 1}
 GRID_VALUES = 6
 GRID_CELLS = 20
 """It takes this many distinct values and cells to show that a column moves in larger steps."""
@@ -33,6 +35,8 @@ class Form:
     """The least and the greatest known value."""
     stride: int = 1
     """The known values lie this many units of the last decimal apart, as 1952, 1957, 1962 do."""
+    censored: bool = False
+    """Whether a bound such as "<0.5" is a value. It keeps its text, and counts as half."""
 
     @property
     def step(self) -> float:
@@ -76,10 +80,52 @@ class Form:
             ""
             if math.isnan(value)
             else text
-            if plain and _PLAIN_CHARACTERS.fullmatch(text)
+            if (plain and _PLAIN_CHARACTERS.fullmatch(text)) or text.startswith(BOUNDS)
             else self.notation.write(value, None)
             for text, value in zip(texts, values.tolist(), strict=True)
         ]
+
+    def canonical(self, texts: Texts) -> Texts:
+        """One spelling for each value, so that equal numbers are equal texts."""
+        distinct, positions = factorize(texts)
+        spelt = [
+            text if text.startswith(BOUNDS) else self._spell(value)
+            for text, value in zip(distinct, self.read(distinct).tolist(), strict=True)
+        ]
+        return np.array(spelt, dtype=object)[positions]
+
+    def spell_all(self, values: Floats) -> Texts:
+        """Each value with all the decimals that it has, or "" for NaN."""
+        distinct, positions = np.unique(values, return_inverse=True)
+        return np.array([self._spell(value) for value in distinct.tolist()], dtype=object)[
+            positions
+        ]
+
+    def steps(self, differences: Floats) -> Floats:
+        """`differences` in the column's steps, without floating-point noise."""
+        return np.round(differences / self.step, 6)
+
+    def rounded(self, values: Floats) -> Floats:
+        """The nearest values on the column's steps, also outside its range."""
+        start = round(self.limits[0], self.decimals) if self.limits and self.stride > 1 else 0.0
+        with np.errstate(over="ignore", invalid="ignore"):
+            rounded = start + np.rint((values - start) / self.step) * self.step
+        if isinstance(self.notation, DateNotation) and self.notation.monthly:
+            return self.parse(self.format(values.ravel(), clip=False)).reshape(values.shape)
+        return np.where(np.isfinite(rounded), rounded, values)
+
+    def distance(self, size: float) -> str:
+        """A difference between two values, in the column's unit and to two digits."""
+        if not isinstance(self.notation, DateNotation):
+            return self.notation.write(float(f"{size:.2g}"), None).lstrip("+")
+        seconds = size * self.notation.unit
+        unit = next(
+            (u for u in TIME_UNITS if TIME_UNITS[u] <= max(seconds, self.notation.unit)), "s"
+        )
+        return f"{float(f'{seconds / TIME_UNITS[unit]:.2g}'):g} {unit}"
+
+    def _spell(self, value: float) -> str:
+        return self.notation.write(float(f"{value:.15g}"), None) if math.isfinite(value) else ""
 
     def spanning(self, values: Floats, cells: int) -> "Form":
         """This form with the range and the step of the known `values`, from `cells` cells."""
@@ -98,6 +144,9 @@ class Form:
         if self.notation.plain and _PLAIN_CHARACTERS.fullmatch(text):
             with suppress(ValueError):
                 return value if math.isfinite(value := float(text)) else math.nan
+        if self.censored and text.startswith(BOUNDS):
+            bound = self.notation.read(text[1:].lstrip("= "))
+            return bound / 2 if text[0] in "<≤" and bound > 0 else bound
         return self.notation.read(text)
 
     def _write(self, value: float, clip: bool) -> str:

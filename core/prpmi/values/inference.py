@@ -28,7 +28,7 @@ from prpmi.values.dates import (
     split_moment,
 )
 from prpmi.values.distinct import commonest, sample, tally
-from prpmi.values.forms import Form
+from prpmi.values.forms import BOUNDS, Form
 from prpmi.values.kinds import Kind, are_codes, is_boolean, is_mostly_unique, label_kind
 from prpmi.values.markers import AMONG_NUMBERS, ANYWHERE, MAYBE_ZERO, lacks_only_zero, lookalikes
 from prpmi.values.numbers import MARKS, NIL, Numeral, learn_numbers, split_numeral
@@ -210,7 +210,9 @@ class Survey:
         return Column(
             self.name,
             kind,
-            form=form.spanning(values, read),
+            form=replace(
+                form.spanning(values, read), censored=any(t.startswith(BOUNDS) for t in strays)
+            ),
             markers=tuple(sorted(markers - maybe_zero)),
             literals=tuple(sorted(self.not_missing)),
             maybe_zero=tuple(sorted(maybe_zero)),

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prpmi.shared.arrays import Bools, Floats
+from prpmi.shared.arrays import Floats
+from prpmi.values.dates import DAY, DateNotation
+from prpmi.values.forms import Form
+from prpmi.values.text import heading_words
 
 TAIL = 0.01
 WILD = 20.0
 """A value is wild this many times the width of the column's bulk away from that bulk."""
 MIN_VALUES = 10
+_WIDE = 10
+"""A skewed column spans this factor between its first and its last decile."""
+_DIRECTION = {"dir", "direction", "bearing", "heading", "azimuth", "aspect", "compass", "wd", "hue"}
 
 
 def winsorize(values: Floats) -> Floats:
@@ -38,7 +44,7 @@ def mean_and_deviation(values: Floats, flat: float = 1.0) -> tuple[Floats, Float
 
 
 CLOSE = 0.25
-"""A fill is close within this many standard deviations of the truth."""
+"""In format 1, a fill is close within this many standard deviations of the truth."""
 _FINEST_STEP = 1e-9
 """In standard deviations: rounding to a finer step changes nothing."""
 
@@ -77,6 +83,71 @@ class Scale:
             above = np.rint(above / self.step) * self.step
         return (self.low + above).clip(self.low, self.high)
 
-    def close(self, errors: Floats) -> Bools:
-        """Which errors are small enough to count as right."""
-        return np.abs(errors) <= max(CLOSE * self.deviation, self.step / 2)
+
+@dataclass(frozen=True)
+class Transform:
+    """Puts a column on a scale where its errors are alike: logarithmic, or round a circle."""
+
+    unit: float = 0.0
+    """Sizes well above this are compared by their ratio."""
+    period: float = 0.0
+    cut: float = 0.0
+    """Where a circle is opened into a line: its emptiest point."""
+
+    @classmethod
+    def of(cls, name: str, numbers: Floats, form: Form) -> "Transform | None":
+        """The transform that the known `numbers` call for, if any."""
+        levels = np.unique(numbers)
+        if len(levels) < MIN_VALUES:
+            return None
+        period, named = _period(name, levels, form)
+        if period:
+            arcs = np.diff(levels, append=levels[0] + period)
+            widest = int(arcs.argmax())
+            wraps = arcs[-1] < period / 12 if named else arcs[-1] < arcs[widest] / 4 > period / 16
+            if wraps or (named and arcs[widest] > 1.5 * arcs[-1]):
+                return cls(period=period, cut=float(levels[widest] + arcs[widest] / 2))
+        sizes = np.abs(winsorize(numbers))
+        sizes = sizes[sizes > 0]
+        one_sided = levels[0] >= 0 or levels[-1] <= 0
+        if (
+            isinstance(form.notation, DateNotation)
+            or not one_sided
+            or len(sizes) < 0.7 * len(numbers)
+        ):
+            return None
+        low, high = np.quantile(sizes, [0.1, 0.9])
+        skewed = high > _WIDE * low and _skewness(sizes) > max(1, 2 * abs(_skewness(np.log(sizes))))
+        return cls(unit=float(np.quantile(sizes, 0.02))) if skewed else None
+
+    def forward(self, values: Floats) -> Floats:
+        if self.period:
+            return (values - self.cut) % self.period
+        return np.arcsinh(values / self.unit) if self.unit else values
+
+    def inverse(self, values: Floats) -> Floats:
+        if self.period:
+            return (values + self.cut) % self.period
+        return np.sinh(values.clip(-700, 700)) * self.unit if self.unit else values
+
+    def nearest(self, values: Floats, others: Floats) -> Floats:
+        """On a circle, `values` moved by whole turns to lie nearest to `others`."""
+        if not self.period:
+            return values
+        return values - self.period * np.nan_to_num(np.round((values - others) / self.period))
+
+
+def _period(name: str, levels: Floats, form: Form) -> tuple[float, bool]:
+    """The length of the circle that a column could lie on, or 0, and whether its form says so."""
+    if isinstance(form.notation, DateNotation):
+        period, named = ("${year}" not in form.notation.layout) * DAY / form.notation.unit, True
+    elif levels[-1] > 24:
+        period, named = 360.0, bool(_DIRECTION.intersection(heading_words(name)))
+    else:
+        period, named = 24.0 * ("hour" in heading_words(name)), False
+    return (period, named) if levels[0] >= 0 and levels[-1] <= period else (0.0, False)
+
+
+def _skewness(values: Floats) -> float:
+    centre, deviation = mean_and_deviation(values)
+    return float((((values - centre) / deviation) ** 3).mean())

@@ -34,20 +34,15 @@ from prpmi.types import (
     concatenate,
     top_candidates,
 )
+from prpmi.validation.cross_fit import predict_out_of_fold
 
 T = TypeVar("T")
 
 _BATCHES_AT_ONCE = 8
 _LEAST_PRESENCE = 0.6
 _TINY = 1e-9
-_SPARSEST_ROWS = 0.05
 _LABEL_CELLS, _LABEL_CHARACTERS = 3, 60
 _IMPOSSIBLE = np.float32(-1e3)
-
-
-def presence(views: Sequence[View], weights: Floats, samples: Samples) -> Floats:
-    """The total weight of the views whose input each row has."""
-    return weights @ np.array([view.source.texts(samples) != "" for view in views])
 
 
 @dataclass(frozen=True)
@@ -68,8 +63,8 @@ class KernelPredictor:
     """A few words that identify each training row to a reader."""
     scale: tuple[float, float] | None
     """The mean and standard deviation of a numeric column."""
-    usual_presence: float
-    """Nearly all training rows have this much. Less flattens probabilities, or gives no number."""
+    usual_presence: float = 0.0
+    """In format 1: a row whose inputs weigh less gets flatter probabilities, or no number."""
 
     def predict(self, samples: Samples) -> Prediction:
         if self.scale is None:
@@ -115,6 +110,17 @@ class KernelPredictor:
         """The first training row of each class."""
         return np.flatnonzero(np.append(True, self.answers[1:] != self.answers[:-1]))
 
+    def refitted(self, rows: Ints, targets: sparse.csr_matrix) -> "KernelPredictor":
+        """The model of some training `rows`, which have these `targets`."""
+        support, outputs = self.support.take(rows), np.unique(targets.indices)
+        upper = support.upper_kernel(self.parameters.quadratic)
+        duals = Solution.of(
+            upper, (targets if self.scale else targets[:, outputs]).toarray(), 1
+        ).duals
+        return replace(
+            self, support=support, duals=duals, answers=self.answers[rows], labels=self.labels[rows]
+        )
+
     def _predict(self, samples: Samples, keep: Callable[..., T]) -> Iterator[T]:
         """For each batch, what to `keep` of its scores, kernel and shrinkage."""
 
@@ -136,8 +142,10 @@ class KernelPredictor:
             )
 
     def _shrinkage(self, samples: Samples) -> Floats:
-        """The factor on the scores of rows with many gaps, which training has hardly seen."""
-        present = presence(self.views, self.parameters.weights, samples)
+        if not self.usual_presence:
+            return np.ones(len(samples), dtype=np.float32)
+        given = np.array([view.source.texts(samples) != "" for view in self.views])
+        present = self.parameters.weights @ given
         share = np.minimum((present + _TINY) / (self.usual_presence + _TINY), 1, dtype=np.float32)
         return share if self.scale is None else np.where(share < _LEAST_PRESENCE, np.nan, 1)
 
@@ -218,12 +226,20 @@ class KernelTrainer:
             self.examples.answers[self.cells[order]],
             self._labels(importances)[order],
             self.scale,
-            float(np.quantile(presence(views, parameters.weights, self.samples), _SPARSEST_ROWS)),
         )
         oof = self._out_of_fold(predictor, scores, kernel)
         scored = self.examples.marking(self.cells[-len(scores) :])
-        name = self.examples.name
-        return FitResult(name, predictor, oof, scored, importances, handles_gaps=False)
+        predict_copies = partial(self._predict_copies, predictor)
+        return FitResult(self.examples.name, predictor, oof, scored, importances, predict_copies)
+
+    def _predict_copies(self, whole: KernelPredictor, copies: Samples, cells: Ints) -> Prediction:
+        """Leave-one-out does not hold for an altered row, so cross-fit on the tuning sample."""
+        rows = np.flatnonzero(np.isin(self._by_answer, self.sample))
+        folds, predictors = self.examples.folds[self.cells[self._by_answer[rows]]], {}
+        for fold in np.unique(self.examples.folds[cells]).tolist():
+            train = rows[folds != fold] if (folds != fold).any() else rows
+            predictors[fold] = whole.refitted(train, self.targets[self._by_answer[train]])
+        return predict_out_of_fold(predictors, copies, self.examples.folds[cells])
 
     @cached_property
     def _by_answer(self) -> Ints:

@@ -71,6 +71,10 @@ class LanguagePredictor:
     def predict(self, samples: Samples) -> Candidates:
         return self.model.torch_model.predict(self.head, samples)
 
+    def predict_unseen(self, copies: Samples, cells: Ints) -> Candidates:
+        """Predict copies of scored cells, none of which the model trained on."""
+        return self.predict(copies)
+
 
 def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
     """The columns to train, those with the most wrong fills to mend first, and the epochs."""
@@ -158,7 +162,7 @@ def _fit_tasks(
     for head, (examples, prediction) in enumerate(oof()):
         name, scored = examples.name, examples.marking(splits[examples.name][1])
         predictor, importances = LanguagePredictor(model, head), data.importances.get(name, {})
-        yield FitResult(name, predictor, prediction, scored, importances, {0: predictor})
+        yield FitResult(name, predictor, prediction, scored, importances, predictor.predict_unseen)
 
 
 def _complete_rows(examples: LabeledSamples, data: TrainingData) -> Ints:

@@ -17,7 +17,6 @@ from prpmi.stacking.choices import RANKS, ranked
 from prpmi.stacking.uncertainty import COVERAGE
 from prpmi.types import Candidates, Estimates, FitResult, LabeledSamples, Prediction, Samples
 from prpmi.values.forms import Form
-from prpmi.values.scale import CLOSE, Scale
 
 PROBES = 2_000
 ROWS_AT_ONCE = 2_048
@@ -97,6 +96,7 @@ class OnePass:
     misses: tuple[float, ...] = ()
     """For a number: the percentiles of its errors, in predicted spreads."""
     close: float = 0.0
+    """Errors up to this size count as right."""
 
     @classmethod
     def of(cls, examples: LabeledSamples, one: FitResult) -> "OnePass | None":
@@ -106,13 +106,14 @@ class OnePass:
             values, chances = ranked(cast(Candidates, one.oof), len(examples))
             trust = (values[:, 0] == examples.answers).sum() / (chances[:, 0].sum() + 1)
             return cls(column, min(float(trust), 1))
+        if examples.samples.column.transform:
+            return None  # only the stacker knows its scale
         numbers, held = cast(Floats, examples.numbers), cast(Estimates, one.oof)
         misses = np.abs(held.means - numbers) / cast(Floats, held.spreads)
         if np.isfinite(misses).sum() < _FEWEST_CELLS:
             return None
         quantiles = np.nanquantile(misses, np.arange(1, _QUANTILES) / _QUANTILES)
-        close = max(CLOSE * Scale.of(numbers, form.step).deviation, form.step / 2)
-        return cls(column, misses=tuple(quantiles.tolist()), close=close)
+        return cls(column, misses=tuple(quantiles.tolist()), close=form.step / 2)
 
     def classes(self, outputs: Floats) -> list[tuple[str, float]]:
         """The likeliest classes with their confidences, given the network's `outputs`."""
@@ -121,7 +122,7 @@ class OnePass:
         return [(value, self.trust * chance) for value, chance in pairs[:RANKS]]
 
     def number(self, outputs: Floats, form: Form) -> tuple[str, float, str, str]:
-        """The value, its chance of being close, and its 90% interval."""
+        """The value, its chance of being right, and its 90% interval."""
         mean, spread = self.column.network.coding.decode(outputs, self.column.feature)[0].tolist()
         reach = spread * self.misses[round(COVERAGE * _QUANTILES) - 1]
         value, low, high = form.format(np.array([mean, mean - reach, mean + reach]))

@@ -16,6 +16,8 @@ from prpmi.shared.arrays import Bools, Ints
 from prpmi.shared.progress import track
 from prpmi.shared.threads import parallel_map
 from prpmi.types import FitResult, LabeledSamples, Samples, TrainingData
+from prpmi.validation.copies import misstated
+from prpmi.validation.cross_fit import predict_out_of_fold
 from prpmi.values.column import Vocabulary
 from prpmi.values.text import words
 
@@ -32,25 +34,32 @@ MANY_CELLS = 1_500
 
 
 def _with_negative_examples(
-    examples: LabeledSamples, chosen: Ints, scored: Ints
+    examples: LabeledSamples, chosen: Ints, scored: Ints, origins: tuple[str, ...]
 ) -> tuple[Samples, Ints]:
     """The `chosen` samples, then negative examples, and the example behind each.
 
-    A negative example is a `scored` sample with the answer removed from its passages. They teach
-    the ranker that a text may not state the value at all.
+    A negative example is a `scored` sample with the answer removed from its texts. They teach the
+    ranker that a text may not state the value at all.
     """
     asked, sample = examples.samples, scored[:NEGATIVE_SAMPLE].tolist()
+    columns = {n: cells for n, cells in asked.rows.text.items() if f"column {n}" in origins}
     copies = {}
     for cell in sample:
-        evidence, answer = list(asked.evidence[cell]), texts.searchable(examples.answers[cell])
+        evidence, answer = list(asked.evidence[cell]), examples.answers[cell]
         decoy = examples.answers[cell - 1] if cell % 2 else ""
-        if (stripped := [_without_answer(item, answer, decoy) for item in evidence]) != evidence:
-            copies[cell] = stripped
+        stripped = [_without_answer(item, texts.searchable(answer), decoy) for item in evidence]
+        row = {name: misstated(cells[cell], answer, decoy) for name, cells in columns.items()}
+        if stripped != evidence or any(row[name] != cells[cell] for name, cells in columns.items()):
+            copies[cell] = stripped, row
     lacking = round(NEGATIVE_SHARE * len(sample)) - (len(sample) - len(copies))
     copied = list(copies)[: max(lacking, 0)]
     owners = np.array([*chosen, *copied], dtype=int)
-    found = [*(asked.evidence[cell] for cell in chosen), *(copies[cell] for cell in copied)]
-    return Samples(asked.column, asked.rows.take(owners), found), owners
+    found = [*(asked.evidence[cell] for cell in chosen), *(copies[cell][0] for cell in copied)]
+    rows = asked.rows.take(owners)
+    for place, cell in enumerate(copied, len(chosen)):
+        for name, text in copies[cell][1].items():
+            rows.text[name][place] = text
+    return Samples(asked.column, rows, found), owners
 
 
 def _without_answer(item: Evidence, answer: str, decoy: str) -> Evidence:
@@ -76,7 +85,7 @@ def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -
     column = examples.samples.column
     chosen = _within_budget(examples, origins)
     scored = chosen[examples.to_score(chosen)]
-    samples, owners = _with_negative_examples(examples, chosen, scored)
+    samples, owners = _with_negative_examples(examples, chosen, scored, origins)
     corpus = texts.read(samples, origins, _longest(examples))
     folds, answer_keys = (
         examples.folds[owners],
@@ -91,9 +100,11 @@ def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -
         return Shortlister(boundaries, Lexicon.fit(train, known, answer_keys))
 
     def shortlist(fold: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return shortlister(fold).shortlist(corpus.of_cells(folds == fold))
+        return shortlisters[fold].shortlist(corpus.of_cells(folds == fold))
 
-    shortlists = parallel_map(shortlist, np.unique(examples.folds[scored]).tolist())
+    held = np.unique(examples.folds[scored]).tolist()
+    shortlisters = dict(zip(held, parallel_map(shortlister, held), strict=True))
+    shortlists = parallel_map(shortlist, held)
     spans, features = (pd.concat(p, ignore_index=True) for p in zip(*shortlists, strict=True))
     cells = spans["cell"].to_numpy()
     right = spans["key"].to_numpy() == answer_keys[cells]
@@ -101,8 +112,11 @@ def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -
     def fit_ranker(train: Bools) -> Ranker:
         return Ranker.fit(features[train], cells[train], right[train], seed)
 
-    ranker_folds = (owners % 2 if len(scored) >= MANY_CELLS else folds)[cells]
-    tests = [ranker_folds == fold for fold in np.unique(ranker_folds)]
+    parts = {
+        fold: fold % 2 if len(scored) >= MANY_CELLS and len(held) > 1 else fold for fold in held
+    }
+    distinct = sorted(set(parts.values()))
+    tests = [np.isin(folds[cells], [f for f in held if parts[f] == part]) for part in distinct]
     trains = [np.ones_like(right), *(~test for test in tests)]
     ranker, *fold_rankers = parallel_map(fit_ranker, trains, boosts=True)
     probs = np.zeros(len(cells))
@@ -111,12 +125,20 @@ def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -
 
     vocabulary = Vocabulary.of(column, examples.answers)
     best = top_spans(spans[real[cells]], probs[real[cells]], corpus.texts)
+    whole = SpanPredictor(origins, corpus.longest, shortlister(None), vocabulary, ranker)
+    unseen = {
+        fold: replace(
+            whole, shortlister=shortlisters[fold], ranker=fold_rankers[distinct.index(part)]
+        )
+        for fold, part in parts.items()
+    }
     return FitResult(
         column.name,
-        SpanPredictor(origins, corpus.longest, shortlister(None), vocabulary, ranker),
+        whole,
         candidates(best.assign(cell=owners[best["cell"]]), vocabulary),
         examples.marking(scored),
         _importances(best, answer_keys),
+        lambda copies, cells: predict_out_of_fold(unseen, copies, examples.folds[cells]),
     )
 
 

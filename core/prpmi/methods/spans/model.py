@@ -12,7 +12,7 @@ import pandas as pd
 from prpmi.methods.spans.shortlist import Shortlister
 from prpmi.methods.spans.texts import SENTENCE_END, Text, read
 from prpmi.shared.arrays import Bools, Floats, Ints
-from prpmi.types import Candidates, Citation, Samples, batches
+from prpmi.types import Basis, Candidates, Citation, Samples, batches
 from prpmi.values.casing import caseless
 from prpmi.values.column import Vocabulary
 
@@ -136,7 +136,7 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
         text, (begin, end, stated) = texts[entry], places[entry]
         quote = _sentence(text.text, begin, end)
         if stated:
-            return Citation(text.source, quote, text.rank > 0)
+            return Citation(text.source, quote, text.rank > 0, Basis.QUOTED)
         return Citation(text.source, f'inferred from "{text.text[begin:end]}" in: {quote}')
 
     features = np.column_stack([best["stated"], best["known"] == "", best["support"].clip(upper=1)])

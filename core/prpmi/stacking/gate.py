@@ -1,0 +1,135 @@
+"""Stack a cell that is unlike the known ones with a stacker of its own.
+
+Where every known row had a join, a span or a key, the usual stacker has never seen a row without.
+So copies of known cells are made to lack those, and a second stacker learns from the copies.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.stacking.choices import Choices, CVScores, Stacker, merge_choices
+from prpmi.types import (
+    Candidates,
+    FitResult,
+    Input,
+    LabeledSamples,
+    Prediction,
+    Predictions,
+    Samples,
+)
+from prpmi.validation.copies import degraded_copies
+
+COPIES = 240
+_FEWEST_CELLS = 20
+_SAMPLED_CELLS = 1_000
+_ENOUGH_UNLIKE = 250
+"""With so many known cells that lack as much, the usual stacker has learned the case."""
+_UNSURE = 0.1
+_LEAST_LACK = 0.25
+_BLANKS = 0.25
+"""The weight of the share of blank inputs, beside that of the inputs that matter."""
+
+Fit = Callable[[LabeledSamples, Sequence[FitResult]], tuple[Stacker, CVScores]]
+
+
+@dataclass(frozen=True)
+class GatedStacker:
+    """Two stackers over the same methods, and the measure that routes a cell to one."""
+
+    usual: Stacker
+    unlike: Stacker
+    inputs: tuple[Input, ...]
+    importances: Floats
+    """(methods, inputs)."""
+    tops: Floats
+    """What each method's highest probability reaches in nearly all cells. NaN for an estimate."""
+    threshold: float = _LEAST_LACK
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        return self.usual.shares
+
+    def choose(self, samples: Samples, predictions: Predictions) -> Choices:
+        """Choose for each sample, given each method's name and prediction."""
+        choices = self.usual.choose(samples, predictions)
+        if not len(cells := np.flatnonzero(self.is_unlike(samples, predictions))):
+            return choices
+        some = [(name, one.of_cells(cells)) for name, one in predictions]
+        others = self.unlike.choose(samples.take(cells), some)
+        return merge_choices([(np.arange(len(samples)), choices), (cells, others)])
+
+    def is_unlike(self, samples: Samples, predictions: Predictions) -> Bools:
+        return self.lack(samples, predictions) > self.threshold
+
+    def lack(self, samples: Samples, predictions: Predictions) -> Floats:
+        """From 0 to 1: how much each sample lacks of the inputs and answers that usually decide."""
+        blank = np.array([one.texts(samples) == "" for one in self.inputs], dtype=float)
+        tops = np.array([_tops(one, len(samples)) for _, one in predictions])
+        with np.errstate(all="ignore"):
+            silence = np.where(
+                np.isnan(self.tops)[:, None], 1 - tops, 1 - tops / self.tops[:, None]
+            )
+        lacks = np.fmax(self.importances @ blank, silence).clip(0, 1)
+        weights = np.array(self.shares) / (sum(self.shares) or 1)
+        return ((1 - _BLANKS) * weights @ lacks + _BLANKS * blank.mean(axis=0)).round(3)
+
+
+def usual(stacker: Stacker) -> Stacker:
+    """The stacker of the cells that are like the known ones."""
+    return stacker.usual if isinstance(stacker, GatedStacker) else stacker
+
+
+def gated(
+    stacker: Stacker, examples: LabeledSamples, results: Sequence[FitResult], fit: Fit, seed: int
+) -> Stacker:
+    """`stacker` with another for unlike cells beside it, if there is enough to `fit` one to."""
+    scored = np.all([examples.asked, *(r.scored for r in results if r.scored is not None)], axis=0)
+    cells, inputs = np.flatnonzero(scored)[:_SAMPLED_CELLS], tuple(examples.inputs)
+    if len(cells) < _FEWEST_CELLS / 2 or not inputs:
+        return stacker
+    real = [("", one.oof.of_cells(cells)) for one in results]
+    importances = np.array([[one.importances.get(i.name, 0.0) for i in inputs] for one in results])
+    tops = [
+        np.quantile(_tops(one, len(cells)), _UNSURE) if isinstance(one, Candidates) else np.nan
+        for _, one in real
+    ]
+    gate = GatedStacker(stacker, stacker, inputs, importances, np.array(tops))
+    lacks = gate.lack(examples.samples.take(cells), real)
+    rare = min(_ENOUGH_UNLIKE / scored.sum(), 1)
+    gate = replace(gate, threshold=max(_LEAST_LACK, float(np.quantile(lacks, 1 - rare))))
+
+    natural = cells[lacks > gate.threshold]
+    origins = np.append(natural, np.resize(cells, COPIES))
+    weights, degraded = (
+        np.array(stacker.shares) @ importances,
+        np.arange(len(origins)) >= len(natural),
+    )
+    copies = degraded_copies(examples, origins, degraded, weights, np.random.default_rng(seed))
+    predicted = [_of_copies(one, copies, origins) for one in results]
+    kept = np.flatnonzero(gate.is_unlike(copies, [("", one) for one in predicted]))
+    if len(kept) < _FEWEST_CELLS:
+        return stacker
+    unlike = examples.copied(copies.take(kept), origins[kept])
+    parts = [
+        replace(r, oof=one.of_cells(kept), scored=None)
+        for r, one in zip(results, predicted, strict=True)
+    ]
+    return replace(gate, unlike=fit(unlike, parts)[0])
+
+
+def _of_copies(result: FitResult, copies: Samples, origins: Ints) -> Prediction:
+    if result.predict_copies is None:
+        return result.oof.of_cells(origins)
+    return result.predict_copies(copies, origins)
+
+
+def _tops(prediction: Prediction, count: int) -> Floats:
+    """Each cell's highest probability or, for an estimate, whether it has one."""
+    if not isinstance(prediction, Candidates):
+        return np.isfinite(prediction.means).astype(float)
+    tops = np.zeros(count)
+    np.maximum.at(tops, prediction.cells, prediction.probabilities)
+    return tops

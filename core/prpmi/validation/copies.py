@@ -1,0 +1,66 @@
+"""Copies of known cells that lack what usually gives their value away."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from prpmi.profile.schema import Rows
+from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.types import LabeledSamples, Samples
+
+_LOSS = 0.5
+"""The chance that a copy lacks the most important input, if it is not the one drawn to go."""
+_NEARLY_ALL = 0.8
+
+
+def degraded_copies(
+    examples: LabeledSamples,
+    origins: Ints,
+    degraded: Bools,
+    importances: Floats,
+    rng: np.random.Generator,
+) -> Samples:
+    """The samples at `origins`. The `degraded` lack some of `examples.inputs` that matter.
+
+    A column is blank in some copies. In the rest it no longer states the answer or, if it never
+    did, holds a value that no row has.
+    """
+    samples, count = examples.samples.take(origins), len(origins)
+    wider = rng.random(count) * (rng.random(count) < 0.5)
+    chances = np.maximum(_LOSS * importances / (importances.max() or 1), wider[:, None])
+    hidden = rng.random(chances.shape) < np.where(wider[:, None] > _NEARLY_ALL, 1, chances)
+    weights = importances + 1e-6
+    hidden[np.arange(count), rng.choice(len(weights), count, p=weights / weights.sum())] = True
+    hidden &= degraded[:, None]
+    text, numbers = dict(samples.rows.text), dict(samples.rows.numbers)
+    retrieved = np.zeros(count, dtype=bool)
+    for one, mask in zip(examples.inputs, hidden.T, strict=True):
+        if one.origin != "column":
+            retrieved |= mask
+            continue
+        cells = text[one.name] = np.where(mask, "", text[one.name])
+        if one.numeric:
+            numbers[one.name] = np.where(mask, np.nan, numbers[one.name])
+            continue
+        for cell in np.flatnonzero(mask & (wider == 0)):
+            had = samples.rows.text[one.name][cell]
+            answer, other = examples.answers[origins[[cell, cell - 1]]]
+            left = misstated(had, answer, other if cell % 2 else "")
+            cells[cell] = left if left != had else had[::-1].swapcase()
+    evidence = [
+        () if lost else found for lost, found in zip(retrieved, samples.evidence, strict=True)
+    ]
+    return replace(samples, rows=Rows(text, numbers), evidence=evidence)
+
+
+def misstated(text: str, value: str, decoy: str) -> str:
+    """`text` without its mentions of `value`. If it had any, it gets `decoy` among its words."""
+    before, after = (r"\d" if end.isdigit() else r"\w" for end in (value[0], value[-1]))
+    left = re.sub(rf"(?<!{before}){re.escape(value)}(?!{after})", "", text, flags=re.I)
+    if left == text:
+        return text
+    words = left.split()
+    if decoy and decoy != value:
+        words.insert(1 + len(text) % max(len(words), 1), decoy)
+    return " ".join(words)
