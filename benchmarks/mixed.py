@@ -42,13 +42,15 @@ def claims(result, truth: pd.DataFrame, hidden: pd.DataFrame) -> dict:
 
 
 def coverage(cells: pd.DataFrame, truth: pd.DataFrame) -> dict:
-    """The share in % of hidden numbers in their 90% intervals: in all, and by fifth of the fills."""
+    """The % of hidden numbers in their 90% intervals: in all, and by fifth of the fills."""
     parts = []
     for name, fills in cells[cells["low"] != ""].groupby("column"):
         answers = truth[name].to_numpy()[fills["row"] - 1]
         low, value, high = (fills[part].astype(float) for part in ("low", "value", "high"))
         fifth = pd.qcut(value.rank(method="first"), 5, labels=False)
-        part = pd.DataFrame({"inside": 100 * ((low <= answers) & (answers <= high)), "fifth": fifth})
+        part = pd.DataFrame(
+            {"inside": 100 * ((low <= answers) & (answers <= high)), "fifth": fifth}
+        )
         parts.append(part[pd.notna(answers)])
     inside = pd.concat(parts)
     fifths = inside.groupby("fifth")["inside"].mean().round(1).tolist()
