@@ -269,6 +269,8 @@ class FitResult:
     covers: Coverage = Coverage.NONE
     one_pass: Any = None
     """A calibrated shortcut that completes a single record, if the method has one."""
+    prior: float = 0.0
+    """How many known cells its own probabilities are worth. It takes more to overrule them."""
 
 
 def each_column(

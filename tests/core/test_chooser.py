@@ -24,10 +24,10 @@ def guesses(rng, answers, skill, claimed):
     return Candidates(np.arange(count), values, np.full(count, claimed), lambda _: Citation())
 
 
-def fitted(rng, count, skills, scored=(None, None)):
+def fitted(rng, count, skills, scored=(None, None), prior=0):
     known = examples(rng, count)
     learned = [
-        FitResult("c", None, guesses(rng, known.answers, skill, 0.95), cells)
+        FitResult("c", None, guesses(rng, known.answers, skill, 0.95), cells, prior=prior)
         for skill, cells in zip(skills, scored, strict=True)
     ]
     stacker, scores = fit_class_stacker(known, learned, 0)
@@ -58,6 +58,15 @@ def test_few_known_cells_give_less_confidence():
     few, many = (fitted(np.random.default_rng(0), n, (1, 1))[0] for n in (4, 400))
     assert few.confidences.max() < 0.85
     assert many.confidences[:, 0].min() > 0.98
+
+
+def test_a_prior_carries_a_method_until_known_cells_correct_it():
+    def confidence(count, skill):
+        choices, *_ = fitted(np.random.default_rng(0), count, (skill,), (None,), prior=50)
+        return choices.confidences[:, 0].mean()
+
+    assert confidence(3, 1) > 0.9
+    assert confidence(1000, 0.3) == pytest.approx(0.3, abs=0.1)
 
 
 def test_the_precision_threshold_needs_evidence():

@@ -173,25 +173,38 @@ def fit_class_stacker(
     """Fit a stacker, and score it on cells that the scored weights never saw."""
     offers, count = [cast(Candidates, one.oof) for one in results], len(examples)
     masks = [np.ones(count, bool) if one.scored is None else one.scored for one in results]
-    stacker, oof, scored = cross_fit_classes(offers, masks, examples.answers, examples.folds, seed)
+    priors = [one.prior for one in results]
+    stacker, oof, scored = cross_fit_classes(
+        offers, masks, priors, examples.answers, examples.folds, seed
+    )
     values, chances = ranked(oof, count)
     scores = CVScores(chances[:, 0], values[:, 0] == examples.answers)
     return stacker, scores.where(scored & examples.asked)
 
 
 def cross_fit_classes(
-    offers: Sequence[Candidates], masks: Sequence[Bools], answers: Texts, folds: Ints, seed: int
+    offers: Sequence[Candidates],
+    masks: Sequence[Bools],
+    priors: Sequence[float],
+    answers: Texts,
+    folds: Ints,
+    seed: int,
 ) -> tuple[ClassStacker, Candidates, Bools]:
-    """A stacker of `offers` that cover `masks`, its out-of-fold result, and the cells of that."""
+    """A stacker of `offers` that cover `masks`, its out-of-fold result, and the cells of that.
+
+    An offer's prior counts as so many further cells on which its probabilities were just right.
+    """
     rounds: list[Round] = []
     shares = np.zeros(len(offers))
     result: list[Candidates] = []
     for predictors, scored in _plan_rounds(masks):
         matrix = CandidateMatrix.of([*result, *(offers[i] for i in predictors)], len(answers))
         right, used = matrix.right(answers), scored[matrix.cells]
-        mixture = _mixture(matrix.votes[right & used])
+        earlier = [sum(priors[i] for step in rounds for i in step.predictors)] * len(result)
+        imagined = np.array([*earlier, *(priors[i] for i in predictors)])
+        mixture = _mixture(matrix.votes[right & used], imagined)
         options = matrix.options(mixture)
-        penalty = _LATE_PENALTY if rounds else _PENALTY
+        penalty = (_LATE_PENALTY if rounds else _PENALTY) + imagined.max()
         weights = options.where(used).fit(right[used], penalty)
         chances = options.chances(weights)
         parts = _grading_folds(folds, scored, seed)[matrix.cells]
@@ -203,7 +216,7 @@ def cross_fit_classes(
         shares[list(predictors)] = mixture[len(result) :]
         rounds.append(Round(predictors, mixture, weights))
         result = [_result(matrix, chances)]
-    trust = (len(answers) + 1) / (len(answers) + 2)
+    trust = 1 - 1 / (len(answers) + max(priors) + 2)
     oof = replace(result[0], probabilities=result[0].probabilities * trust)
     return ClassStacker(tuple(rounds), tuple(shares.tolist()), trust), oof, scored
 
@@ -225,12 +238,12 @@ def _grading_folds(folds: Ints, scored: Bools, seed: int) -> Ints:
     return np.random.default_rng(seed).integers(N_FOLDS, size=len(folds))
 
 
-def _mixture(votes: Floats) -> Floats:
+def _mixture(votes: Floats, priors: Floats) -> Floats:
     """The predictors' weights that best explain their `votes` for the right options, by EM."""
     mixture = np.full(votes.shape[1], 1 / votes.shape[1])
     for _ in range(_MIXING_STEPS):
         credit = (votes + 1e-6) * mixture
-        counts = (credit / credit.sum(axis=1, keepdims=True)).sum(axis=0) + 0.5
+        counts = (credit / credit.sum(axis=1, keepdims=True)).sum(axis=0) + priors + 0.5
         mixture = counts / counts.sum()
     return mixture
 

@@ -265,8 +265,9 @@ def fit_number_stacker(
         offers = [one.of_cells(cells) for _, one in _exact_offers(predictions, stacker.form)]
         first = np.arange(len(cells)) < _MOST_CANDIDATE_CELLS
         masks = [first if one.scored is None else first & one.scored[cells] for one in sources]
+        priors = [*(one.prior for one in sources), 0.0]
         exact, merged, _ = cross_fit_classes(
-            [*offers, merged], [*masks, first], answers, examples.folds[cells], seed
+            [*offers, merged], [*masks, first], priors, answers, examples.folds[cells], seed
         )
         stacker = replace(stacker, exact=exact)
     choices, wins = stacker.decide(estimate, merged)
