@@ -16,7 +16,7 @@ import click
 import pandas as pd
 import torch
 from scale import timed
-from targets import posed
+from targets import masked_table
 from transformers import AutoModel, AutoTokenizer
 
 import prpmi
@@ -76,7 +76,7 @@ def main(folder: Path) -> None:
         t for t in json.loads((folder / "tasks.json").read_text()) if t["name"] == "restaurant"
     )
     target = task["target"]
-    table, _ = posed({**task, "fold": 0}, folder)
+    table, _ = masked_table({**task, "fold": 0}, folder)
     ours = command_line(table)
     recipe = paper_recipe(table[table[target] != ""], target)
     print(f"default preset: {ours:.1f} s, {recipe / ours:.0f} times faster")

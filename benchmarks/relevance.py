@@ -26,8 +26,8 @@ TARGET = "manufacturer"
 EVERY = 5
 
 
-def posed(folder: Path) -> tuple[Samples, np.ndarray]:
-    """Each row's question, whose passages carry their labels as relevance, and its answer."""
+def read_samples(folder: Path) -> tuple[Samples, np.ndarray]:
+    """Each row's sample, whose passages carry their labels as relevance, and its answer."""
     table = pd.read_csv(folder / "table.csv", dtype=str, keep_default_na=False)
     table = table.drop_duplicates("name")
     passages = defaultdict(list)
@@ -60,7 +60,7 @@ def agreement(samples: Samples, scores: list[float]) -> dict:
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.argument("scorers", nargs=-1, type=click.Choice(["cheap", "cross-encoder"]))
 def main(folder: Path, scorers: tuple[str, ...]) -> None:
-    samples, answers = posed(folder / "paper_buy")
+    samples, answers = read_samples(folder / "paper_buy")
     held = np.arange(len(samples)) % EVERY == 0
     known, unseen = np.flatnonzero(~held), samples.take(np.flatnonzero(held))
     examples = LabeledSamples(

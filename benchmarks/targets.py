@@ -11,7 +11,7 @@ PEERS = ("prpmi", "frequent", "svm", "skrub")
 
 def run_task(task: dict, folder: Path, method: str, options: dict) -> dict:
     """One method's hits on one fold and, for prpmi, what it claimed about them."""
-    table, truth = posed(task, folder)
+    table, truth = masked_table(task, folder)
     if method != "prpmi":
         target = task["target"]
         known, rows = table[target] != "", table.drop(columns=target)
@@ -35,7 +35,7 @@ def run_task(task: dict, folder: Path, method: str, options: dict) -> dict:
     return measured
 
 
-def posed(task: dict, folder: Path) -> tuple[pd.DataFrame, pd.Series]:
+def masked_table(task: dict, folder: Path) -> tuple[pd.DataFrame, pd.Series]:
     """The task's table with the fold's cells blank, and the values that they held."""
     target = task["target"]
     table = pd.read_csv(folder / task["table"], dtype=str, keep_default_na=False)

@@ -8,7 +8,7 @@ from prpmi.settings import Settings
 from prpmi.types import N_FOLDS, LabeledSamples, Samples, TrainingData
 
 
-def pose(table, target, evidence=None):
+def training_data(table, target, evidence=None):
     """The known cells of `target` as training data, and the samples for its empty ones."""
     cells = {name: np.array(values, dtype=object) for name, values in table.items()}
     schema = infer_schema(cells, Settings())
@@ -19,15 +19,7 @@ def pose(table, target, evidence=None):
     )
     known, gaps = np.flatnonzero(rows.known(target)), np.flatnonzero(~rows.known(target))
     folds = np.arange(len(rows)) % N_FOLDS
-    numbers = rows.numbers[target][known] if target in rows.numbers else None
-    examples = LabeledSamples(
-        samples.take(known),
-        known,
-        rows.text[target][known],
-        numbers,
-        folds[known],
-        everywhere[known],
-    )
+    examples = LabeledSamples.of(samples.take(known), rows, known, folds[known])
     data = TrainingData(rows, folds, schema.columns, {target: examples}, Settings(), Runtime())
     return data, samples.take(gaps)
 

@@ -86,7 +86,6 @@ class Collection:
             self._unsaved = 0
 
     def close(self) -> None:
-        """Free the search indexes."""
         with self._writing:
             self.searcher.use(None)
             self.searcher.keywords.close()

@@ -82,7 +82,6 @@ class Database:
         return settings["encoder"]
 
     def summaries(self) -> list[Summary]:
-        """The size of every collection."""
         rows = self.rows(
             "SELECT name, (SELECT count(*) FROM documents WHERE collection = name),"
             " (SELECT count(*) FROM documents JOIN passages ON document = number"

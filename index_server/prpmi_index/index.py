@@ -32,7 +32,6 @@ WRITER_LOCK = "writer.lock"
 
 
 def is_index(folder: Path) -> bool:
-    """Whether `folder` holds an index."""
     return (folder / DATABASE).is_file()
 
 

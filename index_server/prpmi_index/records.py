@@ -116,7 +116,7 @@ class Passage(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """A passage that was found. It shares the passage, as copying would rival the search."""
+    """A passage that was found. It is shared, since a copy would cost as much as the search."""
 
     passage: Passage
     score: float

@@ -13,7 +13,6 @@ _LOCK, _WORK = "lock", "work"
 
 
 def scratch_folder() -> TemporaryDirectory[str]:
-    """A new private folder."""
     if not Path(_own_folder()[0].name, _LOCK).exists():  # temporary files have been cleaned up
         _own_folder.cache_clear()
     work = Path(_own_folder()[0].name, _WORK)

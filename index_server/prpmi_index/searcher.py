@@ -45,7 +45,6 @@ class SharedLock:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Keep everyone else out for the block."""
         with self._turnstile, self._exclusive:
             yield
 

@@ -84,7 +84,6 @@ class Store:
         return dict(self._rows("SELECT path, digest FROM files WHERE collection = ?1"))
 
     def file_names(self) -> dict[str, str]:
-        """The name of each file, by path."""
         return dict(self._rows("SELECT path, name FROM files WHERE collection = ?1"))
 
     def holds(self, entry: Entry) -> bool:
@@ -135,7 +134,6 @@ class Store:
             self._rows("DELETE FROM collections WHERE name = ?1")
 
     def checksum(self, kind: str) -> str | None:
-        """The checksum of the last snapshot of this kind."""
         statement = "SELECT checksum FROM snapshots WHERE collection = ?1 AND kind = ?2"
         return next((checksum for (checksum,) in self._rows(statement, kind)), None)
 

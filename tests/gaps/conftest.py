@@ -37,7 +37,7 @@ class Study:
     def left_open(self, column, **settings):
         return (self.reasons(column, **settings) != "").to_numpy()
 
-    def hold_back(self, column):
+    def hold_out(self, column):
         folds = np.arange(len(self.rows)) % N_FOLDS
         holdout = Holdout(self.rows, self.gaps, folds, self.timeline, seed=0)
         return holdout.hold_out(self.columns[column], self.gaps[column])

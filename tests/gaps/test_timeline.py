@@ -46,4 +46,4 @@ def test_settings_override_what_is_found(study, panel):
 )
 def test_a_wrong_time_column_is_explained(study, panel, gaps, message):
     with pytest.raises(PrpmiError, match=message):
-        study(panel, gaps=gaps).hold_back("level")
+        study(panel, gaps=gaps).hold_out("level")

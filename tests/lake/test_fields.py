@@ -13,7 +13,7 @@ def field(name, value, match=1.0):
     return Field(name, value, f"{name}.csv", match)
 
 
-class Taught:
+class Fitted:
     """What `fit_fields` makes of one column's answers and their evidence."""
 
     def __init__(self, answers, evidence):
@@ -33,39 +33,39 @@ class Taught:
         data = TrainingData(
             rows, positions % 5, schema.columns, {"y": examples}, Settings(), Runtime()
         )
-        self.learned = next(fit_fields(data), None)
+        self.result = next(fit_fields(data), None)
 
-    def offer(self, *fields):
+    def predict(self, *fields):
         one = self.samples.take(np.array([0]))
-        return self.learned.predictor.predict(Samples(one.column, one.rows, [fields]))
+        return self.result.predictor.predict(Samples(one.column, one.rows, [fields]))
 
-    def chances(self, *fields):
-        offer = self.offer(*fields)
-        return dict(zip(offer.values, offer.probabilities, strict=True))
+    def probabilities(self, *fields):
+        prediction = self.predict(*fields)
+        return dict(zip(prediction.values, prediction.probabilities, strict=True))
 
 
 def test_a_copy_is_spelt_as_the_column_would_and_cited(coin):
     names = coin(40)
-    taught = Taught([f"[{name.lower()}]" for name in names], [[field("a", n)] for n in names])
-    offer = taught.offer(field("a", "Oslo"))
-    assert offer.values.tolist() == ["[oslo]"]
-    assert offer.probabilities[0] > 0.9
-    assert (offer.cite(0).source, offer.cite(0).outside) == ("a.csv", True)
+    fitted = Fitted([f"[{name.lower()}]" for name in names], [[field("a", n)] for n in names])
+    prediction = fitted.predict(field("a", "Oslo"))
+    assert prediction.values.tolist() == ["[oslo]"]
+    assert prediction.probabilities[0] > 0.9
+    assert (prediction.cite(0).source, prediction.cite(0).outside) == ("a.csv", True)
 
 
 def test_a_number_is_rounded_as_the_column_is():
     numbers = np.linspace(1, 90, 40)
-    taught = Taught([f"{n:.1f}" for n in numbers], [[field("a", f"{n:.4f}")] for n in numbers])
-    assert taught.chances(field("a", "12.3456"))["12.3"] > 0.9
-    assert taught.chances(field("a", "unknown")) == {}
+    fitted = Fitted([f"{n:.1f}" for n in numbers], [[field("a", f"{n:.4f}")] for n in numbers])
+    assert fitted.probabilities(field("a", "12.3456"))["12.3"] > 0.9
+    assert fitted.probabilities(field("a", "unknown")) == {}
 
 
 def test_values_and_their_words_map_to_the_vocabulary():
     states = {"California": "CA", "Texas": "TX", "Ohio": "OH"}
     names = list(states) * 20
-    taught = Taught([states[n] for n in names], [[field("a", n)] for n in names])
-    assert taught.chances(field("a", "Texas"))["TX"] > 0.9
-    assert list(taught.chances(field("a", "Austin (Texas)"))) == ["TX"]
+    fitted = Fitted([states[n] for n in names], [[field("a", n)] for n in names])
+    assert fitted.probabilities(field("a", "Texas"))["TX"] > 0.9
+    assert list(fitted.probabilities(field("a", "Austin (Texas)"))) == ["TX"]
 
 
 def test_agreement_raises_and_disagreement_lowers(coin):
@@ -77,11 +77,11 @@ def test_agreement_raises_and_disagreement_lowers(coin):
         ]
         for n in names
     ]
-    taught = Taught(names, evidence)
-    alone = taught.chances(field("a", "Oslo"))["Oslo"]
-    split = taught.chances(field("a", "Oslo"), field("b", "Bergen"))
+    fitted = Fitted(names, evidence)
+    alone = fitted.probabilities(field("a", "Oslo"))["Oslo"]
+    split = fitted.probabilities(field("a", "Oslo"), field("b", "Bergen"))
     assert alone == pytest.approx(0.9, abs=0.05)
-    assert taught.chances(field("a", "Oslo"), field("b", "Oslo"))["Oslo"] > alone
+    assert fitted.probabilities(field("a", "Oslo"), field("b", "Oslo"))["Oslo"] > alone
     assert split["Bergen"] < split["Oslo"] < alone
 
 
@@ -90,14 +90,14 @@ def test_a_weak_match_is_believed_as_far_as_it_proved_right(coin):
     evidence = [
         [field("a", n)] if i % 2 else [field("a", "Other", 0.6)] for i, n in enumerate(names)
     ]
-    taught = Taught(names, evidence)
-    assert taught.chances(field("a", "Oslo"))["Oslo"] > 0.95
-    assert taught.chances(field("a", "Oslo", 0.6))["Oslo"] < 0.05
+    fitted = Fitted(names, evidence)
+    assert fitted.probabilities(field("a", "Oslo"))["Oslo"] > 0.95
+    assert fitted.probabilities(field("a", "Oslo", 0.6))["Oslo"] < 0.05
 
 
-def test_a_cell_does_not_teach_its_own_proposal(coin):
+def test_a_cell_does_not_leak_into_its_own_prediction(coin):
     labels = np.random.default_rng(0).choice(["yes", "no"], 200).tolist()
-    assert Taught(labels, [[field("id", name)] for name in coin(200)]).learned is None
+    assert Fitted(labels, [[field("id", name)] for name in coin(200)]).result is None
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -111,6 +111,6 @@ def test_each_cell_has_a_value_once_and_at_most_all_the_probability(seed):
         ]
         for label in labels
     ]
-    offer = Taught(labels, evidence).learned.oof
-    assert len(set(zip(offer.cells, offer.values, strict=True))) == len(offer.cells)
-    assert np.bincount(offer.cells, offer.probabilities).max() <= 1
+    prediction = Fitted(labels, evidence).result.oof
+    assert len(set(zip(prediction.cells, prediction.values, strict=True))) == len(prediction.cells)
+    assert np.bincount(prediction.cells, prediction.probabilities).max() <= 1

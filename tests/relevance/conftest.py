@@ -1,5 +1,5 @@
 import pytest
-from training import invented_words, pose
+from training import invented_words, training_data
 
 from prpmi import Passage
 
@@ -27,4 +27,4 @@ def examples(films):
     table, pages = films
     table = table | {"email": [f"{title.lower()}@example.org" for title in table["title"]]}
     evidence = [[pages[row - 1], pages[row]] for row in range(FILMS)]
-    return pose(table, "director", evidence)[0].examples
+    return training_data(table, "director", evidence)[0].examples

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from stand_in import Says, StandIn
-from training import pose
+from training import training_data
 
 from prpmi import Field, Passage, PrpmiError
 from prpmi.retrieve.relevance.chat import disclose_chat, useful_fields
@@ -34,7 +34,7 @@ def labelling(server, **others):
     return Settings(chat=chat, **others)
 
 
-def test_a_capped_sample_teaches_the_scorer_and_is_asked_once(examples, monkeypatch):
+def test_a_capped_sample_trains_the_scorer_and_is_asked_once(examples, monkeypatch):
     monkeypatch.setenv("PRPMI_CHAT_API_KEY", KEY)
     with StandIn(judge) as server:
         scorer = fit_scorer(examples, labelling(server))
@@ -57,7 +57,9 @@ def test_personal_columns_and_answers_are_not_sent(examples):
 def test_passages_about_a_personal_column_are_not_sent(films):
     emails = [f"{title}@example.org" for title in films[0]["title"]]
     evidence = [[Passage(f"Write to {email}", "a")] for email in emails]
-    examples = pose({"title": films[0]["title"], "email": emails}, "email", evidence)[0].examples
+    examples = training_data({"title": films[0]["title"], "email": emails}, "email", evidence)[
+        0
+    ].examples
     with StandIn(judge) as server:
         assert fit_scorer(examples, labelling(server))
     assert not server.seen
@@ -67,7 +69,7 @@ def test_identifiers_are_cut_from_passages_cells_and_samples(films):
     titles, aside = films[0]["title"], "Ask for details at a@example.org or on +44 20 7946 0958."
     notes = [f"A long remark on how {title} came to be made. {aside}" for title in titles]
     evidence = [[Passage(note, "a"), Field("x.note", note, "a")] for note in notes]
-    examples = pose({**films[0], "note": notes}, "director", evidence)[0].examples
+    examples = training_data({**films[0], "note": notes}, "director", evidence)[0].examples
     with StandIn(says({"keep": []}), judge) as server:
         chat = {"url": server.url, "model": "small", "filter_fields": True}
         useful_fields(examples, Settings(chat=chat))
@@ -112,7 +114,7 @@ def test_a_server_of_no_use_stops_the_run_soon(examples, monkeypatch, reply, mes
 
 def test_the_filter_keeps_the_offered_fields_that_the_model_names(films):
     fields = [Field("credits.by", "Dala Moru", "a"), Field("credits.email", "a@example.org", "a")]
-    examples = pose(films[0], "director", [fields] * len(films[1]))[0].examples
+    examples = training_data(films[0], "director", [fields] * len(films[1]))[0].examples
     assert useful_fields(examples, Settings()) is None
     with StandIn(says({"keep": ["credits.by", "invented"]})) as server:
         chat = {"url": f"{server.url}/v1/", "model": "small", "filter_fields": True}

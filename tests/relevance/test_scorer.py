@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from training import pose
+from training import training_data
 
 from prpmi import Field, Imputer, Passage, PrpmiError
 from prpmi.plugins.registry import Runtime
@@ -32,7 +32,7 @@ def write_lines(path, lines):
 
 def test_there_is_no_scorer_without_passages(films):
     evidence = [[Field("year", "1999", "a")]] * len(films[1])
-    assert fit_scorer(pose(films[0], "director", evidence)[0].examples, Settings()) is None
+    assert fit_scorer(training_data(films[0], "director", evidence)[0].examples, Settings()) is None
 
 
 def test_only_the_rows_own_page_is_kept_and_fields_stay(scorer, examples, films):
@@ -75,7 +75,7 @@ def test_a_rows_page_is_kept_where_pages_never_state_the_answer(films):
     table, pages = films
     table = {"title": table["title"], "mood": ["dark", "light"] * (len(pages) // 2)}
     evidence = [[pages[row - 1], pages[row]] for row in range(len(pages))]
-    examples = pose(table, "mood", evidence)[0].examples
+    examples = training_data(table, "mood", evidence)[0].examples
     ranked = fit_scorer(examples, Settings()).rank(examples["mood"].samples)
     assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
 
@@ -83,7 +83,7 @@ def test_a_rows_page_is_kept_where_pages_never_state_the_answer(films):
 @pytest.mark.parametrize("text", ["Directed by {}.", "A slow start."])
 def test_a_retriever_that_goes_by_key_is_taken_at_its_word(films, text):
     evidence = [[Passage(text.format(director), "notes")] for director in films[0]["director"]]
-    examples = pose(films[0], "director", evidence)[0].examples
+    examples = training_data(films[0], "director", evidence)[0].examples
     ranked = fit_scorer(examples, Settings()).rank(examples["director"].samples)
     assert all(kept and kept[0].relevance > 2 for kept in ranked.evidence)
 
@@ -172,7 +172,7 @@ def test_a_year_that_all_passages_share_is_not_taken_for_the_name(films):
         [Passage(f"Other {n} dates from {y}.", "", f"Other {n}") for n in "abcdefg"] for y in years
     ]
     evidence = [[*unrelated, page] for unrelated, page in zip(others, dated, strict=True)]
-    examples = pose(table | {"year": years}, "director", evidence)[0].examples
+    examples = training_data(table | {"year": years}, "director", evidence)[0].examples
     ranked = fit_scorer(examples, Settings()).rank(examples["director"].samples)
     assert [[p.source for p in kept] for kept in ranked.evidence] == [[p.source] for p in pages]
 
@@ -187,7 +187,9 @@ def test_a_namesake_of_another_year_is_irrelevant_where_years_date_the_pages(
         [replace(page, text=f"{page.text} It dates from {year if pages_give_the_year else 1900}.")]
         for page, year in zip(pages, years, strict=True)
     ]
-    examples = pose(table | {"year": list(map(str, years))}, "director", evidence)[0].examples
+    examples = training_data(table | {"year": list(map(str, years))}, "director", evidence)[
+        0
+    ].examples
     row = {"title": "Heat", "year": "1995"}
     pairs = [
         Pair(

@@ -106,13 +106,13 @@ def test_one_query_serves_every_gap_of_a_row():
 
 
 @pytest.mark.parametrize(
-    ("cap", "known", "taught", "filled"),
+    ("cap", "known", "asked", "filled"),
     [(30, 50, 10, 20), (30, 4, 4, 26), (1_200, 400, 300, 40), (0, 5, 0, 0)],
 )
-def test_the_cap_reserves_known_rows_and_leaves_gaps_the_rest(cap, known, taught, filled):
+def test_the_cap_reserves_known_rows_and_leaves_gaps_the_rest(cap, known, asked, filled):
     stage = Stage(films(known, 40), {"web": web(), "local": Echo()}, max_queries=cap, cache_days=0)
     data, gaps = stage.gather_known("genre")["genre"], stage.gather("genre")
-    assert data.asked.tolist() == [True] * taught + [False] * (known - taught)
+    assert data.asked.tolist() == [True] * asked + [False] * (known - asked)
     assert gaps.asked.tolist() == [True] * filled + [False] * (40 - filled)
     assert [len(found) for found in gaps.evidence] == [4] * filled + [2] * (40 - filled)
 

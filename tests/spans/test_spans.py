@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from training import invented_words, pose
+from training import invented_words, training_data
 
 from prpmi import Field, Passage
 from prpmi.methods.spans.method import fit_spans
@@ -28,9 +28,9 @@ def best(prediction, cell=0):
 
 
 def answer(table, target, evidence=None):
-    data, gaps = pose(table, target, evidence)
-    (learned,) = fit_spans(data)
-    return best(learned.predictor.predict(gaps))
+    data, gaps = training_data(table, target, evidence)
+    (result,) = fit_spans(data)
+    return best(result.predictor.predict(gaps))
 
 
 def entries(prediction, cell):
@@ -49,78 +49,80 @@ def films():
         ]
         for name, who, star in zip(NAMES, directors, OTHER, strict=True)
     ]
-    data, gaps = pose(
+    data, gaps = training_data(
         {"film": NAMES, "director": [*directors[:-10], *[""] * 10]}, "director", evidence
     )
-    (learned,) = fit_spans(data)
-    return data, gaps, learned, directors
+    (result,) = fit_spans(data)
+    return data, gaps, result, directors
 
 
 def test_copies_a_new_value_from_a_passage_and_quotes_its_sentence(films):
-    _, gaps, learned, directors = films
-    value, chance, citation = best(learned.predictor.predict(gaps), 9)
+    _, gaps, result, directors = films
+    value, probability, citation = best(result.predictor.predict(gaps), 9)
     assert value == directors[-1]
-    assert chance > 0.8
+    assert probability > 0.8
     assert citation.quote == f"It stars {OTHER[-1]} and is directed by {value}."
     assert (citation.source, citation.outside) == (NAMES[-1], True)
 
 
 def test_a_page_that_lacks_the_value_gives_no_confident_one(films):
-    _, gaps, learned, _ = films
+    _, gaps, result, _ = films
     name = NAMES[-1]
-    silent = [Passage(f"{name} is a film. It stars Ida and was shot in New Zealand. It won.", name)]
-    samples = replace(gaps.take(np.array([9])), evidence=[silent])
-    assert best(learned.predictor.predict(samples))[1] < 0.4
+    unhelpful = [
+        Passage(f"{name} is a film. It stars Ida and was shot in New Zealand. It won.", name)
+    ]
+    samples = replace(gaps.take(np.array([9])), evidence=[unhelpful])
+    assert best(result.predictor.predict(samples))[1] < 0.4
 
 
-def test_held_back_cells_are_recovered_with_room_left_for_none(films):
-    data, _, learned, _ = films
+def test_out_of_fold_cells_are_recovered_with_room_left_for_none(films):
+    data, _, result, _ = films
     answers = data.examples["director"].answers
-    assert [best(learned.oof, cell)[0] for cell in range(len(answers))] == list(answers)
-    assert np.bincount(learned.oof.cells, learned.oof.probabilities).max() < 1
+    assert [best(result.oof, cell)[0] for cell in range(len(answers))] == list(answers)
+    assert np.bincount(result.oof.cells, result.oof.probabilities).max() < 1
 
 
 def test_a_table_too_large_to_read_whole_is_still_scored_well(films, monkeypatch):
     monkeypatch.setattr("prpmi.types._ENOUGH_SCORED", 14)
     monkeypatch.setattr("prpmi.methods.spans.method.MAX_EXAMPLES", 60)
-    (learned,) = fit_spans(films[0])
-    chances = [best(learned.oof, cell)[1] for cell in np.flatnonzero(learned.scored)]
-    assert 14 <= len(chances) < 60
-    assert np.mean(chances) > 0.3
+    (result,) = fit_spans(films[0])
+    probs = [best(result.oof, cell)[1] for cell in np.flatnonzero(result.scored)]
+    assert 14 <= len(probs) < 60
+    assert np.mean(probs) > 0.3
 
 
 def test_an_answer_does_not_depend_on_the_batch(films, monkeypatch):
-    _, gaps, learned, _ = films
-    together = learned.predictor.predict(gaps)
+    _, gaps, result, _ = films
+    together = result.predictor.predict(gaps)
     monkeypatch.setattr("prpmi.methods.spans.model.BATCH", 3)
-    backwards = learned.predictor.predict(gaps.take(np.arange(10)[::-1]))
+    backwards = result.predictor.predict(gaps.take(np.arange(10)[::-1]))
     for cell in range(10):
-        alone = learned.predictor.predict(gaps.take(np.array([cell])))
+        alone = result.predictor.predict(gaps.take(np.array([cell])))
         assert entries(alone, 0) == entries(together, cell) == entries(backwards, 9 - cell)
 
 
 @pytest.mark.parametrize("evidence", [[], [[]], [[Passage("", "a")]], [[Passage("?!", "a")]]])
 def test_nothing_to_read_gives_no_candidates(films, evidence):
-    _, gaps, learned, _ = films
+    _, gaps, result, _ = films
     some = gaps.take(np.arange(len(evidence)))
-    assert not len(learned.predictor.predict(type(some)(some.column, some.rows, evidence)).cells)
+    assert not len(result.predictor.predict(type(some)(some.column, some.rows, evidence)).cells)
 
 
 def test_a_doubtful_passage_gives_no_confident_value(films):
-    _, gaps, learned, _ = films
+    _, gaps, result, _ = films
     one = gaps.take(np.array([0]))
     doubtful = Passage(one.evidence[0][0].text, "a", relevance=1.4)
-    assert best(learned.predictor.predict(type(one)(one.column, one.rows, [[doubtful]])))[1] <= 0.2
+    assert best(result.predictor.predict(type(one)(one.column, one.rows, [[doubtful]])))[1] <= 0.2
 
 
-def test_a_held_back_cell_cannot_use_its_own_answer():
+def test_an_out_of_fold_cell_cannot_use_its_own_answer():
     brands = [*FIRST[:40], *LAST[:40]]  # the last forty occur nowhere but in their own cell
     titles = [f"{brand} {name} kettle" for brand, name in zip(FIRST, NAMES, strict=True)]
-    data, _ = pose({"title": titles, "brand": brands}, "brand")
-    (learned,) = fit_spans(data)
-    assert not set(learned.oof.values[learned.oof.cells >= 40]) & set(LAST[40:])
-    assert all(best(learned.oof, cell)[0] != brands[cell] for cell in range(40, ROWS))
-    assert learned.importances == {"title": 1.0}
+    data, _ = training_data({"title": titles, "brand": brands}, "brand")
+    (result,) = fit_spans(data)
+    assert not set(result.oof.values[result.oof.cells >= 40]) & set(LAST[40:])
+    assert all(best(result.oof, cell)[0] != brands[cell] for cell in range(40, ROWS))
+    assert result.importances == {"title": 1.0}
 
 
 def test_a_new_value_takes_the_case_of_its_column():
@@ -141,7 +143,7 @@ def test_a_known_value_is_found_under_another_spacing():
 
 
 @pytest.mark.parametrize("language", ["C", "C++", "C#"])
-def test_values_that_differ_only_in_signs_stay_apart(language):
+def test_values_that_differ_only_in_symbols_stay_apart(language):
     languages = ["C", "C++", "C#", "Go"] * (ROWS // 4)
     titles = [
         f"{n} writes {one} daily" for n, one in zip(NAMES, [*languages[:-1], language], strict=True)
@@ -181,7 +183,7 @@ def test_columns_that_are_never_stated_are_skipped():
     rng = np.random.default_rng(0)
     table = {name: rng.choice(["yes", "no"], ROWS).tolist() for name in "ab"}
     table |= {"name": NAMES, "size": [str(n) for n in rng.integers(9, size=ROWS)]}
-    assert not [one for target in table for one in fit_spans(pose(table, target)[0])]
+    assert not [one for target in table for one in fit_spans(training_data(table, target)[0])]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -201,14 +203,14 @@ def test_a_phrase_in_a_text_has_the_key_of_its_own_text(texts):
         max_size=9,
     )
 )
-def test_tiny_odd_tables_give_valid_proposals(values):
+def test_tiny_odd_tables_give_valid_candidates(values):
     evidence = [
         [Passage(value, "a")] if row % 4 else [] for row, value in enumerate([*values, "?"])
     ]
-    data, gaps = pose({"name": NAMES[: len(evidence)], "v": [*values, ""]}, "v", evidence)
+    data, gaps = training_data({"name": NAMES[: len(evidence)], "v": [*values, ""]}, "v", evidence)
     with mock.patch("prpmi.methods.spans.texts.informative_origins", return_value=("passages",)):
-        (learned,) = fit_spans(data)
-    for prediction in (learned.oof, learned.predictor.predict(gaps)):
+        (result,) = fit_spans(data)
+    for prediction in (result.oof, result.predictor.predict(gaps)):
         assert all(prediction.values)
         assert (np.bincount(prediction.cells, prediction.probabilities) < 1).all()
 

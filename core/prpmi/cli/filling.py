@@ -41,7 +41,6 @@ class Spool:
                 pickle.dump(patch, file)
 
     def patches(self, number: int) -> Iterator[Patch]:
-        """One table's patches, in order."""
         with (self.folder / str(number)).open("rb") as file:
             while file.peek():
                 yield pickle.load(file)

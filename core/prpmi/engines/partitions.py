@@ -36,7 +36,6 @@ class Partitions:
                     )
 
     def chunks(self) -> Iterator[Chunk]:
-        """The chunks of each file in turn."""
         start = 0
         for path in self.paths:
             with open_table(self.folder / path, self._settings) as table:

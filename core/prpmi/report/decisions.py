@@ -27,7 +27,6 @@ class Fingerprint:
         self._columns = {name: hashlib.sha256() for name in columns}
 
     def add(self, cells: Cells) -> None:
-        """Take in the next rows."""
         for name, digest in self._columns.items():
             digest.update("\0".join([*cells[name], ""]).encode(errors="surrogatepass"))
         self.rows += len(next(iter(cells.values()), ()))
@@ -37,8 +36,6 @@ class Fingerprint:
 
 
 class Decision(BaseModel):
-    """What a reviewer decided about one gap."""
-
     row: PositiveInt
     """The position among data rows, from 1."""
     column: str

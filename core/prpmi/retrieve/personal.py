@@ -3,9 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from prpmi.values.names import (
-    is_personal_name,
-)
+from prpmi.values.names import is_personal_name
 
 PERSONAL_SHARE = 0.5
 """A column is personal when this share of its cells holds little but an identifier."""

@@ -50,7 +50,6 @@ def is_intact(path: Path) -> bool:
 
 
 def sha256_of(path: Path) -> str:
-    """The digest of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

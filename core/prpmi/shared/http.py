@@ -40,7 +40,6 @@ class Reply:
     body: bytes
 
     def json(self) -> Any:
-        """The body as JSON data."""
         try:
             return orjson.loads(self.body)
         except orjson.JSONDecodeError:

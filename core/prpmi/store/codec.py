@@ -84,7 +84,6 @@ class Decoder:
             self._records.append(_class(name)(**values))
 
     def decode(self, data: Any) -> Any:
-        """The value that `data` stands for."""
         if isinstance(data, list):
             return [self.decode(item) for item in data]
         if not isinstance(data, dict):

@@ -57,7 +57,6 @@ def saved_settings(folder: Path) -> Settings:
 
 
 def load_model(folder: Path, runtime: Runtime) -> Model:
-    """Read a model, to be run on `runtime`."""
     with _reading(folder):
         if _header(folder)["sha256"] != _checksums(folder):
             raise ValueError("its files do not match their checksums")

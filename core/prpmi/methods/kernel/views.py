@@ -3,10 +3,10 @@
 The hashes of the terms are part of the saved format.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Protocol, TypeAlias
 from zlib import crc32
 
@@ -52,13 +52,7 @@ def character_grams(texts: Sequence[str]) -> sparse.csr_matrix:
 
 def word_grams(texts: Sequence[str]) -> sparse.csr_matrix:
     """The words of each text, and its pairs of neighbouring words."""
-    split = [words(text) for text in texts]
-    rows, terms = _owners(split), _encoded(chain.from_iterable(split))
-    singles = list(map(crc32, terms))
-    pairs = list(map(crc32, terms[1:], map(crc32, repeat(b" "), singles)))
-    within = rows[:-1] == rows[1:]
-    hashes = np.concatenate([np.array(singles, np.uint32), np.array(pairs, np.uint32)[within]])
-    return _counts(np.concatenate([rows, rows[1:][within]]), hashes % BUCKETS, len(texts))
+    return _hashed([[*some, *map(" ".join, pairwise(some))] for some in map(words, texts)])
 
 
 def stems(texts: Sequence[str]) -> sparse.csr_matrix:
@@ -95,16 +89,13 @@ def whole_values(texts: Sequence[str]) -> sparse.csr_matrix:
 
 
 def _hashed(terms: Sequence[Sequence[str]]) -> sparse.csr_matrix:
-    hashes = np.fromiter(map(crc32, _encoded(chain.from_iterable(terms))), np.uint32)
+    encoded = map(str.encode, chain.from_iterable(terms), repeat("utf-8"), repeat("replace"))
+    hashes = np.fromiter(map(crc32, encoded), np.uint32)
     return _counts(_owners(terms), hashes % BUCKETS, len(terms))
 
 
 def _owners(terms: Sequence[Sequence[str]]) -> Ints:
     return np.repeat(np.arange(len(terms), dtype=np.int32), list(map(len, terms)))
-
-
-def _encoded(terms: Iterable[str]) -> list[bytes]:
-    return list(map(str.encode, terms, repeat("utf-8"), repeat("replace")))
 
 
 def _counts(rows: Ints, buckets: Ints, count: int) -> sparse.csr_matrix:

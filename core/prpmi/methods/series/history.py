@@ -182,9 +182,8 @@ class History:
             {name: cells for name, cells in rows.text.items() if name in spelt},
             {name: cells for name, cells in rows.numbers.items() if name in read},
         )
-        return cls(
-            column, timeline, past_only, covariates, kept.take(order[rows.known(column)[order]])
-        )
+        order = order[rows.known(column)[order]]
+        return cls(column, timeline, past_only, covariates, kept.take(order))
 
     @cached_property
     def times(self) -> Floats:

@@ -178,9 +178,8 @@ def _trend_terms(
         (_mean(slopes, default=np.nan), np.sqrt(distance * spacing)),
     ):
         # The squared weights make the first of these the cubic through both sides' slopes.
-        extrapolated = (
-            nearest + slope * reach - line - (nearest - line) * (1 - _ratio(reach, distance))
-        )
+        offset = (nearest - line) * (1 - _ratio(reach, distance))
+        extrapolated = nearest + slope * reach - line - offset
         terms.append(np.nansum(weights**2 * extrapolated, axis=0))
     middle = window.shape[1] // 2
     terms.append(_mean(window[:, middle - 2 : middle + 2], default=0) - line)

@@ -11,12 +11,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from prpmi.retrieve.relevance.passages import (
-    Pair,
-    Terms,
-    misdated,
-    terms,
-)
+from prpmi.retrieve.relevance.passages import Pair, Terms, misdated, terms
 from prpmi.shared.arrays import Floats
 from prpmi.values.text import YEAR, as_line
 
@@ -197,7 +192,6 @@ class Idf:
     most: float
 
     def mass(self, some: Collection[str]) -> float:
-        """The total weight of some words."""
         return sum([self.of_common.get(word, self.most) for word in some])
 
     def share(self, some: Collection[str], among: Collection[str]) -> float:

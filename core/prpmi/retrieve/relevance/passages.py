@@ -21,7 +21,7 @@ YEAR_SLACK = 2
 
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = {"x" * (n // 10) + _UNITS[n % 10]: str(n) for n in range(2, 40)}
-_UNSPACED = re.compile(f"[{UNSPACED}]")  # each sign counts as a word
+_UNSPACED = re.compile(f"[{UNSPACED}]")  # each character counts as a word
 
 Terms = tuple[str, ...]
 

@@ -48,7 +48,7 @@ def _distant_labels(examples: LabeledSamples) -> tuple[list[Pair], Bools, Floats
     lines = [pair.page.line for _, pair in found]
     keys = [as_line(terms(str(examples.answers[cell]))) for cell, _ in found]
     others = lines[:: len(lines) // BASE_RATE_SAMPLE + 1]
-    # One sighting is no sign of a common answer, as it may be in the row's own passage.
+    # One occurrence does not make an answer common, as it may be in the row's own passage.
     seen = {key: max(sum(key in line for line in others) - 1, 0.1) for key in set(keys)}
     has_answer = np.array([key in line for key, line in zip(keys, lines, strict=True)], bool)
     base_rates = np.array([seen[key] for key in keys]) / (len(others) + 1)
@@ -108,8 +108,6 @@ def _read_lines(path: Path) -> Sequence[_Line]:
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores passages from 1 to 5."""
-
     classifiers: dict[str, OverlapClassifier]
     """One for each column, unless there is a cross-encoder."""
     cross_encoder: CrossEncoder | None
