@@ -36,6 +36,13 @@ def test_the_golden_models_hold_every_record_of_version_1(golden):
     assert held == {line.split()[0] for line in listed}
 
 
+def test_a_model_of_version_1_says_what_its_confidences_mean(golden):
+    table = pd.read_csv(golden / "grouped/table.csv", dtype=str, keep_default_na=False)
+    assert "the old tolerance" in str(prpmi.Imputer.load(golden / "grouped/model").impute(table))
+    with pytest.raises(prpmi.PrpmiError, match="Fit it again"):
+        prpmi.Imputer.load(golden / "grouped/model", tolerance=2).impute(table)
+
+
 @pytest.mark.parametrize("saved_again", [False, True])
 @pytest.mark.parametrize("name", VERSION_1)
 def test_a_golden_model_gives_the_same(golden, name, saved_again, monkeypatch, tmp_path):

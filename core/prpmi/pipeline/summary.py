@@ -181,10 +181,11 @@ def describe_accuracy(column: ColumnSummary) -> str:
     estimates = np.abs(scores.errors[scores.confidences <= LIKELY])
     if len(estimates) < _MANY_FILLS * len(scores) and not column.estimated:
         return share
-    error = column.form.distance(
-        float(np.median(estimates if len(estimates) and not column.near else np.abs(scores.errors)))
-    )
-    return f"typical error {error}, {share if column.near else share.replace('right', 'exact')}"
+    error = np.median(estimates if len(estimates) and not column.near else np.abs(scores.errors))
+    if not column.form.steps(error):
+        return share
+    share = share if column.near else share.replace("right", "exact")
+    return f"typical error {column.form.distance(float(error))}, {share}"
 
 
 def describe_importances(column: ColumnSummary) -> str:

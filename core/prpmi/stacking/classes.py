@@ -189,11 +189,14 @@ def cross_fit_classes(
     answers: Texts,
     folds: Ints,
     seed: int,
+    handicaps: Floats | None = None,
 ) -> tuple[ClassStacker, Candidates, Bools]:
     """A stacker of `offers` that cover `masks`, its out-of-fold result, and the cells of that.
 
     An offer's prior counts as so many further cells on which its probabilities were just right.
+    Of offers that do equally well, those whose `handicaps` are below 1 lose their weight.
     """
+    handicaps = np.ones(len(offers)) if handicaps is None else handicaps
     rounds: list[Round] = []
     shares = np.zeros(len(offers))
     result: list[Candidates] = []
@@ -202,7 +205,8 @@ def cross_fit_classes(
         right, used = matrix.right(answers), scored[matrix.cells]
         earlier = [sum(priors[i] for step in rounds for i in step.predictors)] * len(result)
         imagined = np.array([*earlier, *(priors[i] for i in predictors)])
-        mixture = _mixture(matrix.votes[right & used], imagined)
+        factors = [*[1] * len(result), *handicaps[list(predictors)]]
+        mixture = _mixture(matrix.votes[right & used] * factors, imagined)
         options = matrix.options(mixture)
         penalty = (_LATE_PENALTY if rounds else _PENALTY) + imagined.max()
         weights = options.where(used).fit(right[used], penalty)

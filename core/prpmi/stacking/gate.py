@@ -4,12 +4,14 @@ Where every known row had a join, a span or a key, the usual stacker has never s
 So copies of known cells are made to lack those, and a second stacker learns from the copies.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.stacking.choices import Choices, CVScores, Stacker, merge_choices
 from prpmi.types import (
     Candidates,
@@ -21,6 +23,8 @@ from prpmi.types import (
     Samples,
 )
 from prpmi.validation.copies import degraded_copies
+from prpmi.values.distinct import factorize
+from prpmi.values.text import words
 
 COPIES = 240
 _FEWEST_CELLS = 20
@@ -28,11 +32,40 @@ _SAMPLED_CELLS = 1_000
 _ENOUGH_UNLIKE = 250
 """With so many known cells that lack as much, the usual stacker has learned the case."""
 _UNSURE = 0.1
+_READ_ROWS, _READ, _WORDS = 10_000, 200, 10_000
+"""The most rows, characters of a cell and distinct words that `Familiar` takes in."""
 _LEAST_LACK = 0.25
 _BLANKS = 0.25
 """The weight of the share of blank inputs, beside that of the inputs that matter."""
 
 Fit = Callable[[LabeledSamples, Sequence[FitResult]], tuple[Stacker, CVScores]]
+
+
+@dataclass(frozen=True)
+class Familiar:
+    """The words that a text input holds in the known rows."""
+
+    words: tuple[str, ...]
+    usual: int
+    """How many of them nearly every row shares with another."""
+
+    @classmethod
+    def of(cls, texts: Texts) -> "Familiar | None":
+        rows = [set(words(text[:_READ])) for text in texts[:_READ_ROWS] if text]
+        counts = dict(Counter(word for row in rows for word in sorted(row)).most_common(_WORDS))
+        shared = [sum(counts.get(word, 0) > 1 for word in row) for row in rows]
+        usual = int(np.quantile(shared or [0], _UNSURE))
+        return cls(tuple(counts), usual) if usual else None
+
+    def lack(self, texts: Texts) -> Floats:
+        """From 0 to 1: how far each text falls short of the usual number of known words."""
+        distinct, positions = factorize(texts)
+        found = [len(self._known.intersection(words(text[:_READ]))) for text in distinct]
+        return (1 - np.array(found) / self.usual).clip(0)[positions]
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self.words)
 
 
 @dataclass(frozen=True)
@@ -46,6 +79,8 @@ class GatedStacker:
     """(methods, inputs)."""
     tops: Floats
     """What each method's highest probability reaches in nearly all cells. NaN for an estimate."""
+    familiar: dict[str, Familiar]
+    """For the text columns that matter: a new payee tells no more than a blank one."""
     threshold: float = _LEAST_LACK
 
     @property
@@ -67,12 +102,16 @@ class GatedStacker:
     def lack(self, samples: Samples, predictions: Predictions) -> Floats:
         """From 0 to 1: how much each sample lacks of the inputs and answers that usually decide."""
         blank = np.array([one.texts(samples) == "" for one in self.inputs], dtype=float)
+        strange = [
+            self.familiar[one.name].lack(one.texts(samples)) if one.name in self.familiar else lacks
+            for one, lacks in zip(self.inputs, blank, strict=True)
+        ]
         tops = np.array([_tops(one, len(samples)) for _, one in predictions])
         with np.errstate(all="ignore"):
             silence = np.where(
                 np.isnan(self.tops)[:, None], 1 - tops, 1 - tops / self.tops[:, None]
             )
-        lacks = np.fmax(self.importances @ blank, silence).clip(0, 1)
+        lacks = np.fmax(self.importances @ np.array(strange), silence).clip(0, 1)
         weights = np.array(self.shares) / (sum(self.shares) or 1)
         return ((1 - _BLANKS) * weights @ lacks + _BLANKS * blank.mean(axis=0)).round(3)
 
@@ -96,17 +135,21 @@ def gated(
         np.quantile(_tops(one, len(cells)), _UNSURE) if isinstance(one, Candidates) else np.nan
         for _, one in real
     ]
-    gate = GatedStacker(stacker, stacker, inputs, importances, np.array(tops))
+    weights = np.array(stacker.shares) @ importances
+    familiar = {
+        one.name: known
+        for one, weight in zip(inputs, weights, strict=True)
+        if weight >= _LEAST_LACK and one.origin == "column" and not one.numeric
+        if (known := Familiar.of(one.texts(examples.samples)))
+    }
+    gate = GatedStacker(stacker, stacker, inputs, importances, np.array(tops), familiar)
     lacks = gate.lack(examples.samples.take(cells), real)
     rare = min(_ENOUGH_UNLIKE / scored.sum(), 1)
     gate = replace(gate, threshold=max(_LEAST_LACK, float(np.quantile(lacks, 1 - rare))))
 
     natural = cells[lacks > gate.threshold]
     origins = np.append(natural, np.resize(cells, COPIES))
-    weights, degraded = (
-        np.array(stacker.shares) @ importances,
-        np.arange(len(origins)) >= len(natural),
-    )
+    degraded = np.arange(len(origins)) >= len(natural)
     copies = degraded_copies(examples, origins, degraded, weights, np.random.default_rng(seed))
     predicted = [_of_copies(one, copies, origins) for one in results]
     kept = np.flatnonzero(gate.is_unlike(copies, [("", one) for one in predicted]))

@@ -37,6 +37,8 @@ _UNSEEN = 0.04
 """A column keeps to its levels if no more than this share of its cells holds a value of its own."""
 _HOPELESS = 0.15
 """Estimates that seldom have this chance of being exact are not worth a class stacker."""
+_ESTIMATE_HANDICAP = 0.9
+"""Where a source and an estimate tie, the source is the one that also knows a new value."""
 _NEARBY = np.array([0, -1, 1])
 
 
@@ -267,7 +269,13 @@ def fit_number_stacker(
         masks = [first if one.scored is None else first & one.scored[cells] for one in sources]
         priors = [*(one.prior for one in sources), 0.0]
         exact, merged, _ = cross_fit_classes(
-            [*offers, merged], [*masks, first], priors, answers, examples.folds[cells], seed
+            [*offers, merged],
+            [*masks, first],
+            priors,
+            answers,
+            examples.folds[cells],
+            seed,
+            np.array([*[1] * len(offers), _ESTIMATE_HANDICAP]),
         )
         stacker = replace(stacker, exact=exact)
     choices, wins = stacker.decide(estimate, merged)

@@ -58,6 +58,7 @@ CLASSES = {
     "prpmi.propose.spans.shortlist:Finder": "methods.spans.shortlist:Shortlister",
     "prpmi.propose.denoiser.trees:Trees": "methods.trees:Trees",
     "bound": "constraints.rows:Bound",
+    "familiar words": "stacking.gate:Familiar",
     "gated stacker": "stacking.gate:GatedStacker",
     "hierarchy": "constraints.rows:Hierarchy",
     "number stacker": "stacking.numbers:NumberStacker",

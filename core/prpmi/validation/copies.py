@@ -47,17 +47,22 @@ def degraded_copies(
             had = samples.rows.text[one.name][cell]
             answer, other = examples.answers[origins[[cell, cell - 1]]]
             left = misstated(had, answer, other if cell % 2 else "")
-            cells[cell] = left if left != had else had[::-1].swapcase()
+            cells[cell] = left if left != had else had[::-1].swapcase() + "q"
     evidence = [
         () if lost else found for lost, found in zip(retrieved, samples.evidence, strict=True)
     ]
     return replace(samples, rows=Rows(text, numbers), evidence=evidence)
 
 
+def mentions(value: str) -> re.Pattern[str]:
+    """Finds `value` as whole words, or as a whole number."""
+    before, after = (r"\d" if end.isdigit() else r"\w" for end in (value[0], value[-1]))
+    return re.compile(rf"(?<!{before}){re.escape(value)}(?!{after})", re.IGNORECASE)
+
+
 def misstated(text: str, value: str, decoy: str) -> str:
     """`text` without its mentions of `value`. If it had any, it gets `decoy` among its words."""
-    before, after = (r"\d" if end.isdigit() else r"\w" for end in (value[0], value[-1]))
-    left = re.sub(rf"(?<!{before}){re.escape(value)}(?!{after})", "", text, flags=re.I)
+    left = mentions(value).sub("", text) if value.lower() in text.lower() else text
     if left == text:
         return text
     words = left.split()

@@ -8,22 +8,17 @@ import numpy as np
 import pandas as pd
 
 from prpmi.methods.spans import texts
+from prpmi.methods.spans.augment import with_copies
 from prpmi.methods.spans.cues import BoundaryScorer, Lexicon
 from prpmi.methods.spans.model import Ranker, SpanPredictor, candidates, top_spans
 from prpmi.methods.spans.shortlist import Shortlister
-from prpmi.plugins.protocols import Evidence, Passage
 from prpmi.shared.arrays import Bools, Ints
 from prpmi.shared.progress import track
 from prpmi.shared.threads import parallel_map
-from prpmi.types import FitResult, LabeledSamples, Samples, TrainingData
-from prpmi.validation.copies import misstated
+from prpmi.types import FitResult, LabeledSamples, TrainingData
 from prpmi.validation.cross_fit import predict_out_of_fold
 from prpmi.values.column import Vocabulary
-from prpmi.values.text import words
 
-NEGATIVE_SHARE = 0.15
-NEGATIVE_SAMPLE = 500
-NONSENSE_WORDS = 4
 MAX_EXAMPLES = 10_000
 MAX_TEXT = 6_000_000
 """The most examples, and characters of their texts, that one column learns from."""
@@ -31,47 +26,6 @@ MAX_WORDS = 8
 """The longest value that is found whole."""
 MANY_CELLS = 1_500
 """From this many, the ranker is cross-fitted in two folds."""
-
-
-def _with_negative_examples(
-    examples: LabeledSamples, chosen: Ints, scored: Ints, origins: tuple[str, ...]
-) -> tuple[Samples, Ints]:
-    """The `chosen` samples, then negative examples, and the example behind each.
-
-    A negative example is a `scored` sample with the answer removed from its texts. They teach the
-    ranker that a text may not state the value at all.
-    """
-    asked, sample = examples.samples, scored[:NEGATIVE_SAMPLE].tolist()
-    columns = {n: cells for n, cells in asked.rows.text.items() if f"column {n}" in origins}
-    copies = {}
-    for cell in sample:
-        evidence, answer = list(asked.evidence[cell]), examples.answers[cell]
-        decoy = examples.answers[cell - 1] if cell % 2 else ""
-        stripped = [_without_answer(item, texts.searchable(answer), decoy) for item in evidence]
-        row = {name: misstated(cells[cell], answer, decoy) for name, cells in columns.items()}
-        if stripped != evidence or any(row[name] != cells[cell] for name, cells in columns.items()):
-            copies[cell] = stripped, row
-    lacking = round(NEGATIVE_SHARE * len(sample)) - (len(sample) - len(copies))
-    copied = list(copies)[: max(lacking, 0)]
-    owners = np.array([*chosen, *copied], dtype=int)
-    found = [*(asked.evidence[cell] for cell in chosen), *(copies[cell][0] for cell in copied)]
-    rows = asked.rows.take(owners)
-    for place, cell in enumerate(copied, len(chosen)):
-        for name, text in copies[cell][1].items():
-            rows.text[name][place] = text
-    return Samples(asked.column, rows, found), owners
-
-
-def _without_answer(item: Evidence, answer: str, decoy: str) -> Evidence:
-    """A passage without the sentences that state `answer`, but with `decoy` after nonsense."""
-    if not isinstance(item, Passage) or answer not in texts.searchable(item.text):
-        return item
-    kept = [
-        part for part in texts.SENTENCE_END.split(item.text) if answer not in texts.searchable(part)
-    ]
-    if decoy:
-        kept.insert(1, f"{' '.join(words(item.text)[:NONSENSE_WORDS])[::-1]} {decoy}.")
-    return replace(item, text=" ".join(kept))
 
 
 def fit_spans(data: TrainingData) -> Iterator[FitResult]:
@@ -82,14 +36,17 @@ def fit_spans(data: TrainingData) -> Iterator[FitResult]:
 
 
 def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -> FitResult:
-    column = examples.samples.column
+    vocabulary = Vocabulary.of(examples.samples.column, examples.answers)
+    if splits_units := texts.splits_units(examples.samples.column):
+        apart = texts.numbers_apart(examples.samples, origins)
+        examples = replace(examples, samples=apart, answers=texts.split_units(examples.answers))
     chosen = _within_budget(examples, origins)
     scored = chosen[examples.to_score(chosen)]
-    samples, owners = _with_negative_examples(examples, chosen, scored, origins)
+    samples, owners, answers = with_copies(examples, chosen, scored, origins)
     corpus = texts.read(samples, origins, _longest(examples))
     folds, answer_keys = (
         examples.folds[owners],
-        texts.hashed(examples.answers[owners], texts.phrase_key),
+        texts.hashed(answers, texts.phrase_key),
     )
     real = np.arange(len(owners)) < len(chosen)
 
@@ -123,9 +80,10 @@ def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -
     for test, fold_ranker in zip(tests, fold_rankers, strict=True):
         probs[test] = fold_ranker.predict_proba(features[test], cells[test])
 
-    vocabulary = Vocabulary.of(column, examples.answers)
     best = top_spans(spans[real[cells]], probs[real[cells]], corpus.texts)
-    whole = SpanPredictor(origins, corpus.longest, shortlister(None), vocabulary, ranker)
+    whole = SpanPredictor(
+        origins, corpus.longest, shortlister(None), vocabulary, ranker, splits_units
+    )
     unseen = {
         fold: replace(
             whole, shortlister=shortlisters[fold], ranker=fold_rankers[distinct.index(part)]
@@ -133,7 +91,7 @@ def _fit_column(examples: LabeledSamples, origins: tuple[str, ...], seed: int) -
         for fold, part in parts.items()
     }
     return FitResult(
-        column.name,
+        examples.name,
         whole,
         candidates(best.assign(cell=owners[best["cell"]]), vocabulary),
         examples.marking(scored),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prpmi.methods.spans.shortlist import Shortlister
-from prpmi.methods.spans.texts import SENTENCE_END, Text, read
+from prpmi.methods.spans.texts import JOINER, SENTENCE_END, Text, numbers_apart, read
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.types import Basis, Candidates, Citation, Samples, batches
 from prpmi.values.casing import caseless
@@ -96,9 +96,10 @@ class SpanPredictor:
     shortlister: Shortlister
     vocabulary: Vocabulary
     ranker: Ranker
+    splits_units: bool = False
 
     def predict(self, samples: Samples) -> Candidates:
-        found = []
+        found, samples = [], numbers_apart(samples, self.origins) if self.splits_units else samples
         for cells in batches(len(samples), BATCH) or [np.arange(0)]:
             corpus = read(samples.take(cells), self.origins, self.longest)
             spans, features = self.shortlister.shortlist(corpus)
@@ -122,7 +123,7 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
     """Spell the rows of `top_spans` as their column does, and turn them into a prediction."""
     values = [
         (_copied(line.text.text, line.begin, line.end, vocabulary) if line.stated else "")
-        or line.known
+        or line.known.replace(JOINER, "")
         for line in best.itertuples()
     ]
     best = best.assign(value=pd.Series(values, best.index, object))
@@ -134,10 +135,11 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
 
     def cite(entry: int) -> Citation:
         text, (begin, end, stated) = texts[entry], places[entry]
-        quote = _sentence(text.text, begin, end)
+        quote = _sentence(text.text, begin, end).replace(JOINER, "")
         if stated:
             return Citation(text.source, quote, text.rank > 0, Basis.QUOTED)
-        return Citation(text.source, f'inferred from "{text.text[begin:end]}" in: {quote}')
+        clue = text.text[begin:end].replace(JOINER, "")
+        return Citation(text.source, f'inferred from "{clue}" in: {quote}')
 
     features = np.column_stack([best["stated"], best["known"] == "", best["support"].clip(upper=1)])
     return Candidates(
@@ -151,7 +153,7 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
 
 def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
     """A phrase as the column would spell it, with the symbols that belong to it, or ""."""
-    phrase = text[begin:end]
+    phrase = text[begin:end].replace(JOINER, "")
     symbols = _SYMBOLS.match(text, end)
     for length in range(len(symbols[0]) if symbols else 0, 0, -1):  # "C++" is not "C"
         if known := vocabulary.spellings.get(caseless(text[begin : end + length])):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -12,10 +12,13 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
-from prpmi.plugins.protocols import Field, Passage
+from prpmi.plugins.protocols import Evidence, Field
+from prpmi.profile.schema import Rows
 from prpmi.settings import as_share
-from prpmi.shared.arrays import Bools, Ints
+from prpmi.shared.arrays import Bools, Ints, Texts
 from prpmi.types import LabeledSamples, Samples
+from prpmi.values.column import Column
+from prpmi.values.kinds import Kind
 from prpmi.values.text import UNSPACED, as_line, normalize
 
 MAX_CHARACTERS = 10_000
@@ -26,6 +29,8 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0971-\u0dff"  # accents and vowel signs be
 _LETTERS = rf"(?:[^\W_{UNSPACED}]+|[{_MARKS}])"
 _TOKEN = re.compile(rf"((?:(?<!\S)-(?=\d))?{_LETTERS}+(?:(?<=\d)[.,]\d{_LETTERS}*)*|[{UNSPACED}])")
 _NUMBER = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d+\.\d+")
+_GLUED = re.compile(r"(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_])(?=\d)")
+JOINER = "\u2060"
 _BASE = 0x100000001B3
 _MODULUS = 1 << 64
 SAMPLE = 300
@@ -37,6 +42,28 @@ FEW_VALUES = 30
 PASSAGES, TITLES = "passages", "titles"
 FAR = 40
 """Words further than this from the column's name are all equally far."""
+
+
+def splits_units(column: Column) -> bool:
+    return column.kind in (Kind.INTEGER, Kind.NUMBER)
+
+
+def numbers_apart(samples: Samples, origins: Collection[str]) -> Samples:
+    """The samples with `JOINER` between digits and letters, so that "128GB" states 128."""
+
+    def apart(item: Evidence) -> Evidence:
+        if isinstance(item, Field):
+            return replace(item, value=_GLUED.sub(JOINER, item.value))
+        return replace(item, text=_GLUED.sub(JOINER, item.text))
+
+    rows = samples.rows
+    text = {n: split_units(c) if f"column {n}" in origins else c for n, c in rows.text.items()}
+    evidence = [[apart(item) for item in found] for found in samples.evidence]
+    return Samples(samples.column, Rows(text, rows.numbers), evidence)
+
+
+def split_units(texts: Texts) -> Texts:
+    return np.array([_GLUED.sub(JOINER, text) for text in texts], dtype=object)
 
 
 def plain_word(word: str) -> str:
@@ -147,13 +174,19 @@ class Text(NamedTuple):
 
 def informative_origins(examples: LabeledSamples) -> tuple[str, ...]:
     """The origins whose texts hold their own row's answer more often than another row's."""
-    samples = examples.samples
-    sample = examples.asked.nonzero()[0][:SAMPLE].tolist()
+    asked = examples.asked.nonzero()[0][:SAMPLE]
+    samples, sample, said = (
+        examples.samples.take(asked),
+        list(range(len(asked))),
+        examples.answers[asked],
+    )
     origins = {f"column {name}" for name in _varied_columns(samples, sample)}
     origins |= {_origin(item) for cell in sample for item in samples.evidence[cell]}
     if not origins:
         return ()
-    answers = {cell: searchable(str(examples.answers[cell])) for cell in sample}
+    if splits_units(samples.column):
+        samples, said = numbers_apart(samples, origins), split_units(said)
+    answers = [searchable(answer) for answer in said]
     own: dict[str, set[int]] = defaultdict(set)
     by_chance: dict[str, set[int]] = defaultdict(set)
     other_cell = dict(pairwise(sample + sample[:1]))
@@ -199,7 +232,7 @@ def _varied_columns(samples: Samples, sample: Sequence[int]) -> Iterator[str]:
             yield name
 
 
-def _origin(item: Field | Passage) -> str:
+def _origin(item: Evidence) -> str:
     return f"field {item.name}" if isinstance(item, Field) else PASSAGES
 
 
