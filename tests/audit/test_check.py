@@ -143,6 +143,33 @@ def test_an_outside_source_can_contradict_a_cell(people):
     ]
 
 
+@pytest.fixture
+def places():
+    """Regions lie in time zones and those in countries. A few regions straddle two zones."""
+    rng = np.random.default_rng(0)
+    names = ["".join(rng.choice(list("bdfgklmnprstaeiou"), 9)).title() for _ in range(190)]
+    regions = rng.choice(120, 2000, p=rng.dirichlet(np.ones(120)))
+    zones = regions // 3 ^ ((regions % 12 == 0) & (rng.random(2000) < 0.25))
+    columns = {"region": regions, "zone": 120 + zones, "country": 160 + zones // 2}
+    return pd.DataFrame({name: np.array(names, object)[at] for name, at in columns.items()})
+
+
+def test_exceptions_that_come_in_packs_are_no_errors(places):
+    assert flagged(places) == {}
+
+
+def test_errors_among_many_values_are_found_and_blamed_on_the_right_cell(places):
+    clean, rng = places.copy(), np.random.default_rng(1)
+    cells = [(row, places.columns[row % 3]) for row in range(60)]
+    for row, name in cells:
+        abroad = clean[name][clean["country"] != clean.loc[row, "country"]]
+        places.loc[row, name] = rng.choice(abroad) if row % 2 else clean.loc[row, name][1:]
+    found = flagged(places)
+    assert len(found.keys() & cells) >= 54
+    assert len(found.keys() - cells) <= 3
+    assert sum(found[cell] == clean.loc[cell] for cell in found) >= 42
+
+
 def test_a_few_good_sources_outweigh_many_that_copy_mistakes():
     rng = np.random.default_rng(0)
     rows = []

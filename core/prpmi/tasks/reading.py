@@ -8,6 +8,7 @@ import numpy as np
 
 from prpmi.io.table import Chunk, Fill, Table, joined
 from prpmi.profile.schema import Cells, Rows, Schema
+from prpmi.shared.arrays import Texts
 
 Unparsed = dict[int, str]
 """The texts in a numeric column that are neither numbers nor gaps, by row."""
@@ -39,6 +40,12 @@ class Contents:
     strays: dict[str, Unparsed]
     written: Cells
     """The cells' own text."""
+
+    def stated(self, name: str) -> Texts:
+        """A column's tidy text, with its unreadable cells too."""
+        cells = self.rows.text[name].copy()
+        cells[list(self.strays[name])] = list(self.strays[name].values())
+        return cells
 
 
 def read_contents(table: Table, schema: Schema) -> Contents:

@@ -1,6 +1,6 @@
-"""Find functional dependencies between columns, and the cells that violate them."""
+"""Find functional dependencies between columns, and the sources that report on entities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,17 +11,16 @@ from scipy.stats import chi2_contingency
 from prpmi.profile.groups import Repeats, codes_of
 from prpmi.profile.sample import content_order
 from prpmi.profile.schema import Rows
-from prpmi.shared.arrays import Bools, Floats, Ints, Texts
-from prpmi.tasks.check.findings import LEAST_CHANCE, Suspect
-from prpmi.tasks.reading import Contents
+from prpmi.shared.arrays import Ints
 from prpmi.values.column import Column
-from prpmi.values.text import words
+from prpmi.values.kinds import Kind
 
 _SCREENED_ROWS = 20_000
 _LEAST_PAIRS = 10
 _MOST_KEYS = 3
-_SETTLED = 0.75
-"""The agreement beyond chance from which a key settles a column."""
+_SETTLED, _SETTLED_FIRMLY = 0.6, 0.9
+"""The agreement beyond chance from which a key settles a column. Numbers and flags, which
+often agree without one following from the other, take the second."""
 _REPORTED, _DISPUTED = 0.3, (0.5, 0.9)
 """The same for a column that sources report on. At least one must be in dispute."""
 _MOST_LUCK = 0.1
@@ -65,7 +64,7 @@ def find_entities(rows: Rows, columns: Mapping[str, Column], seed: int) -> Entit
     codes = {name: codes_of(cells[screened]) for name, cells in rows.text.items()}
     luck = {name: _luck(cells) for name, cells in codes.items()}
     under = {key: _agreements(key, codes, luck) for key in codes}
-    keys = {name: _settling(name, under) for name in codes}
+    keys = {name: _settling(name, under, columns) for name in codes}
     labels = [name for name, column in columns.items() if not column.kind.numeric]
     sources = [name for name in labels if codes[name].max(initial=-1) + 1 in _SOURCES]
     found = (_reports(key, under[key], sources, codes) for key in codes)
@@ -88,13 +87,17 @@ def _agreements(
     return found
 
 
-def _settling(name: str, under: Mapping[str, Mapping[str, Agreement]]) -> list[str]:
+def _settling(
+    name: str, under: Mapping[str, Mapping[str, Agreement]], columns: Mapping[str, Column]
+) -> list[str]:
     """The best keys of a column. Agreement counts for more than reach."""
-    gains = {
-        key: found[name].beyond_luck ** 4 * found[name].pairs
-        for key, found in under.items()
-        if name in found and found[name].beyond_luck >= _SETTLED
-    }
+    gains = {}
+    for key, found in under.items():
+        kinds = {columns[key].kind, columns[name].kind}
+        least = _SETTLED_FIRMLY if any(k.numeric or k is Kind.BOOLEAN for k in kinds) else _SETTLED
+        is_measure = columns[key].kind is Kind.NUMBER
+        if name in found and found[name].beyond_luck >= least and not is_measure:
+            gains[key] = found[name].beyond_luck ** 4 * found[name].pairs
     return sorted(gains, key=lambda key: -gains[key])[:_MOST_KEYS]
 
 
@@ -127,106 +130,3 @@ def _differ(keys: Ints, sources: Ints, values: Ints) -> bool:
     votes = claims.groupby(["key", "value"])["source"].transform("size")
     counts = pd.crosstab(claims["source"], votes < votes.groupby(claims["key"]).transform("max"))
     return counts.size > 0 and bool(chi2_contingency(counts).pvalue < _SIGNIFICANT)
-
-
-@dataclass(frozen=True)
-class Claims:
-    """The cells of a column whose rows have a key. An option is one value for one entity."""
-
-    key: str
-    column: str
-    rows: Ints
-    keys: Texts
-    values: Texts
-    entities: Ints
-    options: Ints
-    readable: Bools
-    """False for a text among numbers, which cannot be the truth."""
-
-    @classmethod
-    def of(cls, contents: Contents, key: str, column: str) -> "Claims":
-        """Collect the claims, in row order."""
-        text, strays = contents.rows.text, contents.strays[column]
-        stated = text[column].copy()
-        stated[list(strays)] = list(strays.values())
-        rows = np.flatnonzero((stated != "") & (text[key] != ""))
-        keys, values = text[key][rows], stated[rows]
-        entities = codes_of(keys)
-        options = pd.factorize(entities * len(rows) + codes_of(values))[0]
-        return cls(key, column, rows, keys, values, entities, options, text[column][rows] != "")
-
-    def for_option(self, weights: Floats | Bools) -> Floats:
-        """For each claim, the total weight of the claims that say the same."""
-        return np.bincount(self.options, weights)[self.options].astype(float)
-
-    def for_entity(self, weights: Floats | Bools) -> Floats:
-        """For each claim, the total weight of the claims about its entity."""
-        return np.bincount(self.entities, weights)[self.entities].astype(float)
-
-    def leaders(self, scores: Floats) -> Ints:
-        """For each claim, the best-scoring claim about its entity. Ties go by spelling."""
-        spelling = pd.factorize(self.values, sort=True)[0]
-        order = np.lexsort((spelling, -scores, self.entities))
-        return order[np.searchsorted(self.entities[order], self.entities)]
-
-    def suspects(
-        self, doubted: Bools, chances: Floats, leaders: Ints, method: str
-    ) -> list[Suspect]:
-        """The `doubted` claims, each with its leader as the suggestion."""
-        everyone = np.ones(len(self.rows))
-        backers, totals = self.for_option(everyone), self.for_entity(everyone)
-        return [
-            Suspect(
-                int(self.rows[claim]) + 1,
-                self.column,
-                self.values[claim],
-                self.values[leaders[claim]],
-                float(chances[claim]),
-                method,
-                "known rows",
-                f"{backers[leaders[claim]]:.0f} of {totals[claim]:.0f} "
-                f"with {self.key} = {self.keys[claim]} have the suggestion",
-            )
-            for claim in np.flatnonzero(doubted & self.readable[leaders])
-        ]
-
-
-METHOD = "repeated rows"
-_MOST_SLIPS = 0.85
-"""Even lone, rare dissent is a real exception now and then."""
-_USUAL_SLIPS = 0.025
-"""Slips explain dissent in up to about this share of rows. More suggests a rule with exceptions."""
-
-
-def doubt_dissenters(contents: Contents, column: str, keys: Sequence[str]) -> list[Suspect]:
-    """The cells that a key's other rows outvote, unless another key's rows bear them out."""
-    suspects, borne_out = [], np.zeros(len(contents.rows), dtype=bool)
-    for key in keys:
-        claims = Claims.of(contents, key, column)
-        votes = claims.for_option(claims.readable)
-        leaders = claims.leaders(votes)
-        outvoted = votes < votes[leaders]
-        borne_out[claims.rows[~outvoted & (votes > 1)]] = True
-        chances = _chances(claims, votes, leaders, outvoted)
-        suspects += claims.suspects(chances >= LEAST_CHANCE, chances, leaders, METHOD)
-    return [suspect for suspect in suspects if not borne_out[suspect.row - 1]]
-
-
-def _chances(claims: Claims, votes: Floats, leaders: Ints, outvoted: Bools) -> Floats:
-    """Slips are few and lonely. Real exceptions, such as two towns of one name, come in packs."""
-    dissent = (outvoted & claims.readable).sum()
-    lonely = ((outvoted & (votes == 1)).sum() + 1) / (dissent + 1)
-    contested = (claims.for_entity(claims.readable) > 2).sum()
-    few = min(1.0, (_USUAL_SLIPS * contested + 1) / max(dissent, 1))
-    lead = votes[leaders] / (claims.for_entity(claims.readable) + 1)
-    chances = np.where(outvoted, _MOST_SLIPS * lonely * few * lead / np.maximum(votes, 1), 0.0)
-    for claim in np.flatnonzero(outvoted):
-        if _reworded(claims.values[claim], claims.values[leaders[claim]]):
-            chances[claim] = lead[claim]
-    return chances
-
-
-def _reworded(one: str, other: str) -> bool:
-    """Whether one name is the other with words added, as "Acme Ltd" is."""
-    fewer, more = sorted((set(words(one)), set(words(other))), key=len)
-    return fewer <= more and any(map(str.isalpha, fewer))

@@ -15,7 +15,7 @@ from prpmi.shared.arrays import Floats, Ints, Texts
 from prpmi.stacking.choices import Choices
 from prpmi.tasks.check.findings import LEAST_CHANCE, LIKELY, Suspect
 from prpmi.tasks.check.forecasts import Forecast
-from prpmi.values.text import match_key
+from prpmi.values.text import match_key, words
 
 _SWAPS = 0.005
 """The prior chance that a cell holds another row's value."""
@@ -109,7 +109,9 @@ _LEAST_SIMILARITY = 0.5
 _LONGEST = 400
 _ESTABLISHED, _MOST_ESTABLISHED = 3, 1_000
 _COMMONER = 2
-_LEAST_KINSHIP = 0.05
+_LEAST_KINSHIP = {True: 0.005, False: 0.05}
+"""The least share of real values that look like a typo: within long words, and anywhere."""
+_WORD_LETTERS = 5
 _SHORT_CODE, _CODES_ALIKE = 3, 0.05
 """Short codes and numbered names look alike by chance, whatever the other values do."""
 _NUMBER = re.compile(r"\d+")
@@ -158,7 +160,7 @@ class Speller:
             slips = slips_between(target, value)
             evidence = f"the suggestion occurs {labels.counts[target]} times, this {counts[at]:.0f}"
             suspect = Suspect(row, labels.name, value, target, 0, METHOD, "known rows", evidence)
-            alike = self._kinship * prod(map(self._usual, slips))
+            alike = self._kinship[_within_words(target, value)] * prod(map(self._usual, slips))
             if len(target) <= _SHORT_CODE or _NUMBER.sub("0", value) == _NUMBER.sub("0", target):
                 alike = max(alike, _CODES_ALIKE)
             yield Variant(suspect, slips, weights[at] * rarities[at] * alike)
@@ -194,10 +196,14 @@ class Speller:
         return nearest
 
     @cached_property
-    def _kinship(self) -> float:
-        """The share of the established values that look like a typo for another."""
-        kin = [slips_between(self._nearest.get(value, ""), value) for value in self._established]
-        return (sum(map(bool, kin)) + 2 * _LEAST_KINSHIP) / (len(kin) + 1) + _LEAST_KINSHIP
+    def _kinship(self) -> dict[bool, float]:
+        """The share of the established values that look like a typo, within words and not."""
+        pairs = [(self._nearest.get(value, ""), value) for value in self._established]
+        kin = [_within_words(*pair) for pair in pairs if slips_between(*pair)]
+        return {
+            within: ((sum(kin) if within else len(kin)) + 2 * least) / (len(pairs) + 1) + least
+            for within, least in _LEAST_KINSHIP.items()
+        }
 
     @cached_property
     def _characters(self) -> dict[str, float]:
@@ -206,6 +212,12 @@ class Speller:
 
     def _usual(self, slip: str) -> float:
         return _MEANT.get(slip) or max(self._characters.get(slip, 0), _MEANT_UNSEEN)
+
+
+def _within_words(meant: str, typed: str) -> bool:
+    """Whether only long words differ. Real values differ so less often than by a code or ending."""
+    changed = set(words(meant)) - set(words(typed))
+    return all(word.isalpha() and len(word) >= _WORD_LETTERS for word in changed) and bool(changed)
 
 
 def slips_between(meant: str, typed: str) -> tuple[str, ...]:

@@ -14,7 +14,8 @@ from prpmi.tasks.apply import patch_chunks, within
 from prpmi.tasks.check import forms as strays
 from prpmi.tasks.check import labels as typos
 from prpmi.tasks.check import numbers, sources
-from prpmi.tasks.check.dependencies import doubt_dissenters, find_entities
+from prpmi.tasks.check.conflicts import Conflicts
+from prpmi.tasks.check.dependencies import find_entities
 from prpmi.tasks.check.findings import LIKELY, MOST_SURE, Findings, Suspect
 from prpmi.tasks.check.forecasts import Forecaster
 from prpmi.tasks.check.forms import doubt_forms, doubt_unreadable
@@ -96,8 +97,10 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
         doubts, note = doubt_sources(contents, reports)
         notes.append(note)
         names = [name for name in names if name not in reports.columns]
-    for name in names:
-        doubts += doubt_dissenters(contents, name, entities.keys[name])
+    reported = reports.columns if reports else ()
+    keys = {name: some for name, some in entities.keys.items() if name not in reported}
+    conflicts = Conflicts(contents, keys)
+    doubts += (one for one in conflicts.suspects() if one.column not in reported)
     for name, column in schema.columns.items():
         if column.form and name in checked:
             doubts += doubt_unreadable(column, column.form, contents.strays[name], checked[name])
@@ -105,7 +108,7 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     foretold = [name for name in names if plan.gatherer or not schema.columns[name].mostly_unique]
     forecaster = Forecaster.fit(plan, contents.rows, foretold)
     doubts += _doubt_forecasts(forecaster, [schema.columns[name] for name in foretold])
-    grounds = {name: {*entities.keys[name], *forecaster.relies_on(name)} for name in checked}
+    grounds = {name: {*conflicts.linked(name), *forecaster.relies_on(name)} for name in checked}
     book = Rulebook.learn(plan.data.rows, schema.columns)
     doubts += doubt_sums(book, contents.rows)
     for rule in book.equations:
