@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prpmi import Imputer
+from prpmi import Imputer, Kind
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -57,3 +57,44 @@ def test_numbers_and_dates_are_copied_in_our_form(lake, coin, ours, theirs):
     result = Imputer(preset="fast", lake=lake.folder).impute(table)
     assert result.table["value"][0] == ours(numbers[0])
     assert result.cells["source"].tolist() == ["facts.csv, row 1, column fact"]
+
+
+def price_list(lake, groups):
+    """Prices that change on some days, and sales on any day. Every tenth sale lacks its price."""
+    rng, days = np.random.default_rng(0), pd.date_range("2022-01-01", periods=400)
+    levels = [["tea", "rice", "salt"], ["north", "south"]][: len(groups)]
+    prices = pd.MultiIndex.from_product([days[::23], *levels], names=["day", *groups]).to_frame(
+        False
+    )
+    prices = prices[(rng.random(len(prices)) < 0.7) | (prices["day"] == days[0])]
+    prices = prices.assign(price=rng.integers(100, 9999, len(prices)) / 100)
+    listed = prices.sample(frac=1, random_state=0)
+    theirs = {"since": listed["day"].dt.strftime("%d %b %Y"), "amount": listed["price"]}
+    lake.add("prices.csv", **listed[groups], **theirs)
+    sales = {name: rng.choice(some, 150) for name, some in zip(groups, levels, strict=True)}
+    sales = pd.DataFrame({"day": np.sort(rng.choice(days, 150)), **sales})
+    sales = pd.merge_asof(sales, prices, on="day", by=groups or None)
+    sales["day"] = sales["day"].dt.strftime("%m/%d/%Y")
+    return sales, sales.assign(price=sales["price"].mask(sales.index % 10 == 3))
+
+
+@pytest.mark.parametrize("groups", [[], ["good"], ["good", "shop"]])
+def test_the_latest_value_on_or_before_the_date_is_quoted(lake, groups, tmp_path):
+    truth, table = price_list(lake, groups)
+    Imputer(preset="fast", lake=lake.folder).fit(table).save(tmp_path / "model")
+    imputer = Imputer.load(tmp_path / "model", lake=lake.folder)
+    result = imputer.impute(table)
+    assert result.table["price"].tolist() == truth["price"].tolist()
+    assert set(result.cells["basis"]) == {"quoted"}
+    assert result.cells["confidence"].min() > 0.9
+    early_and_late = table.iloc[[3, 3]].assign(day=["12/31/2021", "01/01/2030"])
+    assert imputer.impute(early_and_late).cells["confidence"].fillna(0).max() < 0.8
+
+
+def test_a_value_of_the_day_is_not_carried_forward(lake):
+    rng, days = np.random.default_rng(0), pd.date_range("2022-01-01", periods=120).astype(str)
+    rain = rng.integers(999, size=120)
+    lake.add("weather.csv", day=days[:-1], rain=rain[:-1])
+    lake.fit("mm", kinds={"on": Kind.DATE, "mm": Kind.INTEGER}, on=days, mm=[*rain[:-1], ""])
+    assert lake.values(on=days[5]) == [str(rain[5])]
+    assert lake.values(on=days[-1]) == []

@@ -1,10 +1,10 @@
 """Shortlist the pairs of key columns that are worth a join."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -98,6 +98,7 @@ SAME_NAME = 0.5
 FOREIGN_KEY_CONTAINMENT = 0.95
 COORDINATE_DISTINCTNESS = 0.5
 """Fractions are keys only under one name, and when they are this varied, as latitudes are."""
+AS_OF_TABLES, AS_OF_DATES = 10, 3
 NAME_PAIRS = 3
 NAME_LIKE = 0.5
 """The share of distinct values from which a column may name things."""
@@ -146,6 +147,28 @@ class Shortlist:
             if min(mine.distinctness, theirs.distinctness) >= NAME_LIKE
         ]
         return sorted(filter(wordy, pairs), key=lambda key: -key.naming)[:NAME_PAIRS]
+
+    def as_of(
+        self, target: Cells, dates: Sequence[Cells], dated: Mapping[Table, Sequence[Cells]]
+    ) -> Iterator[list[Overlap]]:
+        """A pair of dates and up to two further keys, in the tables that may hold a target."""
+        held = {t: max(heading_similarity(target.name, name) for name in t.columns) for t in dated}
+        for overlap in overlaps({target.name: target}, dated):
+            held[overlap.table] = max(held[overlap.table], overlap.containment)
+        tables = sorted((t for t in held if held[t] >= HOLDS_TARGET), key=lambda t: -held[t])
+        for table in tables[:AS_OF_TABLES]:
+            groups = [
+                key
+                for key in self._by_table[table.name]
+                if key.ours.name != target.name and key.ours not in dates
+                if key.containment >= HOLDS_TARGET and key.theirs.distinctness < 1
+            ]
+            groups = sorted(groups, key=lambda key: -key.containment - key.naming)[:KEYS_PER_TABLE]
+            for ours, theirs, size in product(
+                dates[:AS_OF_DATES], dated[table][:AS_OF_DATES], range(3)
+            ):
+                for more in combinations(groups, size):
+                    yield [Overlap(ours, table, theirs, 0, 0), *more]
 
     def second_keys(self, first: Overlap, joiner: Joiner) -> list[Overlap]:
         """The pairs that mostly agree where `first` matches, those that narrow it most first.

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prpmi.shared.arrays import Bools, Floats, Ints
+from prpmi.values.dates import EPOCH, read_date
 from prpmi.values.numbers import PLAIN_NUMBER, split_figure
 from prpmi.values.text import match_key
 
@@ -73,6 +74,13 @@ class Cells:
     def row_numbers(self) -> Floats:
         """Each row's number, or NaN."""
         return np.append(self.numbers, np.nan)[self.codes]
+
+    @cached_property
+    def row_times(self) -> Floats:
+        """Each row's date in seconds, or NaN."""
+        dates = map(read_date, self.values.to_pylist())
+        seconds = [(date - EPOCH).total_seconds() if date else np.nan for date in dates]
+        return np.append(seconds, np.nan)[self.codes]
 
     @cached_property
     def numeric(self) -> bool:

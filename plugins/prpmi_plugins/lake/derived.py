@@ -16,7 +16,7 @@ from prpmi_plugins.lake.cells import MOSTLY, Cells
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 """Saved lookups hold a date format, of which only the order of day and month counts."""
 
-_PROBE = 50
+_PROBE, _DATE_PROBE = 50, 12
 _YEAR = re.compile(rf"\b(?:{YEAR.pattern})\b")
 _OTHER_MARK = str.maketrans(".,", ",.")
 
@@ -51,6 +51,16 @@ def with_decimal_point(cells: Cells, *, whole: bool) -> Cells | None:
 def with_decimal_comma(number: str) -> str:
     """A number of the lake as such a column would read it."""
     return number.translate(_OTHER_MARK)
+
+
+def date_columns(columns: Mapping[str, Cells]) -> list[Cells]:
+    """The columns that hold dates, each in its ISO spelling."""
+    return [
+        cells
+        for name, cells in columns.items()
+        if f"{name} (as date)" not in columns
+        if _mostly(list(map(read_date, cells.values[:_DATE_PROBE].to_pylist())))
+    ]
 
 
 def _as_dates(texts: Sequence[str]) -> list[str]:

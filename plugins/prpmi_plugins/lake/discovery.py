@@ -1,10 +1,11 @@
 """Discover, for each target, the lake columns to look up and the joins that reach them.
 
 Exact joins go first, as they cost least. Fuzzy matching then takes up the keys that they left
-over.
+over, and as-of joins the dates that the lake lacks.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from prpmi.shared.arrays import Ints
 from prpmi.shared.progress import track
 from prpmi_plugins.lake.candidates import Overlap, Shortlist, overlaps, wordy
 from prpmi_plugins.lake.cells import Cells
-from prpmi_plugins.lake.derived import date_format, key_cells, with_decimal_point
+from prpmi_plugins.lake.derived import date_columns, date_format, key_cells, with_decimal_point
 from prpmi_plugins.lake.fuzzy import common_words
 from prpmi_plugins.lake.join_scores import Target
 from prpmi_plugins.lake.joins import Join, Joiner, Lookup, Matching
@@ -80,6 +81,7 @@ class Discovery:
         for key, judges in track(list(self._fuzzy_keys(exact).items()), "Trying fuzzy joins"):
             self._try(key, Matching.FUZZY, judges)
         for judge in self._judges.values():
+            self._try_as_of(judge)
             self._try_chain(judge)
             if not judge.target.numeric and not any(one.copied for one in judge.chosen()):
                 for key in self._shortlist.names(judge.target.cells.name, self._ours.values()):
@@ -103,7 +105,7 @@ class Discovery:
 
     def _run(self, keys: list[Overlap], matching: Matching, via: Lookup | None = None) -> Trial:
         first, ours = keys[0], [key.ours for key in keys]
-        if matching is not Matching.EXACT and first.ours not in self._common:
+        if matching is Matching.FUZZY and first.ours not in self._common:
             self._common[first.ours] = common_words(first.ours)
         join = Join(
             table=first.table.name,
@@ -112,7 +114,7 @@ class Discovery:
             date_formats=tuple(
                 (c.name, self._formats[c.name]) for c in ours if c.name in self._formats
             ),
-            common_words=() if matching is Matching.EXACT else self._common[first.ours],
+            common_words=self._common[first.ours] if matching is Matching.FUZZY else (),
         )
         rows, scores = self._joiner.run(join, ours).best(len(first.ours.codes))
         return Trial(join, first.table, ours, rows, scores, via)
@@ -127,6 +129,18 @@ class Discovery:
                 if key and judge not in keys.setdefault(key, []):
                     keys[key].append(judge)
         return keys
+
+    def _try_as_of(self, judge: Judge) -> None:
+        """Take each row's value from the latest lake row on or before its date."""
+        target = judge.target.cells
+        if dates := [self._ours[name] for name in self._formats if name != target.name]:
+            for keys in self._shortlist.as_of(target, dates, self._dated):
+                judge.weigh(self._run(keys, Matching.AS_OF))
+
+    @cached_property
+    def _dated(self) -> dict[Table, list[Cells]]:
+        tables = self._joiner.tables.values()
+        return {table: found for table in tables if (found := date_columns(table.columns))}
 
     def _try_chain(self, judge: Judge) -> None:
         """Translate a mapped column through a second table, to reach values not seen in ours."""

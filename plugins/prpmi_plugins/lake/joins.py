@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,13 @@ from prpmi_plugins.lake.profile import Table
 
 
 class Matching(StrEnum):
-    """How keys are compared. Each way takes up the keys that those before it left over."""
+    """How first keys are compared where the lake has none that is the same."""
 
     EXACT = "exact"
     FUZZY = "fuzzy"
     EMBEDDING = "embedding"
+    AS_OF = "as-of"
+    """The first key is a date, and meets the latest on or before it among the other keys' rows."""
 
 
 class Join(Options):
@@ -28,7 +30,7 @@ class Join(Options):
 
     table: str
     keys: tuple[tuple[str, str], ...]
-    """One or two pairs of our column and the lake's. A second pair narrows the first."""
+    """Pairs of our column and the lake's. Further pairs narrow the first."""
     matching: Matching = Matching.EXACT
     common_words: tuple[tuple[str, float], ...] = ()
     """The frequent words in our first key, with their shares."""
@@ -63,6 +65,8 @@ RIVAL_SHARE = 0.9
 """A match is dropped unless it scores this share of its row's best."""
 SECOND_KEY_UNKNOWN = 0.8
 SECOND_KEY_DIFFERS = 0.5
+EARLIER_DATE, STALE_DATE = 0.95, 0.5
+"""The second is the score of a date that is older than the lake's longest pause explains."""
 MAX_REMEMBERED = 200_000
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -96,11 +100,14 @@ class Joiner:
 
     def run(self, join: Join, keys: Sequence[Cells]) -> Matches:
         """Match the rows whose key columns are `keys`. No row's matches depend on another's."""
-        ours, hashes, scores = self._first_key(join, keys[0])
+        if join.matching is Matching.AS_OF:
+            ours, hashes, scores = self._latest(join, keys)
+        else:
+            ours, hashes, scores = self._first_key(join, keys[0])
         names = [theirs for _, theirs in join.keys]
         order, starts, counts = self._ranges(join.table, names[:1], hashes)
         if len(keys) > 1:
-            both = hashes * _MIXER + keys[1].row_keys[ours]
+            both = _mixed([hashes, *(key.row_keys[ours] for key in keys[1:])])
             narrow, narrow_starts, narrow_counts = self._ranges(join.table, names, both)
             agrees = (narrow_counts > 0) & keys[1].known[ours]
             doubt = np.where(keys[1].known[ours], SECOND_KEY_DIFFERS, SECOND_KEY_UNKNOWN)
@@ -137,6 +144,16 @@ class Joiner:
             np.array([1.0] * len(rows) + [score for keys in found for _, score in keys]),
         )
 
+    def _latest(self, join: Join, keys: Sequence[Cells]) -> tuple[Ints, Ints, Floats]:
+        """As `_first_key`, with the latest lake date that is not after ours."""
+        theirs = [self.tables[join.table].columns[name] for _, name in join.keys]
+        history = _by_date(theirs).assign(since=lambda rows: rows["time"])
+        met = pd.merge_asof(_by_date(keys), history, on="time", by="group").dropna()
+        pause = history.groupby("group")["time"].diff().max()
+        age = (met["time"] - met["since"]).to_numpy()
+        scores = np.select([age == 0, age > 2 * pause], [1.0, STALE_DATE], EARLIER_DATE)
+        return met["row_x"].to_numpy(), theirs[0].row_keys[met["row_y"].astype(int)], scores
+
     def _inexact(self, join: Join, column: Cells, texts: Sequence[str]) -> list[Found]:
         identity = (column, (join.matching, join.common_words))
         if identity not in self._fuzzy or len(self._fuzzy[identity][1]) > MAX_REMEMBERED:
@@ -159,9 +176,7 @@ class Joiner:
         """The table's rows in key order, then where each hash starts and how many rows it has."""
         identity = (table, *columns)
         if identity not in self._sorted:
-            keys = np.full(len(self.tables[table]), NO_KEY)
-            for name in columns:
-                keys = keys * _MIXER + self.tables[table].columns[name].row_keys
+            keys = _mixed([self.tables[table].columns[name].row_keys for name in columns])
             known = np.flatnonzero(self.tables[table].columns[columns[0]].known)
             order = known[np.argsort(keys[known], kind="stable")]
             self._sorted[identity] = order, keys[order]
@@ -174,6 +189,19 @@ class Joiner:
         from prpmi.shared.models import SentenceEncoder
 
         return SentenceEncoder(device=self._device).encode
+
+
+def _mixed(keys: Sequence[Ints]) -> Ints:
+    """One hash for each row's keys."""
+    return reduce(lambda hashes, more: hashes * _MIXER + more, keys)
+
+
+def _by_date(keys: Sequence[Cells]) -> pd.DataFrame:
+    """The rows that have all keys, in the order of the first, grouped by the others."""
+    times = keys[0].row_times
+    groups = _mixed([np.full(len(times), NO_KEY), *(key.row_keys for key in keys[1:])])
+    rows = pd.DataFrame({"row": np.arange(len(times)), "time": times, "group": groups})
+    return rows[~np.isnan(times) & np.all([key.known for key in keys], axis=0)].sort_values("time")
 
 
 MAX_VALUES = 3

@@ -13,7 +13,7 @@ from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi_plugins.lake.cells import MOSTLY, Cells
 from prpmi_plugins.lake.fuzzy import heading_similarity
 from prpmi_plugins.lake.join_scores import Pairing, Target
-from prpmi_plugins.lake.joins import Join, Lookup
+from prpmi_plugins.lake.joins import Join, Lookup, Matching
 from prpmi_plugins.lake.profile import Table
 
 DIRECT_AGREEMENT = 0.5
@@ -183,6 +183,11 @@ class Judge:
             return None
         pairing = Pairing(self.target, column, ours, trial.rows[ours], trial.scores[ours])
         copy = Finding(trial, pairing, pairing.copy_evidence(), copied=True)
+        if trial.join.matching is Matching.AS_OF:
+            # Equal dates do not show that a value stays in force: yesterday's weather does not.
+            later = pairing.where(pairing.scores < 1)
+            lasts = later.copy_evidence() >= SINGLE_TRY and later.agreement >= DIRECT_AGREEMENT
+            return copy if lasts and self._convincing(copy) else None
         if self._convincing(copy):
             return copy
         if trial.via or len(ours) * self.target.entropy < MIN_GAIN * self.target.size:

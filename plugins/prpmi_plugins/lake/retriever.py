@@ -14,7 +14,7 @@ from prpmi_plugins.lake.catalog import Catalog, open_lake
 from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.derived import DERIVED, derive, key_cells, with_decimal_comma
 from prpmi_plugins.lake.discovery import Discovery
-from prpmi_plugins.lake.joins import Joiner, Lookup, Matches, stated_values
+from prpmi_plugins.lake.joins import Joiner, Lookup, Matches, Matching, stated_values
 from prpmi_plugins.lake.namesakes import SURE_MATCH
 from prpmi_plugins.lake.own_table import is_twin
 
@@ -197,4 +197,8 @@ def _route(lookup: Lookup) -> str:
 
 
 def _keys(lookup: Lookup) -> str:
-    return " and ".join(f"{ours} = {theirs}" for ours, theirs in lookup.join.keys)
+    keys = " and ".join(f"{ours} = {theirs}" for ours, theirs in lookup.join.keys)
+    if lookup.join.matching is not Matching.AS_OF:
+        return keys
+    ours = lookup.join.keys[0][0]
+    return f"{ours} >= the latest {keys.removeprefix(f'{ours} = ')}"
