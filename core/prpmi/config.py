@@ -11,7 +11,7 @@ Tree = dict[str, Any]
 
 SOURCES = ("lake", "docs")
 """`lake = "DIR"` is short for turning that plugin on with its source."""
-WHICH_GAPS = ("fill", "leave", "every_gap", "min_confidence", "precision", "tolerance")
+WHICH_GAPS = ("fill", "fill_down", "leave", "every_gap", "min_confidence", "precision", "tolerance")
 """The settings that a model keeps, but that may change after the fit."""
 _ADDED_UP = {"plugins", "ignore", "leave", "missing", "tolerance"}
 """A later layer adds to these lists, lest a column that one layer ignores be read after all."""

@@ -284,6 +284,8 @@ class Settings(Options):
     """Read these columns, but do not fill them."""
     ignore: tuple[str, ...] = ()
     """Neither read nor fill these columns."""
+    fill_down: tuple[str, ...] = ()
+    """In these columns, a gap takes the value above it."""
     kinds: dict[str, Kind] = Field(default_factory=dict)
     """Kinds that override the inferred ones, by column."""
     missing: tuple[str, ...] = ()
@@ -353,8 +355,8 @@ def with_names(settings: Settings, columns: Sequence[str]) -> Settings:
     def named(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(match_name(name, columns) for name in names)
 
-    lists = {key: named(getattr(settings, key)) for key in ("fill", "leave", "ignore")}
-    if both := set(lists["fill"]) & {*lists["leave"], *lists["ignore"]}:
+    lists = {key: named(getattr(settings, key)) for key in ("fill", "fill_down", "leave", "ignore")}
+    if both := {*lists["fill"], *lists["fill_down"]} & {*lists["leave"], *lists["ignore"]}:
         raise PrpmiError(f"The column {min(both)!r} cannot be both filled and left or ignored.")
     gaps, retrieval = settings.gaps, settings.retrieval
     rules = tuple(

@@ -29,7 +29,7 @@ from prpmi.tasks.complete import Completer, Suggestions
 from prpmi.tasks.draws import check_draws, with_draws
 
 Names = str | Sequence[str]
-_NAME_LISTS = ("fill", "ignore", "leave", "missing", "tolerance")
+_NAME_LISTS = ("fill", "fill_down", "ignore", "leave", "missing", "tolerance")
 
 
 @dataclass(frozen=True, repr=False)

@@ -41,6 +41,7 @@ class Imputer(BaseImputer):
     _: KW_ONLY
     lake: Source | None = None
     docs: Source | None = None
+    fill_down: Names = ()
     leave: Names = ()
     kinds: Mapping[str, str] | None = None
     missing: Names = ()
@@ -82,6 +83,7 @@ class DenoisingImputer(BaseImputer):
     _: KW_ONLY
     preset: str = "default"
     fill: Names | None = None
+    fill_down: Names = ()
     ignore: Names = ()
     leave: Names = ()
     kinds: Mapping[str, str] | None = None

@@ -53,6 +53,7 @@ overwrite_option = click.option(
 _SHARED: tuple[Callable[[Any], Any], ...] = (
     click.argument("table", type=PATH, required=False),
     _many("--fill", metavar="COL", text="Fill only this column. Repeat it for more."),
+    _many("--fill-down", metavar="COL", text="A gap in this column takes the value above it."),
     _many("--leave", metavar="COL", text="Read this column, but do not fill it."),
     _many("--ignore", metavar="COL", text="Neither read nor fill this column."),
     _many("--kind", "kinds", metavar="COL=KIND", text="Override a column's inferred kind."),

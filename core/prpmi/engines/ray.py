@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,11 +26,13 @@ from prpmi.io.opening import open_table
 from prpmi.io.streams import is_stream
 from prpmi.io.table import Chunk
 from prpmi.pipeline.fill import Filler
+from prpmi.pipeline.model import EvidenceFilter, Model
+from prpmi.pipeline.order import settle
 from prpmi.pipeline.run import FillChunk
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import Summary
 from prpmi.retrieve.requests import is_outside
-from prpmi.settings import FileSettings, Settings
+from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.folder import load_model, save_model
 
@@ -110,13 +112,15 @@ class Workers:
     ray: Any
     model: Any
     """A reference to the saved model's files in Ray's object store."""
+    outline: Model
+    """The model without its methods, for the reader to settle what the order of rows decides."""
     settings: Settings
 
     def fill_chunks(self, path: Path) -> FillChunk:
         """Fills each chunk of a file, which one task reads for all the workers."""
         # A reader that claimed a CPU could wait for ever behind the workers that it feeds.
         chunks = self._items([path.resolve()]).map_batches(
-            _read, batch_size=1, fn_args=(self.settings.file,), num_cpus=0
+            _read, batch_size=1, fn_args=(self.outline, self.settings), num_cpus=0
         )
         filled = self._filled(chunks, np.inf)
         return lambda _: next(filled)
@@ -152,7 +156,12 @@ def ray_workers(filler: Filler) -> Iterator[Workers]:
         with TemporaryDirectory(prefix="prpmi-") as folder:
             save_model(filler.model, Path(folder))
             model = ray.put({path.name: path.read_bytes() for path in Path(folder).iterdir()})
-        yield Workers(ray, model, filler.settings)
+        yield Workers(
+            ray,
+            model,
+            replace(filler.model, columns={}, evidence_filter=EvidenceFilter()),
+            filler.settings,
+        )
 
 
 class _Worker:
@@ -181,10 +190,10 @@ class _Worker:
             return Filler.resume(load_model(Path(folder), session.runtime), session)
 
 
-def _read(batch: Batch, settings: FileSettings) -> Iterator[Batch]:
+def _read(batch: Batch, model: Model, settings: Settings) -> Iterator[Batch]:
     try:
-        with open_table(_unpacked(batch), settings) as table:
-            yield from map(_packed, table.chunks())
+        with open_table(_unpacked(batch), settings.file) as table:
+            yield from (_packed(one.chunk) for one in settle(table, model, settings))
     except PrpmiError as error:
         yield _packed(error)
 

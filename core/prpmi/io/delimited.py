@@ -25,7 +25,7 @@ from prpmi.io.layout import (
 )
 from prpmi.io.margins import NO_NAME
 from prpmi.io.streams import BOM, MAX_LINE_CHARACTERS, TextFile, text_output
-from prpmi.io.table import Chunk, Fill, Patch, TableFile
+from prpmi.io.table import Chunk, Fill, Patch, Sum, TableFile
 from prpmi.settings import FileSettings
 from prpmi.shared.errors import PrpmiError
 
@@ -172,6 +172,9 @@ class DelimitedFile(TableFile):
                 self.notes.append(f"{ASTRAY} The first is row {first}.")
             yield Chunk(start, cells, locked)
             start += len(astray)
+
+    def sums(self) -> list[Sum]:
+        return self._layout.sums(cells for _, cells in records(self._file, self._dialect))
 
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         with text_output(target, self._file.encoding) as sink:

@@ -15,6 +15,7 @@ import numpy as np
 
 from prpmi.io.margins import (
     MAX_MARGIN_ROWS,
+    SUM_LABEL,
     Asides,
     Row,
     could_be_data,
@@ -22,7 +23,7 @@ from prpmi.io.margins import (
     find_top,
     is_subtotal,
 )
-from prpmi.io.table import CHUNK_CHARACTERS, chunk_rows
+from prpmi.io.table import CHUNK_CHARACTERS, Sum, chunk_rows
 from prpmi.shared.arrays import Texts
 from prpmi.shared.errors import PrpmiError
 
@@ -51,6 +52,8 @@ class Layout:
     """The positions of the rows in the body that are headings, notes or sums."""
     notes: list[str]
     """What was passed over, for the user."""
+    totals: set[int]
+    """The positions of the sums under the body."""
 
     @cached_property
     def width(self) -> int:
@@ -61,6 +64,16 @@ class Layout:
         repeats_header = cells == self.heading and self.width > 1
         inside = position in self.body and position not in self.asides
         return inside and not (repeats_header or is_blank(cells, self.width))
+
+    def sums(self, rows: Iterable[Sequence[str]]) -> list[Sum]:
+        """The asides and the totals among all `rows` of the file."""
+        sums, below, wanted = [], 0, self.asides | self.totals
+        for position, cells in enumerate(rows if wanted else ()):
+            below += self.is_data(position, cells)
+            if position in wanted:
+                row = Row(position, cells)
+                sums.append(Sum(below, {name: row.at(at) for name, at in self.fields.items()}))
+        return sums
 
 
 def is_blank(cells: Sequence[str], width: int = 0) -> bool:
@@ -157,6 +170,7 @@ def find_layout(
         heading=heading,
         asides=set(asides.found),
         notes=[*notes, *_body_notes(asides.found, after)],
+        totals={row.position for row in footer if SUM_LABEL.search(row.values[0])},
     )
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,6 +37,14 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values())))
+
+
+class Sum(NamedTuple):
+    """A line among or under the data rows that may hold their totals."""
+
+    below: int
+    """How many data rows lie above it."""
+    cells: dict[str, str]
 
 
 def joined(chunks: Iterable[Chunk]) -> dict[str, Texts]:
@@ -147,6 +155,10 @@ class TableFile(ABC):
     @abstractmethod
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         """Write the file with one patch for each chunk, whole or not at all."""
+
+    def sums(self) -> list[Sum]:
+        """The lines that are no data, but may add some up."""
+        return []
 
     def cells(self) -> dict[str, Texts]:
         """Every column's text, for a table that fits in memory."""

@@ -159,6 +159,12 @@ class Filler:
                 "exact confidences."
             )
         notes += self.model.rulebook.findings(self.model.gappy or self.model.columns)
+        notes += [
+            f"Rule down the rows, true in {one.held:,} of {one.tested:,} steps tested: "
+            f"{one.describe(self.model.schema.columns)}."
+            for one in self.model.recurrences
+            if not set(one.columns).isdisjoint(self.model.gappy or self.model.columns)
+        ]
         if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
         return Summary(columns, notes)

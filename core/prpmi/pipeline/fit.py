@@ -9,6 +9,7 @@ import numpy as np
 
 from prpmi.constraints.rows import find_bounds, find_hierarchies
 from prpmi.constraints.rulebook import Rulebook, RuleScores
+from prpmi.constraints.subtotals import total_labels
 from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
 from prpmi.plugins.protocols import TableMethod
@@ -63,6 +64,8 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         version=2,
         bounds=find_bounds(data.rows, data.columns, columns) if stacked else (),
         hierarchies=find_hierarchies(data.rows, data.columns, columns) if stacked else (),
+        recurrences=plan.recurrences,
+        total_labels=total_labels(data.rows) if stacked else (),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from prpmi.constraints.rows import Bound, Hierarchy
 from prpmi.constraints.rulebook import Rulebook
+from prpmi.constraints.sequences import Recurrence
 from prpmi.methods.network.model import OnePass
 from prpmi.plugins.protocols import Field
 from prpmi.profile.missingness.guards import Guards
@@ -148,3 +149,6 @@ class Model:
     """Its format. In 1, confidences are for being close, and long shots are written."""
     bounds: tuple[Bound, ...] = ()
     hierarchies: tuple[Hierarchy, ...] = ()
+    recurrences: tuple[Recurrence, ...] = ()
+    total_labels: tuple[str, ...] = ()
+    """The columns that mark some rows as totals."""

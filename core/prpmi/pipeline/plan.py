@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from prpmi.constraints.sequences import Recurrence, find_recurrences
 from prpmi.io.table import Table
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import KnownCells
+from prpmi.profile.dittos import read_copied, written_once
 from prpmi.profile.missingness.guards import Guards, learn_guards
-from prpmi.profile.sample import Gaps, join_chunks, parse, parse_table, read_schema, shuffled
+from prpmi.profile.sample import Gaps, first_rows, join_chunks, parse, parse_table, shuffled
 from prpmi.profile.schema import Rows, Schema
 from prpmi.profile.timeline import find_timeline
 from prpmi.retrieve.gather import Gatherer
@@ -23,6 +25,8 @@ from prpmi.validation.holdout import Holdout
 from prpmi.values.scale import Transform
 
 _MOST_DISCLOSED_ROWS = 200_000
+_ORDERED_ROWS = 2_000
+"""So many rows from the top show what the order of the rows means."""
 MOST_SERIES_CELLS = 10_000_000
 """Up to this size, a table with a timeline is held in memory for its neighbours."""
 
@@ -41,6 +45,7 @@ class Plan:
     gappy: tuple[str, ...]
     """The columns that have gaps, in the sample or outside it."""
     notes: tuple[str, ...]
+    recurrences: tuple[Recurrence, ...]
     queries: QueryPlan | None = None
     gatherer: Gatherer | None = None
 
@@ -60,16 +65,21 @@ def make_plan(
     """Plan to learn the columns with gaps to fill or, for later tables, `every_column`."""
     session = session.naming(table.columns)
     settings = session.settings
-    schema, sample, count = read_schema(table, settings)
+    table, schema, sample, count, copied = read_copied(table, settings)
     rows, gaps = shuffled(*parse(schema, sample), settings.seed)
     timeline = find_timeline(rows, schema.columns, settings)
     schema = _with_transforms(schema, rows, timeline.time if timeline else ())
-    guards = learn_guards(rows, gaps, schema.columns, settings, timeline)
     notes = [*schema.notes, *([timeline.describe()] if timeline else ())]
     gappy = {name for name, mask in gaps.items() if mask.any()}
     if count > len(rows):
         notes.append(f"Learned from a sample of {len(rows):,} rows (--set max_training_rows=N).")
         gappy |= _gappy_among(table, schema, gaps.keys() - gappy)
+    top = first_rows(table.chunks() if count > len(rows) else [sample], _ORDERED_ROWS)
+    head, filled = parse(schema, top)[0], [n for n in gaps if every_column or n in gappy]
+    recurrences = find_recurrences(head, schema.columns, filled) if settings.recipe.stacked else ()
+    once = written_once(head, schema.columns)
+    once = [] if any(rule.column in once for rule in recurrences) else once
+    guards = learn_guards(rows, gaps, schema.columns, settings, timeline, once)
 
     wanted = {}
     for name in fillable(schema.columns, settings):
@@ -102,8 +112,18 @@ def make_plan(
     data = TrainingData(
         rows, folds, schema.columns, examples, settings, session.runtime, timeline, wanted, whole
     )
-    ordered = tuple(name for name in gaps if name in gappy)
-    plan = Plan(session, tuple(table.columns), schema, guards, data, gaps, ordered, tuple(notes))
+    ordered = tuple(name for name in gaps if name in gappy or name in copied)
+    plan = Plan(
+        session,
+        tuple(table.columns),
+        schema,
+        guards,
+        data,
+        gaps,
+        ordered,
+        tuple(notes),
+        recurrences,
+    )
     return _with_retrievers(plan, origin) if session.retrievers else plan
 
 

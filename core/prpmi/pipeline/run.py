@@ -16,6 +16,7 @@ from prpmi.io.table import Chunk, Fill, Patch, Table, TableFile
 from prpmi.pipeline.fill import NOT_STORABLE, Filler, left_open
 from prpmi.pipeline.fit import fit_model
 from prpmi.pipeline.model import Model
+from prpmi.pipeline.order import settle, with_neighbours
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import CellOutcome, Summary
@@ -99,7 +100,7 @@ def resume(table: Table, model: Model, session: Session) -> Filler:
     filler.check(table)
     if session.remote:
         announce(filler.disclosure(table))
-    return filler
+    return replace(filler, model=with_neighbours(table, filler.model, filler.settings))
 
 
 def announce(disclosure: Iterable[str]) -> None:
@@ -133,12 +134,19 @@ def fill_table(
     schema, indicated = filler.model.schema, filler.model.gappy if indicators else ()
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
-    for chunk in table.chunks():
+    for chunk, known, settled in settle(table, filler.model, filler.settings):
         patching = partial(make_patch, table, chunk, schema=schema, indicated=indicated)
-        versions = map(patching, (fill or filler.fill)(chunk))
+        versions = map(
+            patching, map(partial(_merged, schema, settled), (fill or filler.fill)(known))
+        )
         outcomes, patch = next(versions)
         summary.add_chunk(len(chunk), outcomes, patch.fills)
         yield Filled(chunk, outcomes, patch, (drawn for _, drawn in versions))
+
+
+def _merged(schema: Schema, some: list[CellOutcome], more: list[CellOutcome]) -> list[CellOutcome]:
+    places = {name: place for place, name in enumerate(schema.columns)}
+    return sorted(some + more, key=lambda one: (one.row, places[one.column])) if some else more
 
 
 def fill_file(

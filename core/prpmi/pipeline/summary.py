@@ -15,6 +15,7 @@ from prpmi.values.forms import Form
 from prpmi.values.kinds import Kind
 
 _SAMPLED_FILLS = 5_000
+FILL_DOWN, ROW_ORDER = "fill down", "row order"
 
 
 class CellOutcome(NamedTuple):
@@ -67,6 +68,8 @@ class ColumnSummary:
     """What counts as right besides the exact value, in words."""
     estimated: int = 0
     """How many of the fills are estimates."""
+    ordered: int = 0
+    """How many were read from other rows, so that no model had a part in them."""
     numbers: list[float] = field(default_factory=list, repr=False)
     """The first of the filled numbers, to set their spread against that."""
 
@@ -91,6 +94,7 @@ class Summary:
             if outcome.value:
                 column.filled += 1
                 column.estimated += outcome.basis == Basis.ESTIMATED
+                column.ordered += outcome.method in (FILL_DOWN, ROW_ORDER)
             else:
                 column.left_open[outcome.reason] += 1
         for fill in fills:
@@ -105,6 +109,7 @@ class Summary:
             more = part.columns[name]
             column.filled += more.filled
             column.estimated += more.estimated
+            column.ordered += more.ordered
             column.left_open += more.left_open
             column.numbers += more.numbers[: _SAMPLED_FILLS - len(column.numbers)]
 
@@ -172,6 +177,8 @@ def _narrow_fills(summary: Summary) -> list[str]:
 def describe_accuracy(column: ColumnSummary) -> str:
     """What the held-back cells say of this column's fills."""
     scores = column.scores
+    if 2 * column.ordered > column.filled:
+        return "not needed"
     if scores is None:
         return "unmeasured"
     low, high = scores.interval(column.filled + column.left_open.total() or np.inf)
@@ -190,5 +197,7 @@ def describe_accuracy(column: ColumnSummary) -> str:
 
 def describe_importances(column: ColumnSummary) -> str:
     """The columns and sources that matter most to this column's fills."""
+    if 2 * column.ordered > column.filled:
+        return "the order of rows"
     ranked = sorted(column.importances.items(), key=lambda item: -item[1])[:_MOST_RELIED_ON]
     return ", ".join(name for name, share in ranked if share >= _LEAST_RELIANCE)

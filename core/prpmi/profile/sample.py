@@ -1,6 +1,6 @@
 """Pick the rows to learn from, and order them so that the file's own order cannot matter."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from tempfile import TemporaryFile
 
@@ -70,8 +70,34 @@ def sample_rows(table: Table, read: Sequence[str], most: int, seed: int) -> tupl
 def parse_table(schema: Schema, table: Table, seed: int) -> tuple[Rows, Gaps]:
     """All rows in a seeded order. Only one chunk's raw text is held at a time."""
     parts = [parse(schema, chunk) for chunk in table.chunks()]
-    rows = Rows(_joined([r.text for r, _ in parts]), _joined([r.numbers for r, _ in parts]))
-    return shuffled(rows, _joined([gaps for _, gaps in parts]), seed)
+    return shuffled(
+        join_rows([rows for rows, _ in parts]), _joined([gaps for _, gaps in parts]), seed
+    )
+
+
+def read_columns(schema: Schema, table: Table, names: Collection[str], most: int) -> Rows | None:
+    """Some whole columns in the table's order, unless they have over `most` cells."""
+    schema, parts = Schema({n: one for n, one in schema.columns.items() if n in names}), []
+    for chunk in table.chunks():
+        if (chunk.start + len(chunk)) * len(names) > most:
+            return None
+        parts.append(schema.parse(chunk.cells)[0])
+    return join_rows(parts)
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    """The rows of several parts, one under the other."""
+    return Rows(_joined([r.text for r in parts]), _joined([r.numbers for r in parts]))
+
+
+def first_rows(chunks: Iterable[Chunk], most: int) -> Chunk:
+    """Up to `most` rows from the top."""
+    parts = []
+    for chunk in chunks:
+        parts.append((chunk, slice(most - chunk.start)))
+        if chunk.start + len(chunk) >= most:
+            break
+    return join_chunks(parts)
 
 
 def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps]:

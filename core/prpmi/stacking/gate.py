@@ -127,7 +127,7 @@ def gated(
     """`stacker` with another for unlike cells beside it, if there is enough to `fit` one to."""
     scored = np.all([examples.asked, *(r.scored for r in results if r.scored is not None)], axis=0)
     cells, inputs = np.flatnonzero(scored)[:_SAMPLED_CELLS], tuple(examples.inputs)
-    if len(cells) < _FEWEST_CELLS / 2 or not inputs:
+    if len(cells) < _FEWEST_CELLS / 2 or not (inputs and results):
         return stacker
     real = [("", one.oof.of_cells(cells)) for one in results]
     importances = np.array([[one.importances.get(i.name, 0.0) for i in inputs] for one in results])

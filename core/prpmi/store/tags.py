@@ -62,6 +62,7 @@ CLASSES = {
     "gated stacker": "stacking.gate:GatedStacker",
     "hierarchy": "constraints.rows:Hierarchy",
     "number stacker": "stacking.numbers:NumberStacker",
+    "recurrence": "constraints.sequences:Recurrence",
     "rescaled": "methods.rescaling:Rescaled",
     "transform": "values.scale:Transform",
     "column model": "pipeline.model:ColumnModel",

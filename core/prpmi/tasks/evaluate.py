@@ -14,6 +14,7 @@ from prpmi.pipeline.plan import Plan, fillable, make_plan
 from prpmi.pipeline.run import announce, fill_table
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import CellOutcome
+from prpmi.profile.dittos import read_copied
 from prpmi.profile.sample import join_chunks, read_schema
 from prpmi.profile.schema import Schema
 from prpmi.settings import Settings
@@ -125,8 +126,9 @@ class MaskedRun:
 
 def evaluate_table(table: Table, session: Session, origin: Path | None = None) -> Evaluation:
     """Score the pipeline on cells that the masking strategy hides."""
-    table = HeldTable(table)
     session = session.naming(table.columns)
+    table = read_copied(HeldTable(table), session.settings).table
+    session = session.with_settings(fill_down=())
     hidden = choose_hidden(table, session)
     trial = run_trial(table, hidden, session, origin)
     scores, rows_right = {}, np.ones(len(hidden.rows), dtype=bool)

@@ -15,7 +15,7 @@ from prpmi.io.excel.reading import Workbook
 from prpmi.io.excel.writing import Change, Changes, SheetWriter
 from prpmi.io.layout import EmptyTableError, check_cells, columns_of, find_layout
 from prpmi.io.streams import output
-from prpmi.io.table import Chunk, Fill, Patch, TableFile, chunk_rows
+from prpmi.io.table import Chunk, Fill, Patch, Sum, TableFile, chunk_rows
 from prpmi.settings import FileSettings
 from prpmi.shared.errors import PrpmiError
 
@@ -60,6 +60,9 @@ class WorkbookFile(TableFile):
             if any(cell and last not in self._locked.get(field, ()) for field, cell in cells):
                 return positions[:end]
         return positions
+
+    def sums(self) -> list[Sum]:
+        return self._layout.sums(self._rows)
 
     def suits(self, suffix: str) -> bool:
         """Excel refuses a workbook whose name is wrong about its macros."""

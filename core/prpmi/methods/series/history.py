@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from prpmi.profile.groups import group_keys, in_words
+from prpmi.profile.groups import group_keys, group_numbers, in_words
+from prpmi.profile.sample import join_rows
 from prpmi.profile.schema import Rows
 from prpmi.profile.timeline import STEP_TOLERANCE, Runs, Timeline
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
@@ -184,6 +185,22 @@ class History:
         )
         order = order[rows.known(column)[order]]
         return cls(column, timeline, past_only, covariates, kept.take(order))
+
+    def with_rows(self, rows: Rows) -> "History":
+        """This history with the known cells of another table, which win where both have one.
+
+        A series that the two mostly disagree on only shares its name, so the old one is dropped.
+        """
+        new = History.of(rows, self.column, self.timeline, self.past_only, self.covariates)
+        keys = self._sort_key(new.rows, new.times)[0]
+        places = np.searchsorted(self._sort_keys, keys).clip(max=len(self.rows) - 1)
+        shared = self._sort_keys[places] == keys
+        series, places = group_numbers(self.rows, self.timeline.entity) + 1, places[shared]
+        votes = np.where(self.texts[places] == new.texts[shared], 1, -1)
+        kept = np.bincount(series[places], votes, series.max() + 1)[series] >= 0
+        kept[places] = False
+        both = join_rows([self.rows.take(np.flatnonzero(kept)), new.rows])
+        return History.of(both, self.column, self.timeline, self.past_only, self.covariates)
 
     @cached_property
     def times(self) -> Floats:

@@ -1,7 +1,7 @@
 """Structural missingness: the gaps that are meant, which stay open with a reason."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,6 +45,13 @@ class Guards:
         firm = (RuleKind.USER, RuleKind.SENSITIVE)
         return not any(rule.column == column and rule.kind in firm for rule in self.rules)
 
+    def trusting(self, derivable: Collection[str]) -> "Guards":
+        """These guards, less those that only the number of gaps raised in a `derivable` column."""
+        weak = (RuleKind.MOSTLY_EMPTY, RuleKind.BLOCK)
+        return Guards(
+            tuple(r for r in self.rules if r.column not in derivable or r.kind not in weak)
+        )
+
     def findings(self, settings: Settings) -> list[str]:
         """A line for each reason in force, with its columns, its count and its override."""
         by_reason = defaultdict(list)
@@ -73,6 +80,7 @@ def learn_guards(
     columns: Mapping[str, Column],
     settings: Settings,
     timeline: Timeline | None = None,
+    written_once: Iterable[str] = (),
 ) -> Guards:
     """Find the rules. Each kind looks only at the gaps that the kinds before it left."""
     gaps = {name: gaps[name] for name in columns}
@@ -86,6 +94,8 @@ def learn_guards(
             rules.append(replace(rule, count=int(met.sum())))
 
     adopt(user_rules(settings.gaps.rules, rows, columns))
+    once = "the column looks written once for each group of rows"
+    adopt(Rule(name, RuleKind.WRITTEN_ONCE, AllEmpty(), once) for name in written_once)
     adopt(trailing_rules(gaps))
     adopt(explained_rules(rows, unexplained, columns, timeline))
     adopt(block_rules(gaps, unexplained))

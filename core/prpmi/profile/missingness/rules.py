@@ -84,6 +84,7 @@ class RuleKind(StrEnum):
     BLOCK = "block"
     OPTIONAL = "optional"
     MOSTLY_EMPTY = "mostly empty"
+    WRITTEN_ONCE = "written once"
 
     @property
     def yields_to_fill(self) -> bool:
@@ -111,6 +112,8 @@ class Rule:
     @property
     def override(self) -> str:
         """The narrowest option that lifts this rule."""
+        if self.kind is RuleKind.WRITTEN_ONCE:
+            return f"--fill-down {shlex.quote(self.column)}"
         return f"--fill {shlex.quote(self.column)}" if self.kind.yields_to_fill else "--every-gap"
 
 

@@ -10,6 +10,7 @@ from prpmi.io.table import Patch, Table
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import CellOutcome
+from prpmi.profile.dittos import CopiedDown
 from prpmi.tasks.apply import patch_chunks, within
 from prpmi.tasks.check import forms as strays
 from prpmi.tasks.check import labels as typos
@@ -88,7 +89,7 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     table, session = HeldTable(table), session.with_settings(preset="fast").with_methods(*methods)
     plan = make_plan(table, session, every_column=True, origin=origin)
     schema, names = plan.schema, list(plan.data.examples)
-    contents = read_contents(table, schema)
+    contents = read_contents(CopiedDown(table, schema, plan.session.settings.fill_down), schema)
     checked = {n: int(contents.rows.known(n).sum()) + len(contents.strays[n]) for n in names}
     entities = find_entities(contents.rows, schema.columns, session.settings.seed)
     doubts: list[Suspect] = []

@@ -1,0 +1,126 @@
+"""Settle the gaps that the order of the rows decides, before any method is asked."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from prpmi.constraints.sequences import SURE, Chain, Derived
+from prpmi.constraints.subtotals import derive_from_totals
+from prpmi.io.table import Chunk, Sum, Table, TableFile
+from prpmi.methods.series.reading import reading
+from prpmi.pipeline.fill import for_column
+from prpmi.pipeline.model import Ensemble, Model
+from prpmi.pipeline.plan import MOST_SERIES_CELLS
+from prpmi.pipeline.summary import FILL_DOWN, ROW_ORDER, CellOutcome
+from prpmi.profile.dittos import CopiedDown, Copies
+from prpmi.profile.groups import in_words
+from prpmi.profile.sample import parse, read_columns
+from prpmi.profile.schema import Rows
+from prpmi.settings import Settings
+from prpmi.types import Basis
+
+
+class Settled(NamedTuple):
+    """A chunk as it is written, the same with some gaps filled, and the outcomes of those."""
+
+    written: Chunk
+    chunk: Chunk
+    outcomes: list[CellOutcome]
+
+
+def settle(table: Table, model: Model, settings: Settings) -> Iterator[Settled]:
+    """Each chunk in turn. Rules read whole columns, so the size of a chunk cannot matter."""
+    if model.version == 1 and not settings.fill_down:
+        yield from (Settled(chunk, chunk, []) for chunk in table.chunks())
+        return
+    copied = CopiedDown(table, model.schema, settings.fill_down)
+    sums = table.sums() if isinstance(table, TableFile) and settings.recipe.stacked else []
+    columns, names = model.schema.columns, {n for rule in model.recurrences for n in rule.columns}
+    if sums or model.total_labels:
+        names |= {*model.total_labels, *(name for name in columns if columns[name].form)}
+    derived: list[Derived] = []
+    for written, chunk, copies in copied.with_copies():
+        if any(not columns[n].gap_texts.isdisjoint(map(str.strip, chunk.cells[n])) for n in names):
+            rows, names = read_columns(model.schema, copied, names, MOST_SERIES_CELLS), set()
+            derived = (
+                sorted(_derive(rows, sums, model, settings), key=itemgetter(0)) if rows else []
+            )
+        ends = (chunk.start, chunk.start + len(chunk))
+        start, stop = (bisect_left(derived, end, key=itemgetter(0)) for end in ends)
+        outcomes = list(_copied(chunk, copies, model, settings))
+        chunk, more = _with_derived(chunk, derived[start:stop], model, settings)
+        yield Settled(written, chunk, outcomes + more)
+
+
+def with_neighbours(table: Table, model: Model, settings: Settings) -> Model:
+    """A model that was fitted earlier, with its series reading this table too."""
+    if model.version == 1:
+        return model
+    copied = CopiedDown(table, model.schema, settings.fill_down)
+    rows = cache(
+        partial(read_columns, model.schema, copied, model.schema.columns, MOST_SERIES_CELLS)
+    )
+
+    def read(ensemble: Ensemble) -> Ensemble:
+        return replace(ensemble, predictors=tuple(reading(p, rows) for p in ensemble.predictors))
+
+    columns = {
+        name: replace(
+            one,
+            ensemble=read(one.ensemble),
+            cheap=one.cheap and read(one.cheap),
+            partnered=one.partnered and read(one.partnered),
+        )
+        for name, one in model.columns.items()
+    }
+    return replace(model, columns=columns)
+
+
+def _copied(
+    chunk: Chunk, copies: Copies, model: Model, settings: Settings
+) -> Iterator[CellOutcome]:
+    for name, (cells, origins) in copies.items():
+        refusal = "" if name in settings.fill_down else for_column(name, model, settings)
+        for cell, origin in zip(cells.tolist(), origins.tolist(), strict=True):
+            row, value = chunk.start + cell + 1, chunk.cells[name][cell].strip()
+            told = FILL_DOWN, f"row {origin + 1}", f"{name} = {name} above"
+            filled = CellOutcome(row, name, value, 1.0, *told, basis=Basis.DERIVED)
+            yield CellOutcome(row, name, reason=refusal) if refusal else filled
+
+
+def _derive(rows: Rows, sums: list[Sum], model: Model, settings: Settings) -> Iterator[Derived]:
+    columns, least = (
+        model.schema.columns,
+        max(SURE, settings.min_confidence, settings.precision or 0),
+    )
+    found = [Chain(rule, rows, columns).derive() for rule in model.recurrences]
+    if sums or model.total_labels:
+        found.append(derive_from_totals(rows, columns, model.total_labels, sums))
+    for one in (one for some in found for one in some):
+        if one.text and one.confidence >= least and not for_column(one.column, model, settings):
+            yield one
+
+
+def _with_derived(
+    chunk: Chunk, derived: Collection[Derived], model: Model, settings: Settings
+) -> tuple[Chunk, list[CellOutcome]]:
+    """Write into the cells that are gaps, and that no guard keeps open."""
+    if not derived:
+        return chunk, []
+    (rows, gaps), names = parse(model.schema, chunk), {one.column for one in derived}
+    guards = model.guards.trusting(names)
+    due = {name: gaps[name] & (guards.reasons(name, rows, gaps, settings) == "") for name in names}
+    cells, outcomes = {name: np.copy(chunk.cells[name]) for name in names}, []
+    for row, name, text, confidence, read, evidence in derived:
+        if due[name][cell := row - chunk.start]:
+            cells[name][cell], due[name][cell] = text, False
+            source = f"row{'s' * (len(read) > 1)} {in_words([str(one + 1) for one in read])}"
+            bound = text if name in rows.numbers else ""
+            told = ROW_ORDER, source, evidence, (), "", bound, bound, Basis.DERIVED
+            outcomes.append(CellOutcome(row + 1, name, text, confidence, *told))
+    return replace(chunk, cells=chunk.cells | cells), outcomes
