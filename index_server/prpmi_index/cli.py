@@ -60,19 +60,20 @@ def main() -> None:
 @_encoder
 def serve(folder: Path, port: int, host: str, device: str, encoder: str | None) -> None:
     """Serve the index in DIR, creating it if need be."""
+    from prpmi.shared.serving.access import Access
+    from prpmi.shared.serving.app import announcement, listen, run
     from prpmi_index.messages import TOKEN_VARIABLE
-    from prpmi_index.server.app import create_app, listen, run
+    from prpmi_index.server.app import create_app
 
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    access = Access.from_environment(TOKEN_VARIABLE)
     with (
-        listen(host, port, token) as listener,
+        listen(host, port, access) as listener,
         prpmi_index.Index(folder, encoder=encoder, device=device) as index,
     ):
         for summary in index.collections():
             index.load(summary.name)
-        app = create_app(index, token)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        click.echo(f"Serving {folder} at {url} (API reference: {url}/docs)")
+        app = create_app(index, access)
+        click.echo(announcement(folder, host, listener))
         run(app, listener)
 
 

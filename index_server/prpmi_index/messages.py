@@ -147,9 +147,3 @@ class FilesReply(Record):
     """The SHA-256 of each, by path. It is empty where the file is not indexed whole."""
     names: dict[str, str]
     """What sources call each, by path."""
-
-
-class ErrorReply(Record):
-    """Why a request was refused."""
-
-    detail: str

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from prpmi.io.opening import read_tables
 from prpmi.io.streams import UNLIKELY_ENCODINGS
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.options import describe_fault
 from prpmi_index.passages import cut
-from prpmi_index.records import Document, Section, describe_fault
+from prpmi_index.records import Document, Section
 
 MAX_FILE_BYTES = 2**30
 TITLE_CHARS = 300

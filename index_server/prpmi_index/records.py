@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from prpmi.shared.errors import PrpmiError
-from prpmi.shared.options import first_fault
 
 DEFAULT_COLLECTION = "default"
 DEFAULT_EFFORT = 64
@@ -35,12 +34,6 @@ def check_collection_name(name: str) -> None:
             f"{name[:80]!r} cannot name a collection. "
             "Use up to 64 lower-case letters, digits, hyphens and underscores."
         )
-
-
-def describe_fault(error: ValidationError) -> str:
-    """One sentence on what is wrong with a record, and where."""
-    place, cause = first_fault(error)
-    return f"{place[:200] or 'body'}: {cause}."
 
 
 class Record(BaseModel):

@@ -48,6 +48,12 @@ def first_fault(error: ValidationError) -> tuple[str, str]:
     return ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
 
 
+def describe_fault(error: ValidationError) -> str:
+    """One sentence on what is wrong with a record, and where."""
+    place, cause = first_fault(error)
+    return f"{place[:200] or 'body'}: {cause}."
+
+
 def _with_lists(tree: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:
     """Read "a,b" as a list wherever `options` expects one."""
     result = dict(tree)

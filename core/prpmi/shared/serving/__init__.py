@@ -1,0 +1,1 @@
+"""What the model server and the index server have in common."""
