@@ -1,7 +1,7 @@
 import re
 import zipfile
 from datetime import datetime, time
-from xml.etree.ElementTree import canonicalize
+from xml.etree.ElementTree import canonicalize, fromstring
 
 import openpyxl
 import pytest
@@ -125,6 +125,35 @@ def test_first_notes_come_before_the_sheets_tables(files, tmp_path):
     sheet = openpyxl.load_workbook(filled, read_only=True).active
     assert list(sheet.values) == [("a", "b", "gap"), ("x", time(9, 30), 0), ("y", time(10, 15), 1)]
     assert openpyxl.load_workbook(filled).active["B3"].comment.text == "why"
+
+
+@pytest.mark.parametrize("noted", [[], [0], [1], [0, 1]])
+def test_no_two_note_boxes_of_a_workbook_share_an_id(files, tmp_path, noted):
+    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
+        sheets = [book.add_worksheet(), book.add_worksheet()]
+        sheets[0].write_column("A1", ["name", *(f"n{row}" for row in range(1100))])
+        sheets[0].write_column("B1", ["kg", *[1, None] * 550])
+        sheets[0].write_column("C1", ["cm", *[None, 2] * 550])
+        for number in noted:
+            sheets[number].write_comment("A1", "Old")
+    fills = [Fill(row, ("cm", "kg")[row % 2], "3", "why") for row in range(1100)]
+    claimed, ids = [], []
+    for name, drawing in parts(files.fill(path, *fills)).items():
+        if name.endswith(".vml"):
+            [data] = [e.get("data") for e in fromstring(drawing).iterfind(".//{*}idmap")]
+            claimed += (blocks := list(map(int, data.split(","))))
+            ids += (own := list(map(int, re.findall(rb'id="_x0000_s(\d+)', drawing))))
+            assert {number // 1024 for number in own} <= set(blocks)
+    assert len(set(ids)) == len(ids) == 1100 + len(noted)
+    assert len(set(claimed)) == len(claimed)
+
+
+def test_an_addition_to_a_note_comes_before_its_reading_aids(files, pets):
+    name, contents = "xl/comments1.xml", parts(pets)
+    aided = contents[name].replace(b"</text>", b'<phoneticPr fontId="1"/></text>')
+    filled = files.fill(repack(pets, contents | {name: aided}), FILLS[0])
+    text = fromstring(parts(filled)[name]).find(".//{*}text")
+    assert [part.tag.partition("}")[2] for part in text] == ["r", "r", "phoneticPr"]
 
 
 def test_text_stays_text(files, tmp_path):

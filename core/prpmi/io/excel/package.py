@@ -107,6 +107,10 @@ class Package:
     def related(self, part: str, kind: str) -> list[str]:
         return [target for target in self.targets(part, kind).values() if self._has(target)]
 
+    def ending_in(self, suffix: str) -> list[str]:
+        """The file's parts whose names end so."""
+        return [part for part in self._entries if part.endswith(suffix)]
+
     def add(self, owner: str, kind: str, pattern: str, content_type: str) -> tuple[str, str]:
         """Register a new part, named by numbering `pattern`. Returns its name and reference."""
         part = next(name for n in count(1) if not self._has(name := pattern.format(n)))

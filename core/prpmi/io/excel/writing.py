@@ -25,15 +25,15 @@ AFTER_DRAWING = {
     *("webPublishItems", "tableParts", "extLst"),
 }
 """The elements of a sheet that must follow its legacyDrawing."""
-FIRST_SHAPE = 1025
+SHAPE_BLOCK = 1024
+"""Shape ids come in blocks of this many, each of which one drawing of the workbook claims."""
+CLAIM = re.compile(rb"""(<\w+:idmap\s[^>]*?data=["'])([\d, ]*)""")
 NAMESPACES = (
     'xmlns:v="urn:schemas-microsoft-com:vml" xmlns:o="urn:schemas-microsoft-com:office:office" '
     'xmlns:x="urn:schemas-microsoft-com:office:excel"'
 )
-EMPTY_DRAWING = (
-    f'<xml {NAMESPACES}><o:shapelayout v:ext="edit"><o:idmap v:ext="edit" data="1"/>'
-    "</o:shapelayout></xml>"
-)
+EMPTY_DRAWING = f"<xml {NAMESPACES}></xml>"
+LAYOUT = f'<o:shapelayout {NAMESPACES} v:ext="edit"><o:idmap v:ext="edit" data=""/></o:shapelayout>'
 BOX_TYPE = (
     f'<v:shapetype {NAMESPACES} id="_x0000_t202" coordsize="21600,21600" o:spt="202" '
     'path="m,l,21600r21600,l21600,xe"><v:stroke joinstyle="miter"/>'
@@ -66,6 +66,7 @@ def add_notes(package: Package, part: str, sheet: Element, notes: Notes) -> None
             new_cells.append(cell)
         else:
             add_text(child(holder, "r"), f"\n{text}")
+            holder.extend(list(holder.iterchildren("{*}rPh", "{*}phoneticPr")))  # these come last
     _add_boxes(package, part, sheet, new_cells)
 
 
@@ -84,12 +85,27 @@ def _comments(package: Package, part: str, namespace: str) -> Element:
 def _add_boxes(package: Package, part: str, sheet: Element, cells: list[tuple[int, int]]) -> None:
     """Edit the drawing as bytes, since Excel's own is not always well-formed XML."""
     name, drawing = _drawing(package, part, sheet)
-    first = max(map(int, re.findall(rb"_x0000_s(\d{1,9})", drawing)), default=FIRST_SHAPE - 1) + 1
-    shapes = [] if b'id="_x0000_t202"' in drawing else [BOX_TYPE]
-    for number, (row, column) in enumerate(cells, first):
+    first = _last_block(package) + 1
+    blocks = [b"%d" % (first + step) for step in range(len(cells) // SHAPE_BLOCK + 1)]
+    shapes = [] if CLAIM.search(drawing) else [LAYOUT]
+    shapes += [] if b'id="_x0000_t202"' in drawing else [BOX_TYPE]
+    for number, (row, column) in enumerate(cells, first * SHAPE_BLOCK + 1):
         shapes.append(BOX.format(number=number, row=row, column=column))
     before, end, after = drawing.rpartition(b"</")
-    package.replace(name, io.BytesIO(before + "".join(shapes).encode() + end + after))
+    drawing = before + "".join(shapes).encode() + end + after
+    drawing = CLAIM.sub(lambda old: old[1] + b",".join(filter(None, [old[2], *blocks])), drawing, 1)
+    package.replace(name, io.BytesIO(drawing))
+
+
+def _last_block(package: Package) -> int:
+    """The highest block of shape ids that any drawing claims or uses."""
+    blocks = [0]
+    for part in package.ending_in(".vml"):
+        with package.open(part) as stream:
+            drawing = stream.read()
+        blocks += [int(n) for _, data in CLAIM.findall(drawing) for n in re.findall(rb"\d+", data)]
+        blocks += [int(n) // SHAPE_BLOCK for n in re.findall(rb"_x0000_s(\d{1,9})", drawing)]
+    return max(blocks)
 
 
 def _drawing(package: Package, part: str, sheet: Element) -> tuple[str, bytes]:
