@@ -1,9 +1,10 @@
-"""Read text, Markdown, HTML, PDF, JSON Lines and CSV files as documents."""
+"""Read files as documents, by their suffix."""
 
+import gzip
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,20 @@ import orjson
 from pydantic import ValidationError
 
 from prpmi.io.opening import read_tables
-from prpmi.io.streams import UNLIKELY_ENCODINGS
+from prpmi.io.streams import UNLIKELY_ENCODINGS, most_unpacked
+from prpmi.io.table import split_name
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.options import describe_fault
 from prpmi_index.passages import cut
 from prpmi_index.records import Document, Section
+from prpmi_index.sections import TITLE_CHARS, headed, row_name, row_text
 
 MAX_FILE_BYTES = 2**30
-TITLE_CHARS = 300
 ID_KEYS = ("id", "_id")
 TITLE_KEYS = ("title", "name")
 TEXT_KEYS = ("text", "content", "contents", "body")
 
+_NOT_TEXT = (".docx", ".pdf", ".pptx", ".xlsm", ".xlsx")
 _FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---\n", re.DOTALL)
 
 
@@ -36,21 +39,39 @@ class SourceFile:
 
     def document(self, title: str, sections: list[Section]) -> Document:
         """The whole file as one document. Its name stands in for a missing title."""
-        title = title or Path(self.name).stem.replace("_", " ")
+        title = title or split_name(Path(self.name))[0].replace("_", " ")
         return Document(
             id=self.name, title=title[:TITLE_CHARS], sections=sections, file=str(self.path)
         )
+
+    def content(self) -> bytes:
+        """The file's bytes, unpacked if its name ends in .gz."""
+        if not split_name(self.path)[2]:
+            return self.path.read_bytes()
+        limit = min(MAX_FILE_BYTES, most_unpacked(self.path.stat().st_size))
+        with gzip.open(self.path) as packed:
+            if len(data := packed.read(limit + 1)) > limit:
+                raise PrpmiError(f"it unpacks to more than {limit:,} bytes, which is the limit")
+        return data
 
     def text(self) -> str:
         """The file's text, with "\\n" at the end of each line."""
         from bs4.dammit import UnicodeDammit
 
         decoded = UnicodeDammit(
-            self.path.read_bytes(), user_encodings=["utf-8"], exclude_encodings=UNLIKELY_ENCODINGS
+            self.content(), user_encodings=["utf-8"], exclude_encodings=UNLIKELY_ENCODINGS
         ).unicode_markup
         if decoded is None or "\0" in decoded:
             raise PrpmiError("it is not text")
         return re.sub(r"\r\n?", "\n", decoded)
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that tells how to read a file, which for gzipped text comes before the .gz."""
+    _, suffix, packing = split_name(path)
+    if packing and suffix.lower() in ("", *_NOT_TEXT):
+        return ".gz" if suffix else ".txt"
+    return suffix.lower()
 
 
 def read_documents(file: SourceFile) -> list[Document]:
@@ -59,11 +80,13 @@ def read_documents(file: SourceFile) -> list[Document]:
         size = file.path.stat().st_size
         if size > MAX_FILE_BYTES:
             raise PrpmiError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB, so split it")
-        return list(READERS[file.path.suffix.lower()](file)) if size else []
+        return list(READERS[suffix_of(file.path)](file)) if size else []
     except ValidationError as error:
         raise PrpmiError(f"Cannot read {file.path}: {describe_fault(error)}") from error
     except (OSError, ValueError) as error:
         raise PrpmiError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
+    except Exception as error:  # a damaged file can make its library raise anything
+        raise PrpmiError(f"Cannot read {file.path}: it is damaged or locked ({error}).") from error
 
 
 def _plain(file: SourceFile) -> Iterator[Document]:
@@ -90,42 +113,59 @@ def _markdown(file: SourceFile) -> Iterator[Document]:
             levels.append(int(token.tag[1]))
     parts.append((heading, "\n".join(lines[start:])))
     title = parts[levels.index(1)][0] if levels.count(1) == 1 else ""
-    yield file.document(title, _headed(parts, levels, title))
+    yield file.document(title, headed(parts, levels, title))
 
 
 def _html(file: SourceFile) -> Iterator[Document]:
     from prpmi.shared.markup import read_html
 
-    page = read_html(file.path.read_bytes())
-    yield file.document(page.title, _headed(page.sections, page.levels, page.title))
-
-
-def _headed(parts: list[tuple[str, str]], levels: list[int], title: str) -> list[Section]:
-    """Sections that name every heading above them: "Weight" alone would not say of what."""
-    sections, trail = [], dict[int, str]()
-    for (heading, text), (level, following) in zip(parts, pairwise([*levels, 0]), strict=True):
-        trail = {above: name for above, name in trail.items() if above < level} | {level: heading}
-        path = ": ".join(name for name in trail.values() if name not in ("", title))
-        body = text.strip() or (heading if following <= level else "")
-        sections.append(
-            Section(text=body, heading=path[-TITLE_CHARS:], place=heading[:TITLE_CHARS])
-        )
-    return sections
+    page = read_html(file.content())
+    yield file.document(page.title, headed(page.sections, page.levels, page.title))
 
 
 def _pdf(file: SourceFile) -> Iterator[Document]:
     from pypdf import PdfReader
 
-    try:
-        reader = PdfReader(file.path)
-        pages = [page.extract_text().encode(errors="replace").decode() for page in reader.pages]
-        title = str((reader.metadata and reader.metadata.title) or "")
-    except Exception as error:  # a damaged PDF can raise anything
-        raise PrpmiError(f"it is damaged or locked ({error})") from error
+    reader = PdfReader(file.path)
+    pages = [page.extract_text().encode(errors="replace").decode() for page in reader.pages]
+    title = str((reader.metadata and reader.metadata.title) or "")
     if not any(page.strip() for page in pages):
         raise PrpmiError("it holds no text, so run OCR on it first")
     sections = [Section(text=text, place=f"page {number}") for number, text in enumerate(pages, 1)]
     yield file.document(title, sections)
+
+
+def _office(file: SourceFile) -> Iterator[Document]:
+    from prpmi_index import office
+
+    read = {".docx": office.word, ".eml": office.mail, ".pptx": office.slides}[suffix_of(file.path)]
+    yield file.document(*read(file.content()))
+
+
+def _sheets(file: SourceFile) -> Iterator[Document]:
+    """A document for each row of a visible sheet's table, and one for all that lies around them."""
+    from prpmi.io.excel.workbook import every_sheet
+
+    around = []
+    for name, sheet in every_sheet(file.path, hidden=False):
+        columns, (numbers, asides) = sheet.cells(), sheet.outline()
+        for number, row in zip(numbers, zip(*columns.values(), strict=True), strict=True):
+            source = f"{file.name}, sheet {name}, row {number}"
+            title, text = f"{name}: {row_name(row)}"[:TITLE_CHARS], row_text(list(columns), row)
+            yield Document(id=source, title=title, text=text, file=str(file.path))
+        if asides:
+            text = "\n".join(" | ".join(row).strip("| ") for row in asides)
+            around.append(Section(text=text, heading=name, place=f"sheet {name}"))
+    if around:
+        yield file.document("", around)
+
+
+def _nested(file: SourceFile) -> Iterator[Document]:
+    from prpmi_index.nested import records_in, xml_data
+
+    is_xml = suffix_of(file.path) == ".xml"
+    data = xml_data(file.content()) if is_xml else orjson.loads(file.text())
+    return _records(file, records_in(data))
 
 
 def _json_lines(file: SourceFile) -> Iterator[Document]:
@@ -133,7 +173,7 @@ def _json_lines(file: SourceFile) -> Iterator[Document]:
 
 
 def _json_objects(file: SourceFile) -> Iterator[tuple[str, dict[str, Any]]]:
-    with file.path.open(encoding="utf-8-sig") as lines:
+    with io.TextIOWrapper(io.BytesIO(file.content()), "utf-8-sig") as lines:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
@@ -191,14 +231,21 @@ def _as_text(value: object) -> str:
 
 READERS: dict[str, Callable[[SourceFile], Iterator[Document]]] = {
     ".csv": _table,
+    ".docx": _office,
+    ".eml": _office,
     ".htm": _html,
     ".html": _html,
+    ".json": _nested,
     ".jsonl": _json_lines,
     ".markdown": _markdown,
     ".md": _markdown,
     ".ndjson": _json_lines,
     ".pdf": _pdf,
+    ".pptx": _office,
     ".rst": _plain,
     ".tsv": _table,
     ".txt": _plain,
+    ".xlsm": _sheets,
+    ".xlsx": _sheets,
+    ".xml": _nested,
 }

@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from prpmi.io.table import SUFFIXES as TABLE_SUFFIXES
 from prpmi.shared.cache import sha256_of
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.folders import is_own_output, visible_files
 from prpmi.shared.progress import track
 from prpmi_index.interface import DocumentIndex
-from prpmi_index.readers import READERS, SourceFile, read_documents
+from prpmi_index.readers import READERS, SourceFile, read_documents, suffix_of
 from prpmi_index.records import DEFAULT_COLLECTION, Document, FileRecord
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 BATCH_DOCUMENTS = 2000
 BATCH_CHARS = 500_000
 """Each write holds about this much text, so an interrupted run loses little work."""
 
-_READ = f"The index reads {', '.join(READERS)}."
+_READ = f"The index reads {', '.join(READERS)}, and gzipped text."
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _list(root: Path) -> list[Path]:
             )
         return [root]
     paths = list(visible_files(root))
-    counts = Counter(path.suffix.lower() or "without a suffix" for path in paths)
+    counts = Counter(suffix_of(path) or "without a suffix" for path in paths)
     if unread := [f"{n:,} {suffix}" for suffix, n in counts.most_common() if suffix not in READERS]:
         log.warning("Files in %s are left out: %s. %s", root, ", ".join(unread), _READ)
     return paths
@@ -149,7 +149,7 @@ def _kept(paths: set[str]) -> str:
 
 
 def _holds_documents(path: Path) -> bool:
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     guessed = suffix in TABLE_SUFFIXES and is_own_output(path)
     return suffix in READERS and not guessed and path.is_file()
 

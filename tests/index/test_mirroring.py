@@ -142,7 +142,7 @@ def test_a_file_out_of_reach_keeps_its_documents(keyword_index, folder, caplog, 
 
 
 def test_no_type_of_file_is_left_out_in_silence(keyword_index, folder, caplog):
-    for name in ("a.DOCX", "b.docx", "prices.xlsx", "scan.png", "README", ".hidden"):
+    for name in ("a.DOC", "b.doc", "prices.pdf.gz", "scan.png", "README", ".hidden"):
         (folder / name).write_bytes(b"PK")
     add_files(keyword_index, folder)
-    assert "left out: 2 .docx, 1 without a suffix, 1 .xlsx, 1 .png." in caplog.text
+    assert "left out: 2 .doc, 1 without a suffix, 1 .gz, 1 .png." in caplog.text

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from index_harness import Server
 
@@ -66,6 +67,8 @@ def test_the_table_and_our_outputs_are_not_evidence(tmp_path, folder, shared_ind
 
 def test_the_file_of_a_data_frame_is_not_evidence(folder):
     (folder / "table.csv").write_text("country,climate\nVeldonia,\nOstrava,secret\n")
+    pd.read_csv(folder / "table.csv").to_excel(folder / "table.xlsx", index=False)
+    pd.read_csv(folder / "table.csv").to_json(folder / "table.json", orient="records")
     (folder / "other.csv").write_text("country,climate\nOstrava,public\n")
     docs = Registry.installed().build("retriever", "docs", {"docs": {"source": folder}})
     text = {"country": np.array(["Veldonia", "Ostrava"]), "climate": np.array(["", "secret"])}

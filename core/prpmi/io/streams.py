@@ -117,9 +117,14 @@ def _is_gzip(path: Path) -> bool:
         return stream.read(2) == b"\x1f\x8b"
 
 
+def most_unpacked(packed: int) -> int:
+    """How many bytes an archive of this size may unpack to."""
+    return max(FREE_EXPANSION, MAX_EXPANSION * packed)
+
+
 def check_expansion(unpacked: int, packed: int, name: str) -> None:
     """Refuse an archive that unpacks to far more than any real table does."""
-    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+    if unpacked > most_unpacked(packed):
         raise PrpmiError(
             f"{name} unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
             "If you trust it, save it as a plain CSV file first."

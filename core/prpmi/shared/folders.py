@@ -9,6 +9,7 @@ _HIDDEN = (".", "~$")
 """The second marks the lock file of an open Office document."""
 CELLS_FOLDER = "_cells"
 """Where a filled folder keeps its cells files."""
+MODEL_HEADER = "prpmi-model.json"
 _MARKS = frozenset({"filled", "cells", "suspects", "reviewed"})
 
 
@@ -26,12 +27,14 @@ def _warn(error: OSError) -> None:
 
 
 def is_own_output(table: Path) -> bool:
-    """Whether a table file is named as an output, or lies with the cells file of one."""
+    """Whether a table file is named as an output, or lies with a cells file or a saved model."""
     parts = table.name.split(".")
     # A draw is named after the filled table: out.1.csv goes with out.cells.csv.
     stems = (".".join(parts[:end]) for end in range(1, len(parts)))
     return (
         not _MARKS.isdisjoint(parts[1:-1])
+        or table.name.endswith(".decisions.json")
+        or (table.suffix == ".json" and table.with_name(MODEL_HEADER).exists())
         or any(table.with_name(f"{stem}.cells.csv").exists() for stem in stems)
         or any(_lists(folder, table.absolute()) for folder in table.absolute().parents)
     )

@@ -15,10 +15,11 @@ from prpmi.settings import Settings
 from prpmi.shared.atomic import atomic_path, require_writable
 from prpmi.shared.cache import sha256_of
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.folders import MODEL_HEADER
 from prpmi.store.codec import Decoder, Encoder
 
 FORMAT_VERSION = 2
-_HEADER, _RECORDS, _ARRAYS = "prpmi-model.json", "records.json", "arrays.safetensors"
+_HEADER, _RECORDS, _ARRAYS = MODEL_HEADER, "records.json", "arrays.safetensors"
 
 
 def check_target(folder: Path, overwrite: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import prpmi_index
 from prpmi import KnownCells, Passage, PrpmiError, Request, Retriever
+from prpmi.io.table import SUFFIXES, split_name
 from prpmi.shared.cache import CACHE_ADVICE, cache_folder
 from prpmi.shared.errors import unknown_name
 from prpmi.shared.folders import visible_files
@@ -137,7 +138,7 @@ class DocsRetriever(Retriever):
             return []
         source = Path(self._settings.source).expanduser()
         paths = visible_files(source) if source.is_dir() else [source]
-        tables = (path for path in paths if path.suffix.lower() in (".csv", ".tsv"))
+        tables = (path for path in paths if split_name(path)[1].lower() in SUFFIXES)
         return [path for path in tables if is_twin_file(path, known)]
 
     def _is_table(self, path: str, digest: str) -> bool:

@@ -36,12 +36,14 @@ def is_twin(columns: Mapping[str, Cells], known: KnownCells) -> bool:
 
 
 def is_twin_file(path: Path, known: KnownCells) -> bool:
-    """Whether a file of delimited text is such a table."""
+    """Whether a file holds such a table."""
     try:
-        _, cells = next(read_tables(path))
+        return any(
+            is_twin({n: Cells.of(n, cells[n]) for n in cells if n in known.text}, known)
+            for _, cells in read_tables(path)
+        )
     except (OSError, PrpmiError):
         return False
-    return is_twin({n: Cells.of(n, cells[n]) for n in cells if n in known.text}, known)
 
 
 def _share_found(ours: dict[str, Ints], theirs: dict[str, Ints]) -> float:

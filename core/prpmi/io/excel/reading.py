@@ -43,7 +43,7 @@ class Workbook:
         link = f"{{{package.relationship_types}}}id"
         sheets = [s for s in root.iterfind("{*}sheets/{*}sheet") if s.get(link) in parts]
         self.parts: dict[str, str] = {s.get("name"): parts[s.get(link)] for s in sheets}
-        self._visible = [s.get("name") for s in sheets if s.get("state", "visible") == "visible"]
+        self.visible = [s.get("name") for s in sheets if s.get("state", "visible") == "visible"]
         mac = any(e.get("date1904") in ("1", "true") for e in root.iterfind("{*}workbookPr"))
         self.epoch = CALENDAR_MAC_1904 if mac else CALENDAR_WINDOWS_1900
         self._date_styles = date_styles(package)
@@ -58,7 +58,7 @@ class Workbook:
             raise unknown_name("sheet", name, self.parts)
         if not self.parts:
             raise PrpmiError("The workbook has no sheet with cells.")
-        choices = [name] if name is not None else self._visible or list(self.parts)
+        choices = [name] if name is not None else self.visible or list(self.parts)
         return choices[0] if len(choices) == 1 else max(choices, key=self._table_size)
 
     def _table_size(self, name: str) -> tuple[int, int]:

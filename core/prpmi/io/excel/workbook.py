@@ -64,6 +64,12 @@ class WorkbookFile(TableFile):
     def sums(self) -> list[Sum]:
         return self._layout.sums(self._rows)
 
+    def outline(self) -> tuple[list[int], list[list[str]]]:
+        """The number of each data row as Excel shows it, and the rows around the table."""
+        table = {*self._positions, self._layout.header if self._positions else None}
+        around = [row for at, row in enumerate(self._rows) if at not in table and any(row)]
+        return [position + 1 for position in self._positions], around
+
     def suits(self, suffix: str) -> bool:
         """Excel refuses a workbook whose name is wrong about its macros."""
         macros = self._has_macros or self.name.lower().endswith(".xlsm")
@@ -116,9 +122,9 @@ class WorkbookFile(TableFile):
         return Change(field, value, style, fill.note)
 
 
-def every_sheet(path: Path) -> Iterator[tuple[str, WorkbookFile]]:
+def every_sheet(path: Path, hidden: bool = True) -> Iterator[tuple[str, WorkbookFile]]:
     """The sheets that hold anything, by title."""
     workbook = Workbook(Package(path, path.name))
-    for title in workbook.parts:
+    for title in workbook.parts if hidden else workbook.visible:
         with suppress(EmptyTableError):
             yield title, WorkbookFile(path, path.name, FileSettings(sheet=title), workbook)
