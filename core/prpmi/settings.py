@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from prpmi.shared.errors import PrpmiError, match_name
+from prpmi.shared.errors import PrpmiError, match_name, name_key
 from prpmi.shared.options import Options
 from prpmi.values.kinds import Kind
 
@@ -199,10 +199,8 @@ class ChatSettings(Options):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         used = self.label_passages or self.filter_fields
-        if used and not (self.url.startswith(("http://", "https://")) and self.model):
+        if (used or self.url) and not (self.url.startswith(("http://", "https://")) and self.model):
             raise ValueError("give chat.url, starting with http:// or https://, and chat.model")
-        if self.url and not used:
-            raise ValueError("give it a job with chat.label_passages or chat.filter_fields")
         return self
 
 
@@ -280,6 +278,8 @@ class Settings(Options):
 
     fill: tuple[str, ...] = ()
     """Fill only these columns. Empty means all."""
+    add: tuple[str, ...] = ()
+    """Columns to append and fill, each as NAME or NAME=DESCRIPTION."""
     leave: tuple[str, ...] = ()
     """Read these columns, but do not fill them."""
     ignore: tuple[str, ...] = ()
@@ -318,10 +318,25 @@ class Settings(Options):
     model: ModelSettings = ModelSettings()
     denoiser: DenoiserSettings = DenoiserSettings()
 
+    @model_validator(mode="after")
+    def _chat_has_a_job(self) -> Self:
+        chat = self.chat
+        if chat.url and not (chat.label_passages or chat.filter_fields or "llm" in self.plugins):
+            raise ValueError(
+                "chat.url needs a job: --plugin llm, chat.label_passages or chat.filter_fields"
+            )
+        return self
+
     @property
     def recipe(self) -> Preset:
         """What the preset's name stands for."""
         return PRESETS[self.preset]
+
+    @property
+    def added(self) -> dict[str, str]:
+        """The description of each column to `add`, or ""."""
+        parts = (text.partition("=") for text in self.add)
+        return {name.strip(): description.strip() for name, _, description in parts}
 
     def overruled(self) -> Iterator[tuple[str, str]]:
         """The settings that others make pointless, each with the reason."""
@@ -355,8 +370,15 @@ def with_names(settings: Settings, columns: Sequence[str]) -> Settings:
     def named(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(match_name(name, columns) for name in names)
 
+    if "" in settings.added:
+        raise PrpmiError("A column to add needs a name: --add COL or --add COL=DESCRIPTION.")
+    for name in settings.added:
+        columns = columns if name_key(name) in map(name_key, columns) else [*columns, name]
+    added = dict(zip(named(settings.added), settings.added.values(), strict=True))
     lists = {key: named(getattr(settings, key)) for key in ("fill", "fill_down", "leave", "ignore")}
-    if both := {*lists["fill"], *lists["fill_down"]} & {*lists["leave"], *lists["ignore"]}:
+    lists["fill"] = lists["fill"] and tuple(dict.fromkeys([*lists["fill"], *added]))
+    lists["add"] = tuple(f"{name}={told}".removesuffix("=") for name, told in added.items())
+    if both := {*lists["fill"], *lists["fill_down"], *added} & {*lists["leave"], *lists["ignore"]}:
         raise PrpmiError(f"The column {min(both)!r} cannot be both filled and left or ignored.")
     gaps, retrieval = settings.gaps, settings.retrieval
     rules = tuple(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -271,6 +272,37 @@ class FitResult:
     """A calibrated shortcut that completes a single record, if the method has one."""
     prior: float = 0.0
     """How many known cells its own probabilities are worth. It takes more to overrule them."""
+
+
+class Reranker(ABC):
+    """A method so slow that it is asked last, and only about unsure cells.
+
+    It scores the values that the other methods propose, and may name more.
+    """
+
+    name: str
+    remote: bool = False
+
+    @abstractmethod
+    def start(self, settings: Settings) -> Reranker:
+        """A copy for one run, which counts its own queries."""
+
+    @abstractmethod
+    def fit(self, data: TrainingData, column: str) -> Any:
+        """Plain data for `predict`, or None if it cannot help. The column may have no examples."""
+
+    @abstractmethod
+    def predict(
+        self, state: Any, samples: Samples, candidates: Texts, held_out: Ints | None = None
+    ) -> tuple[Candidates, Bools]:
+        """Values for samples with these `candidates` (cells, ranks), and which were asked.
+
+        If the samples are examples, `held_out` tells which.
+        """
+
+    def disclosure(self) -> list[str]:
+        """What it would send off this machine."""
+        return []
 
 
 def each_column(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from prpmi_index.records import Document, Passage, Section
 
@@ -35,13 +36,20 @@ def passages_of(document: Document) -> list[Passage]:
 
 
 def cut(text: str) -> Iterator[tuple[int, str]]:
-    """Yield pieces of at most `PASSAGE_CHARS`, each with its offset. Only spaces are dropped."""
-    text = text.rstrip()
-    end = 0
+    """Yield pieces of at most `PASSAGE_CHARS`, each with its offset. Only spaces are dropped.
+
+    A piece that starts inside a table is given that table's header too.
+    """
+    text, end, header = text.rstrip(), 0, ""
     while first := _NOT_SPACE.search(text, end):
         start = first.start()
         end = _end_of_piece(text, start)
-        yield start, text[start:end].rstrip()
+        piece = text[start:end].rstrip()
+        if header and text[start - 1] == "\n" != text[start - 2] and " | " in piece.split("\n")[0]:
+            piece = f"{header}\n{piece}"
+        rows = list(takewhile(lambda line: "|" in line, reversed(piece.split("\n"))))
+        header = rows[-1] if rows and len(rows[-1]) < PASSAGE_CHARS // 2 else ""
+        yield start, piece
 
 
 def _end_of_piece(text: str, start: int) -> int:

@@ -29,7 +29,7 @@ from prpmi.tasks.complete import Completer, Suggestions
 from prpmi.tasks.draws import check_draws, with_draws
 
 Names = str | Sequence[str]
-_NAME_LISTS = ("fill", "fill_down", "ignore", "leave", "missing", "tolerance")
+_NAME_LISTS = ("add", "fill", "fill_down", "ignore", "leave", "missing", "tolerance")
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,7 +134,8 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
             raise PrpmiError(f"input_features should have length equal to {len(header)}.")
         if names != list(getattr(self, "feature_names_in_", names)):
             raise PrpmiError("input_features is not equal to feature_names_in_.")
-        renamed = dict(zip(header, names, strict=True))
+        added = {name: name for name in self.model_.settings.added if name not in header}
+        renamed, names = dict(zip(header, names, strict=True)) | added, [*names, *added]
         indicated = self.model_.gappy if self.add_indicator else ()
         return np.array([*names, *(indicator_name(renamed[n]) for n in indicated)], dtype=object)
 

@@ -42,6 +42,7 @@ class Imputer(BaseImputer):
     lake: Source | None = None
     docs: Source | None = None
     fill_down: Names = ()
+    add: Names | Mapping[str, str] = ()
     leave: Names = ()
     kinds: Mapping[str, str] | None = None
     missing: Names = ()
@@ -111,7 +112,7 @@ class DenoisingImputer(BaseImputer):
         if settings.preset not in _DENOISERS:
             raise unknown_name("preset", settings.preset, _DENOISERS)
         session = Session.open(settings)
-        if session.retrievers:
+        if session.retrievers or session.reranker:
             raise PrpmiError("DenoisingImputer looks nothing up. Use Imputer for retrievers.")
         if self.estimator is None:
             return session.with_methods(*_DENOISERS[settings.preset])

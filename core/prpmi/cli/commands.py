@@ -11,6 +11,7 @@ from prpmi.cli.options import (
     FILE,
     FOLDER,
     PATH,
+    add_option,
     config_option,
     min_confidence_option,
     overwrite_option,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 @click.command(short_help="Fill the gaps of TABLE, each with a confidence and a source.")
 @click.option("-o", "--output", type=PATH, help="Where to write.  [default: NAME.filled.EXT]")
 @table_options
+@add_option
 @min_confidence_option
 @precision_option
 @tolerance_option
@@ -68,6 +70,7 @@ def run(
 @click.command()
 @click.option("-o", "--output", type=FOLDER, required=True, help="The model's folder.")
 @table_options
+@add_option
 @tolerance_option
 @click.option("--overwrite", is_flag=True, help="Replace a model in that folder.")
 def fit(output: Path, overwrite: bool, **options: Any) -> None:

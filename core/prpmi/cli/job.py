@@ -106,9 +106,9 @@ def open_job(
     session = Session.open(build_settings(tree, assignments, given, saved=saved))
     if not named:
         only_found = set(normalised(tree)["plugins"]) - set(normalised(given)["plugins"])
-        for name, retriever in session.retrievers.items():
-            if retriever.remote and name in only_found:
-                raise _untrusted(f"the remote source {name!r}")
+        remote = {*session.outside, *(n for n, one in session.retrievers.items() if one.remote)}
+        if remote & only_found:
+            raise _untrusted(f"the remote source {min(remote & only_found)!r}")
     if not saved:
         session = adapt(session)
     return Job(Path(table or in_file), session, model, (config,) if config else ())

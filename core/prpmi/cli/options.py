@@ -46,6 +46,8 @@ precision_option = click.option(
     "--precision", type=float, metavar="P", help="Fill only what is this reliable."
 )
 
+add_option = _many("--add", metavar="COL[=DESCRIPTION]", text="Append this column, and fill it.")
+
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace an output that was edited, or that is not PRPMI's."
 )

@@ -31,7 +31,6 @@ from prpmi.pipeline.order import settle
 from prpmi.pipeline.run import FillChunk
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import Summary
-from prpmi.retrieve.requests import is_outside
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError
 from prpmi.store.folder import load_model, save_model
@@ -54,12 +53,11 @@ def check_ray(table: Path, output: Path | None, session: Session) -> None:
         raise PrpmiError("--engine ray needs Ray. Install it with: pip install 'prpmi[ray]'")
     if is_stream(table) or (output and is_stream(output)):
         raise PrpmiError("--engine ray neither reads nor writes a pipe. Name a file.")
-    for name, retriever in session.retrievers.items():
-        if is_outside(retriever):
-            raise PrpmiError(
-                f"--engine ray cannot use {name!r}: each worker would spend the whole query cap "
-                "of that outside service. Run without --engine ray, or without that source."
-            )
+    if session.outside:
+        raise PrpmiError(
+            f"--engine ray cannot use {session.outside[0]!r}: each worker would spend the whole "
+            "query cap of that outside service. Run without --engine ray, or without that source."
+        )
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """Read and patch Arrow columns, which serve Parquet files and Arrow and Polars tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import time
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -191,16 +192,13 @@ def patched_table(columns: list[str], table: pa.Table, patch: Patch, start: int 
         place = columns.index(name)
         column = patched_column(table.column(place), fills, start)
         table = table.set_column(place, table.field(place).with_type(column.type), column)
-    for name, cells in patch.appended.items():
-        table = table.append_column(name, pa.array(literals(cells)))
+    for name in patch.appended:
+        table = table.append_column(name, appended_column(patch, name))
     return table
 
 
-def literals(cells: Iterable[str]) -> list[Any]:
-    """An appended column as truth values or whole numbers if all its cells are, else as text."""
-    values = {cell: literal(cell) for cell in set(cells)}
-    return (
-        [values[cell] for cell in cells]
-        if len(set(map(type, values.values()))) == 1
-        else list(cells)
-    )
+def appended_column(patch: Patch, name: str) -> pa.Array:
+    """An appended column, of the same type in every chunk."""
+    if name in patch.untyped:
+        return pa.array([cell or None for cell in patch.appended[name]], pa.string())
+    return pa.array(list(map(cache(literal), patch.appended[name])))

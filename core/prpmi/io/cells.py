@@ -22,6 +22,7 @@ from prpmi.values.numbers import PLAIN_NUMBER
 
 EXACT_WHOLE = 1e16
 """Floats below this are written without an exponent when whole."""
+EXACT_DIGITS = 15
 STORED_TYPES: dict[str, type] = {Kind.NUMBER: float, Kind.INTEGER: int, Kind.DATE: datetime}
 HABIT_VALUES = 2_000
 TRUTH = {"true": True, "false": False}
@@ -81,9 +82,11 @@ def truth_of(fill: Fill) -> bool:
     return TRUTH[fill.text.lower()]
 
 
-def literal(text: str) -> bool | int | str:
-    """The value of a cell in an appended column, such as an indicator."""
-    return int(text) if WHOLE.fullmatch(text) else TRUTH.get(text.lower(), text)
+def literal(text: str) -> bool | float | str | None:
+    """The value of a cell in an appended column. It is a number if that keeps its spelling."""
+    if len(text) <= EXACT_DIGITS and PLAIN_NUMBER.fullmatch(text) and text_of(float(text)) == text:
+        return int(text) if WHOLE.fullmatch(text) else float(text)
+    return TRUTH.get(text.lower(), text or None)
 
 
 def unfit(fill: Fill, holder: object) -> PrpmiError:

@@ -39,7 +39,8 @@ class FrameTable(ABC):
             name: np.concatenate([part.appended[name] for part in parts])
             for name in (parts[0].appended if parts else ())
         }
-        return self._patched(Patch([fill for part in parts for fill in part.fills], appended))
+        fills = [fill for part in parts for fill in part.fills]
+        return self._patched(Patch(fills, appended, parts[0].untyped if parts else ()))
 
     @abstractmethod
     def accepts(self, fill: Fill) -> bool:
@@ -92,8 +93,9 @@ class PandasTable(FrameTable):
         for name, fills in patch.by_column().items():
             column = pandas_columns.patched_column(self._series[name], fills)
             frame.isetitem(self._places[name], column)
-        for name, cells in patch.appended.items():
-            frame.insert(frame.shape[1], name, arrow_columns.literals(cells), allow_duplicates=True)
+        for name in patch.appended:
+            cells = arrow_columns.appended_column(patch, name).to_pandas().array
+            frame.insert(frame.shape[1], name, cells, allow_duplicates=True)
         return frame
 
 

@@ -76,6 +76,8 @@ class Patch:
     fills: Sequence[Fill] = ()
     appended: dict[str, Texts] = field(default_factory=dict)
     """Extra columns, with a value for each row of the chunk."""
+    untyped: tuple[str, ...] = ()
+    """Those of them that may hold anything, so that a typed format stores them as text."""
 
     def by_row(self) -> dict[int, list[Fill]]:
         grouped: dict[int, list[Fill]] = {}

@@ -7,9 +7,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from prpmi.plugins.protocols import Plugin, TableMethod, hookimpl
+from prpmi.shared.options import Options
 
 if TYPE_CHECKING:
-    from prpmi.types import FitResult, TrainingData
+    from prpmi.types import FitResult, Reranker, TrainingData
 
 _ESTIMATORS = ("kernel", "network", "trees", "linear", "series", "embeddings")
 """These see skewed and circular columns on their own scale."""
@@ -21,6 +22,13 @@ _TRAINING = tuple(
         *("epochs", "batch_size", "learning_rate", "max_tokens"),
     )
 )
+
+
+class LlmSettings(Options):
+    """The generative model that runs in this process."""
+
+    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    """A Hugging Face causal model, by name or folder. chat.url takes its place."""
 
 
 def _plugin(
@@ -37,7 +45,7 @@ def _plugin(
 
 
 @hookimpl
-def prpmi_methods() -> Iterator[Plugin[TableMethod]]:
+def prpmi_methods() -> Iterator[Plugin[TableMethod | Reranker]]:
     yield _plugin("groups", "lookup:fit_lookups", "The usual value of rows that share a cell.")
     yield _plugin("fields", "fields:fit_fields", "What retrieved fields state or imply.")
     yield _plugin("spans", "spans.method:fit_spans", "Words copied from the row or a passage.")
@@ -61,3 +69,9 @@ def prpmi_methods() -> Iterator[Plugin[TableMethod]]:
         costly=True,
     )
     yield _plugin("paper", "language.method:fit_paper", "The published recipe.", *_TRAINING)
+    yield Plugin(
+        "llm",
+        lambda options: resolve_name(f"{__name__}.llm.method:Llm")(options.model),
+        LlmSettings,
+        "A generative model's knowledge, for the cells that stay unsure.",
+    )

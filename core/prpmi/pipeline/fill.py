@@ -22,7 +22,7 @@ from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.shared.errors import PrpmiError
 from prpmi.stacking.choices import LIKELY, Choices, CVScores, choose_direct
 from prpmi.stacking.tolerance import Tolerance, tolerances
-from prpmi.types import PASSAGES, Basis, Input, Samples
+from prpmi.types import PASSAGES, Basis, Input, Reranker, Samples
 
 BLANK_ROW = "the row has no known cell"
 NOT_FOUND = "No value was found."
@@ -43,8 +43,11 @@ def for_column(name: str, model: Model, settings: Settings) -> str:
         return "Left as asked (--leave)."
     if settings.fill and name not in settings.fill:
         return "Not among the columns to fill (--fill)."
-    if name in model.empty and not (name in settings.fill and model.retrievers):
-        return "The column has no known value, so there is nothing to learn from."
+    if name in model.empty and not (model.retrievers or name in model.rerankings):
+        return (
+            "The column has no known value, so there is nothing to learn from. --lake, --docs or "
+            "--plugin llm can fill it."
+        )
     return ""
 
 
@@ -103,6 +106,7 @@ class Filler:
     model: Model
     settings: Settings
     gatherer: Gatherer | None
+    reranker: Reranker | None = None
 
     @classmethod
     def resume(cls, model: Model, session: Session) -> "Filler":
@@ -113,7 +117,7 @@ class Filler:
                 f"The model was fitted with these retrievers: {needed}. This run has: {given}. "
                 "A saved model turns none on: name the same ones, or fit again."
             )
-        if lacking := [name for name in model.methods if name not in session.methods]:
+        if lacking := [name for name in model.methods if name not in session.runtime.turned_on]:
             raise PrpmiError(
                 f"The model was fitted with the method {lacking[0]!r}. A saved model turns no "
                 "plugin on: name it again with --plugin, or in `retrievers`."
@@ -125,11 +129,12 @@ class Filler:
         gatherer = Gatherer(session.retrievers, queries, settings) if queries else None
         if settings.every_gap:
             model = replace(model, schema=model.schema.with_zeros_as_gaps())
-        return cls(model, settings, gatherer)
+        return cls(model, settings, gatherer, session.reranker)
 
     def check(self, table: Table) -> None:
         """Refuse a table that lacks a column which the model reads."""
-        if lacking := [name for name in self.model.schema.columns if name not in table.columns]:
+        present = {*table.columns, *self.settings.added}
+        if lacking := [name for name in self.model.schema.columns if name not in present]:
             raise PrpmiError(
                 f"The table lacks columns that the model was fitted on: {', '.join(lacking)}."
             )
@@ -142,7 +147,10 @@ class Filler:
 
     def summary(self, table: Table) -> Summary:
         """A summary with nothing counted yet."""
-        columns = {n: ColumnSummary(n, c.kind) for n, c in self.model.schema.columns.items()}
+        columns = {
+            n: ColumnSummary(n, c.kind, empty=n in self.model.empty)
+            for n, c in self.model.schema.columns.items()
+        }
         for name, learned in self.model.columns.items():
             columns[name].scores, columns[name].importances = self.scores(name), learned.importances
             columns[name].form = self.model.schema.columns[name].form
@@ -167,7 +175,7 @@ class Filler:
         ]
         if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
-        return Summary(columns, notes)
+        return Summary(columns, notes, asked_llm=bool(self.reranker))
 
     def scores(self, name: str) -> CVScores | None:
         """A column's cross-validated scores, at this run's tolerance."""
@@ -257,6 +265,9 @@ class Filler:
         firsts, kinds = _distinct(samples)
         samples = samples.take(firsts)
         choices = learned.choose(samples) if learned else choose_direct(samples)
+        if self.reranker and (reranking := self.model.rerankings.get(name)):
+            choices, reached = reranking.apply(self.reranker, samples, choices, self.settings)
+            asked = asked & reached[kinds]
         blank = (np.array(list(samples.rows.text.values())) == "").all(axis=0)
         trusted = (
             choices.confidences

@@ -12,6 +12,7 @@ from prpmi.constraints.rulebook import Rulebook, RuleScores
 from prpmi.constraints.subtotals import total_labels
 from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
+from prpmi.pipeline.trial import with_reranker
 from prpmi.plugins.protocols import TableMethod
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.relevance.chat import useful_fields
@@ -36,7 +37,8 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
     session, stacked = plan.session, plan.session.settings.recipe.stacked
     data, evidence_filter = _with_evidence(plan)
     book = Rulebook.learn(data.rows, data.columns) if stacked else Rulebook((), {}, {})
-    columns = fit_columns(data, session.methods.values(), book, draws and stacked)
+    results: Results = {}
+    columns = fit_columns(data, session.methods.values(), book, draws and stacked, results)
     if draws and stacked:
         cheap = [method for method in session.methods.values() if not method.costly]
         columns |= _with_partners(data, cheap, book, columns)
@@ -44,7 +46,7 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
     for name, retriever in session.retrievers.items():
         with blaming(name):
             states[name] = retriever.state()
-    return Model(
+    model = Model(
         settings=storable(session.settings),
         header=plan.header,
         schema=plan.schema,
@@ -67,13 +69,21 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         recurrences=plan.recurrences,
         total_labels=total_labels(data.rows) if stacked else (),
     )
+    return with_reranker(model, session.reranker, data, results) if session.reranker else model
 
 
 def fit_columns(
-    data: TrainingData, methods: Collection[TableMethod], book: Rulebook, draws: bool
+    data: TrainingData,
+    methods: Collection[TableMethod],
+    book: Rulebook,
+    draws: bool,
+    results: Results,
 ) -> dict[str, ColumnModel]:
-    """Fit the cheap methods and stack them, then the costly ones where they can help."""
-    results: Results = {name: [] for name in data.examples}
+    """Fit the cheap methods and stack them, then the costly ones where they can help.
+
+    What each method learned goes into `results`.
+    """
+    results |= {name: [] for name in data.examples}
     models: dict[str, ColumnModel] = {}
 
     def stack(name: str) -> ColumnModel:
@@ -192,7 +202,7 @@ def _with_partners(
         if partners[name]:
             examples[name] = replace(masked, samples=replace(masked.samples, rows=whole))
     wanted = {name: data.wanted[name] for name in examples}
-    fitted = fit_columns(replace(data, examples=examples, wanted=wanted), methods, book, True)
+    fitted = fit_columns(replace(data, examples=examples, wanted=wanted), methods, book, True, {})
     return {
         name: replace(models[name], partners=partners[name], partnered=model.ensemble)
         for name, model in fitted.items()

@@ -18,6 +18,7 @@ from prpmi.retrieve.relevance.scorer import Scorer
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Ints
 from prpmi.stacking.choices import Choices, CVScores, Stacker, merge_choices
+from prpmi.stacking.reranking import Reranking
 from prpmi.stacking.sampling import Sampler
 from prpmi.types import Prediction, Predictor, Samples
 
@@ -152,3 +153,5 @@ class Model:
     recurrences: tuple[Recurrence, ...] = ()
     total_labels: tuple[str, ...] = ()
     """The columns that mark some rows as totals."""
+    rerankings: dict[str, Reranking] = field(default_factory=dict)
+    """For the columns whose unsure cells go to the reranker."""

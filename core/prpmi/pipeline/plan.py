@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from prpmi.constraints.sequences import Recurrence, find_recurrences
+from prpmi.io.added import WidenedTable
 from prpmi.io.table import Table
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import KnownCells
@@ -56,7 +57,8 @@ class Plan:
             known = {name: one.samples.rows for name, one in self.data.examples.items()}
             asked = asked_rows(table, self.schema, self.guards, wanted, settings) if table else {}
             lines = self.gatherer.disclose(known, asked)
-        return [*lines, *disclose_chat(settings)]
+        reranker = self.session.reranker
+        return [*lines, *disclose_chat(settings), *(reranker.disclosure() if reranker else ())]
 
 
 def make_plan(
@@ -64,7 +66,8 @@ def make_plan(
 ) -> Plan:
     """Plan to learn the columns with gaps to fill or, for later tables, `every_column`."""
     session = session.naming(table.columns)
-    settings = session.settings
+    settings, header = session.settings, tuple(table.columns)
+    table = WidenedTable(table, settings.added)
     table, schema, sample, count, copied = read_copied(table, settings)
     rows, gaps = shuffled(*parse(schema, sample), settings.seed)
     timeline = find_timeline(rows, schema.columns, settings)
@@ -86,7 +89,7 @@ def make_plan(
         unguarded = _unguarded(name, rows, gaps, guards, settings)
         elsewhere = not gaps[name].any() or (session.retrievers and guards.yields_to_evidence(name))
         needed = every_column or unguarded.any() or (name in gappy and elsewhere)
-        if needed and (rows.known(name).any() or name in settings.fill):
+        if needed and (rows.known(name).any() or session.retrievers or session.reranker):
             wanted[name] = unguarded
 
     whole = None
@@ -113,17 +116,7 @@ def make_plan(
         rows, folds, schema.columns, examples, settings, session.runtime, timeline, wanted, whole
     )
     ordered = tuple(name for name in gaps if name in gappy or name in copied)
-    plan = Plan(
-        session,
-        tuple(table.columns),
-        schema,
-        guards,
-        data,
-        gaps,
-        ordered,
-        tuple(notes),
-        recurrences,
-    )
+    plan = Plan(session, header, schema, guards, data, gaps, ordered, tuple(notes), recurrences)
     return _with_retrievers(plan, origin) if session.retrievers else plan
 
 
@@ -194,6 +187,7 @@ def _with_retrievers(plan: Plan, origin: Path | None) -> Plan:
         language_models=settings.recipe.pretrained,
         seed=settings.seed,
         masked=plan.session.masked,
+        descriptions=settings.added,
     )
     notes = (*plan.notes, *gatherer.fit(known))
     return replace(plan, queries=queries, gatherer=gatherer, notes=notes)

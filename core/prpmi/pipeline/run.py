@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prpmi.io.added import WidenedTable
 from prpmi.io.listing import listing
 from prpmi.io.table import Chunk, Fill, Patch, Table, TableFile
 from prpmi.pipeline.fill import NOT_STORABLE, Filler, left_open
@@ -56,7 +57,8 @@ def make_patch(
             else:
                 outcome = left_open(outcome, NOT_STORABLE)
         settled.append(outcome)
-    return settled, Patch(fills, {indicator_name(name): cells for name, cells in marks.items()})
+    patch = Patch(fills, {indicator_name(name): cells for name, cells in marks.items()})
+    return settled, table.narrowed(patch, chunk) if isinstance(table, WidenedTable) else patch
 
 
 def _numbers(outcomes: Sequence[CellOutcome], schema: Schema) -> list[float | None]:
@@ -91,7 +93,7 @@ def train(
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
     model = fit_model(plan, draws or every_column)
-    return Filler(model, plan.session.settings, plan.gatherer)
+    return Filler(model, plan.session.settings, plan.gatherer, plan.session.reranker)
 
 
 def resume(table: Table, model: Model, session: Session) -> Filler:
@@ -100,6 +102,8 @@ def resume(table: Table, model: Model, session: Session) -> Filler:
     filler.check(table)
     if session.remote:
         announce(filler.disclosure(table))
+    if filler.reranker and model.rerankings:
+        announce(filler.reranker.disclosure())
     return replace(filler, model=with_neighbours(table, filler.model, filler.settings))
 
 
@@ -132,6 +136,7 @@ def fill_table(
 ) -> Iterator[Filled]:
     """Fill chunk by chunk, here or with `fill`, and count into `summary` on the way."""
     schema, indicated = filler.model.schema, filler.model.gappy if indicators else ()
+    table = WidenedTable(table, filler.settings.added)
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
     for chunk, known, settled in settle(table, filler.model, filler.settings):

@@ -16,6 +16,7 @@ from prpmi.settings import PRESETS, Settings, with_names
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.shared.models import torch_device
 from prpmi.shared.options import validated
+from prpmi.types import Reranker
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Session:
     methods: dict[str, TableMethod]
     masked: bool = False
     """Whether known cells are hidden from this run, to score it by."""
+    reranker: Reranker | None = None
 
     @classmethod
     def open(cls, settings: Settings, given: Sequence[Retriever | Method] = ()) -> "Session":
@@ -47,7 +49,7 @@ class Session:
         for problem in runtime.registry.problems:
             _log.warning(problem)
         _check_plugin_settings(settings, runtime)
-        retrievers, methods = {}, {}
+        retrievers, methods, reranker = {}, {}, None
         listed = dict.fromkeys(settings.methods or settings.recipe.methods, "method")
         for name, kind in [*listed.items(), *runtime.turned_on.items()]:
             with blaming(name, kind):
@@ -58,6 +60,8 @@ class Session:
                 retrievers[name] = plugin
             elif name not in runtime.turned_on:
                 raise PrpmiError(f"The method {name!r} is a plugin's. Turn it on with --plugin.")
+            elif isinstance(plugin, Reranker):
+                reranker = plugin.start(settings)
             elif plugin.remote:
                 retrievers[name] = RemoteMethod(name, partial(runtime.build, kind, name))
             else:
@@ -67,24 +71,34 @@ class Session:
                 raise PrpmiError(f"{retriever!r} is no plugin's name, Retriever or Method.")
             name = type(retriever).__name__
             retrievers[f"{name} {len(retrievers)}" if name in retrievers else name] = retriever
-        if len(methods) > 1 and not settings.recipe.stacked:
+        if len(methods) + bool(reranker) > 1 and not settings.recipe.stacked:
             raise PrpmiError(
                 f"The preset {settings.preset} has no stacker, so it takes one method."
             )
-        return cls(settings, runtime, retrievers, methods)
+        return cls(settings, runtime, retrievers, methods, reranker=reranker)
 
     @property
     def remote(self) -> bool:
         """Whether any retriever sends rows off this machine."""
         return any(retriever.remote for retriever in self.retrievers.values())
 
+    @property
+    def outside(self) -> list[str]:
+        """The retrievers and methods that send rows to someone other than the user."""
+        names = [name for name, retriever in self.retrievers.items() if is_outside(retriever)]
+        return [*names, self.reranker.name] if self.reranker and self.reranker.remote else names
+
     def naming(self, columns: Sequence[str]) -> "Session":
         """This session with every column in its settings spelt as in `columns`."""
-        return replace(self, settings=with_names(self.settings, columns))
+        settings = with_names(self.settings, columns)
+        return replace(
+            self, settings=settings, reranker=self.reranker and self.reranker.start(settings)
+        )
 
     def with_methods(self, *names: str, **others: TableMethod) -> "Session":
         """This session with only these methods."""
-        return replace(self, methods={n: self.runtime.build("method", n) for n in names} | others)
+        methods = {name: self.runtime.build("method", name) for name in names}
+        return replace(self, methods=methods | others, reranker=None)
 
     def checked(self, idle: Mapping[str, str] = {}) -> "Session":
         """This session, after a warning of each changed setting that is unread, or in `idle`.
@@ -115,11 +129,15 @@ class Session:
                     yield name, f"that {kind} is not chosen (--set model.{key}={name})"
                 elif f"model.{key}" not in read:
                     yield name, "no method of this run reads it"
-        if not (settings.recipe.pretrained or settings.model.encoder or settings.device == "cpu"):
+        pretrained = settings.recipe.pretrained or settings.model.encoder or self.reranker
+        if not (pretrained or settings.device == "cpu"):
             yield "device", "no method of this run reads it"
-        for key in () if self.retrievers else ("retrieval", "relevance", "chat"):
+        if not self.reranker or self.reranker.remote:
+            yield "llm", "no model runs here (--plugin llm, without chat.url)"
+        unasked = ("relevance",) if self.outside else ("retrieval", "relevance", "chat")
+        for key in () if self.retrievers else unasked:
             yield key, "no source is on (--lake, --docs, --plugin)"
-        if not any(map(is_outside, self.retrievers.values())):
+        if not self.outside:
             yield "retrieval.max_queries", "it caps only outside services"
 
     def with_settings(self, **changes: object) -> "Session":

@@ -1,7 +1,7 @@
 """What a run reports about each gap and each column, and its wording."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -72,6 +72,8 @@ class ColumnSummary:
     """How many were read from other rows, so that no model had a part in them."""
     numbers: list[float] = field(default_factory=list, repr=False)
     """The first of the filled numbers, to set their spread against that."""
+    empty: bool = False
+    """Whether no cell was known."""
 
 
 @dataclass
@@ -85,6 +87,7 @@ class Summary:
     rows: int = 0
     draws: int = 0
     """How many tables were drawn at random beside the filled one."""
+    asked_llm: bool = False
 
     def add_chunk(self, rows: int, outcomes: Iterable[CellOutcome], fills: Iterable[Fill]) -> None:
         """Count a chunk's outcomes, and keep some of its filled numbers."""
@@ -123,6 +126,9 @@ _LEAST_RELIANCE = 0.08
 _MOST_RELIED_ON = 4
 _MOST_REASONS = 3
 _FEWEST_NUMBERS = 10
+_MANY_OPEN = 10
+DOUBTFUL = "more likely right than wrong"
+"""Part of the reason of each label that stays open for its low confidence."""
 _MANY_FILLS = 0.1
 """As a share of the rows."""
 _NARROW = 0.65
@@ -154,7 +160,24 @@ def summary_lines(summary: Summary) -> list[str]:
     reasons = [f"Open in {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
     if not summary.gappy():
         return [*summary.notes, "There are no gaps."]
-    return [*summary.notes, *reasons, *_narrow_fills(summary)]
+    return [*summary.notes, *reasons, *_narrow_fills(summary), *_advice(summary)]
+
+
+def _advice(summary: Summary) -> Iterator[str]:
+    """What would measure the fills of an empty column, and what may fill many open labels."""
+    if names := [column.name for column in summary.gappy() if column.empty and column.filled]:
+        yield (
+            f"No cell of {in_words(names)} was known, so the confidence of these fills is "
+            "unmeasured. Typing a few examples and running again would measure it."
+        )
+    doubtful = [
+        column.name
+        for column in summary.gappy()
+        if (count := sum(n for why, n in column.left_open.items() if DOUBTFUL in why))
+        and count >= max(_MANY_OPEN, column.filled / 4)
+    ]
+    if doubtful and not summary.asked_llm:
+        yield f"A language model may know {in_words(doubtful)}: --plugin llm asks one locally."
 
 
 def _narrow_fills(summary: Summary) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import pluggy
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import torch
 
     from prpmi.shared.arrays import Bools, Ints, Texts
-    from prpmi.types import FitResult, TrainingData
+    from prpmi.types import FitResult, Reranker, TrainingData
     from prpmi.values.kinds import Kind
 
 GROUP = "prpmi"
@@ -87,6 +87,8 @@ class KnownCells:
     seed: int = 0
     masked: bool = False
     """Whether some gaps are cells that `evaluate` hid, which the table's own file still has."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """What the user says that a column to add holds."""
 
 
 class Hosted:
@@ -246,7 +248,7 @@ class Hooks:
         return ()
 
     @_hookspec
-    def prpmi_methods(self) -> Iterable[Plugin[Method | TableMethod]]:
+    def prpmi_methods(self) -> Iterable[Plugin[Method | TableMethod | Reranker]]:
         """Ways to predict a cell."""
         return ()
 

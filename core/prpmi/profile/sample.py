@@ -7,6 +7,7 @@ from tempfile import TemporaryFile
 import numpy as np
 import pandas as pd
 
+from prpmi.io.added import widened
 from prpmi.io.table import Chunk, Table
 from prpmi.profile.codes import with_codes
 from prpmi.profile.schema import Rows, Schema, infer_schema
@@ -22,7 +23,7 @@ Gaps = dict[str, Bools]
 
 def parse(schema: Schema, chunk: Chunk) -> tuple[Rows, Gaps]:
     """A chunk's parsed view, and the gaps that may be filled."""
-    rows, gaps = schema.parse(chunk.cells)
+    rows, gaps = schema.parse(widened(chunk, schema.columns).cells)
     for name in gaps.keys() & chunk.locked.keys():
         gaps[name] = gaps[name] & ~chunk.locked[name]
     return rows, gaps

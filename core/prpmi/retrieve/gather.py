@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from prpmi.plugins.protocols import Evidence, KnownCells, Retriever
+from prpmi.plugins.protocols import Evidence, KnownCells, Passage, Retriever
 from prpmi.profile.schema import Rows
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.queries import QueryPlan
 from prpmi.retrieve.requests import RequestBuilder, is_outside
 from prpmi.retrieve.sources import Answers, InsideSource, OutsideSource, Parts, Source
+from prpmi.retrieve.statements import stated_fields
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Ints
 
@@ -43,6 +44,7 @@ class Gatherer:
             else InsideSource(name, retriever, RequestBuilder.of(retriever, plan))
             for name, retriever in retrievers.items()
         ]
+        self._naming, self._descriptions = plan.inside.columns, settings.added
         self._known: KnownCells | None = None
         self._memo: dict[object, Any] | None = None
 
@@ -74,7 +76,7 @@ class Gatherer:
             if source.name not in memo:
                 memo[source.name] = source.gather_known(known, self._parts(source, folds))
         return {
-            column: _merged([memo[s.name][column] for s in self._sources], len(rows))
+            column: self._merged([memo[s.name][column] for s in self._sources], column, rows)
             for column, rows in known.items()
         }
 
@@ -85,7 +87,21 @@ class Gatherer:
         for source in self._sources:
             if (source.name, key) not in memo:
                 memo[source.name, key] = source.gather(column, rows)
-        return _merged([memo[source.name, key] for source in self._sources], len(rows))
+        return self._merged([memo[source.name, key] for source in self._sources], column, rows)
+
+    def _merged(self, found: Sequence[Answers], column: str, rows: Rows) -> Gathered:
+        """Each retriever's evidence in turn, and then the value that its passages state."""
+        evidence: list[tuple[Evidence, ...]] = [()] * len(rows)
+        asked, told = np.ones(len(rows), dtype=bool), self._descriptions.get(column, "")
+        for answers in found:
+            evidence = [had + (new or ()) for had, new in zip(evidence, answers, strict=True)]
+            asked &= np.array([answer is not None for answer in answers], dtype=bool)
+        for cell, items in enumerate(evidence):
+            if passages := [item for item in items if isinstance(item, Passage)]:
+                evidence[cell] += stated_fields(
+                    passages, column, told, rows.record(cell), self._naming
+                )
+        return Gathered(evidence, asked)
 
     def _parts(self, source: Source, folds: Mapping[str, Ints]) -> Parts:
         """Cross-fit a retriever that learns: each fold is asked of a fit to the other folds."""
@@ -110,12 +126,3 @@ def _fit(source: Source, known: KnownCells) -> None:
         known = replace(known, text=source.builder.redacted(Rows(known.text, {})))
     with blaming(source.name):
         source.retriever.fit(known)
-
-
-def _merged(found: Sequence[Answers], cells: int) -> Gathered:
-    evidence: list[tuple[Evidence, ...]] = [()] * cells
-    asked = np.ones(cells, dtype=bool)
-    for answers in found:
-        evidence = [had + (new or ()) for had, new in zip(evidence, answers, strict=True)]
-        asked &= np.array([answer is not None for answer in answers], dtype=bool)
-    return Gathered(evidence, asked)

@@ -1,7 +1,7 @@
 """Recognise personal identifiers, by a column's name and in text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from prpmi.values.names import is_personal_name
 
@@ -37,6 +37,16 @@ def is_personal(name: str, sample: Sequence[str]) -> bool:
         return True
     bare = sum(2 * len(scrub(text)) < len(text) for text in sample)
     return bare > 0 and bare >= PERSONAL_SHARE * len(sample)
+
+
+Cleaner = Callable[[str], str]
+
+
+def cleaner_for(column: str, personal: bool, named: Sequence[str]) -> Cleaner | None:
+    """What makes a column's texts fit to send, or None if they are kept back."""
+    if column not in named if named else personal:
+        return None
+    return str if personal else scrub  # the user named a personal column so as to send it
 
 
 def scrub(text: str) -> str:

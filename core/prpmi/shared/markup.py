@@ -11,11 +11,11 @@ from bs4.element import NavigableString, PageElement, Tag
 UNSEEN = frozenset({"title", "nav", "noscript", "script", "style", "svg", "template"})
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 BLOCKS = HEADINGS | {
-    "address", "article", "aside", "blockquote", "br", "caption", "dd", "details", "div", "dt",
+    "address", "article", "aside", "blockquote", "br", "caption", "details", "div", "dl",
     "figcaption", "footer", "form", "header", "hr", "li", "main", "option", "p", "pre", "section",
     "summary", "table", "tr",
 }  # fmt: skip
-CELLS = frozenset({"td", "th"})
+CELLS = frozenset({"td", "th", "dd"})
 _LINE_BREAK = None
 
 
@@ -71,6 +71,8 @@ def _pieces(soup: BeautifulSoup) -> Iterator[Tag | str | None]:
             if node.name in BLOCKS:
                 yield _LINE_BREAK
                 pending.append(_LINE_BREAK)
+            elif node.name == "dt":  # a term shares its line with its description
+                yield _LINE_BREAK
             elif node.name in CELLS:
                 yield " | "
             pending.extend(reversed(node.contents))

@@ -64,8 +64,8 @@ def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
         cause = str(error).strip().partition("\n")[0]
         raise PrpmiError(
             f"The model {name!r} could not be loaded or downloaded: {cause}\n"
-            "Name a local folder that holds it instead (for the language model: "
-            "--set model.backbone=FOLDER), or use --preset fast, which needs no model."
+            "Name a local folder that holds it instead (--set model.backbone=FOLDER, or "
+            "llm.model=FOLDER), or use --preset fast, which needs no model."
         ) from error
     finally:
         logging.set_verbosity(verbosity)

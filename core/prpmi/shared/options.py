@@ -39,7 +39,7 @@ def validated(options: type[OptionsT], values: Mapping[str, Any], prefix: str = 
         name = ".".join(filter(None, [prefix, place]))
         if error.errors()[0]["type"] == "extra_forbidden":
             raise unknown_name("setting", name, _names(options, prefix)) from None
-        raise PrpmiError(f"Setting {name}: {cause}.") from None
+        raise PrpmiError(f"Setting {name}: {cause}." if name else f"{cause}.") from None
 
 
 def first_fault(error: ValidationError) -> tuple[str, str]:

@@ -32,6 +32,13 @@ class Choices:
     bounds: Floats | None = None
     """(cells, 2): a 90% interval, in a numeric column."""
 
+    def take(self, cells: Ints) -> "Choices":
+        """The choices for the samples at `cells`."""
+        bounds = None if self.bounds is None else self.bounds[cells]
+        return Choices(
+            self.values[cells], self.confidences[cells], lambda at: self.explain(cells[at]), bounds
+        )
+
 
 class Stacker(Protocol):
     """Picks among the predictions for one column."""

@@ -8,6 +8,8 @@ from typing import Any
 from prpmi.pipeline.model import ColumnModel, Ensemble
 
 CLASSES = {
+    "llm.prompt": "methods.llm.prompts:Prompt",
+    "stacking.reranking": "stacking.reranking:Reranking",
     "prpmi.choose.equations.equation:Equation": "constraints.equation:Equation",
     "prpmi.choose.equations.rulebook:Rulebook": "constraints.rulebook:Rulebook",
     "prpmi.propose.denoiser.boosting:Forest": "methods.boosting:Forest",

@@ -7,6 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
 
+from prpmi.io.added import WidenedTable
 from prpmi.io.opening import read_table
 from prpmi.io.streams import name_of, rereadable
 from prpmi.io.table import Chunk, Patch, Table, TableFile
@@ -27,7 +28,9 @@ def open_reviewed(path: Path, settings: FileSettings, decisions: Decisions) -> I
     """Open a table as it was read for the report, which may have counted its asides as rows."""
     with rereadable(path) as file:
         table = read_table(file, name_of(path), settings)
-        if not decisions.match(chunk.cells for chunk in table.chunks()):
+        if not decisions.match(
+            c.cells for c in WidenedTable(table, decisions.table.columns).chunks()
+        ):
             table = read_table(file, name_of(path), settings.changed(asides=False))
         yield table
 
@@ -35,6 +38,9 @@ def open_reviewed(path: Path, settings: FileSettings, decisions: Decisions) -> I
 def decided_patches(table: Table, decisions: Decisions, settings: Settings) -> list[Patch]:
     """A patch for each chunk, with what the reviewer accepted or corrected."""
     table = HeldTable(table)
+    widened = WidenedTable(table, decisions.table.columns)  # the run may have added some
+    if widened.columns != table.columns and decisions.match(c.cells for c in widened.chunks()):
+        table = widened
     outcomes = decisions.outcomes(chunk.cells for chunk in table.chunks())
     unread = tuple(name for name in table.columns if name not in decisions.table.columns)
     schema, *_ = read_schema(table, with_names(settings, table.columns).changed(ignore=unread))

@@ -45,8 +45,8 @@ def _draw_chunk(model: Model, attempt: Attempt, number: int) -> list[CellOutcome
     Columns are drawn in turn, each given those before it, so that a row's values go together.
     Long shots are drawn. Other open gaps stay open, and what a rule settled stays as it is.
     """
-    book, wanted = model.rulebook, _guessed(model, attempt)
     rng = np.random.default_rng([model.settings.seed, number, 0, attempt.first])
+    book, wanted = model.rulebook, _guessed(model, attempt, rng)
     rows = attempt.rows
     for name in wanted:
         rows = _draw_column(model, attempt, rows, name, wanted[name], number, rng)
@@ -64,10 +64,16 @@ def _draw_chunk(model: Model, attempt: Attempt, number: int) -> list[CellOutcome
     return list(_outcomes(attempt, rows, wanted))
 
 
-def _guessed(model: Model, attempt: Attempt) -> dict[str, Bools]:
-    """The cells that a model filled, by column, in the order in which they are drawn."""
+def _guessed(model: Model, attempt: Attempt, rng: np.random.Generator) -> dict[str, Bools]:
+    """The cells that a model filled, by column, in the order in which they are drawn.
+
+    The samplers know nothing of a reranker's values, so each stays as often as it is right.
+    """
     wanted = {}
     for outcome in attempt.outcomes:
+        reranked = outcome.column in model.rerankings and outcome.method in model.methods
+        if reranked and rng.random() < (outcome.confidence or 0):
+            continue
         filled = outcome.value or outcome.reason.startswith(LONG_SHOT)
         if filled and outcome.column in attempt.asked and outcome.column in model.columns:
             if outcome.column not in wanted:

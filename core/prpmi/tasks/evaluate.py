@@ -156,7 +156,9 @@ def run_trial(
     """Profile, fit and fill a table in which the hidden cells are blank from the start."""
     masked = MaskedTable(table, hidden)
     # A hidden cell had a value, so its gap is never a meant one.
-    session = replace(session.with_settings(every_gap=True, fill=tuple(hidden.masks)), masked=True)
+    session = replace(
+        session.with_settings(every_gap=True, add=(), fill=tuple(hidden.masks)), masked=True
+    )
     plan = make_plan(masked, session, every_column=False, origin=origin)
     announce(plan.disclosure(masked))
 
@@ -167,7 +169,7 @@ def run_trial(
 
 
 def _fill(table: Table, plan: Plan) -> Fills:
-    filler = Filler(fit_model(plan), plan.session.settings, plan.gatherer)
+    filler = Filler(fit_model(plan), plan.session.settings, plan.gatherer, plan.session.reranker)
     fills: Fills = {}
     for filled in fill_table(table, filler, filler.summary(table)):
         for outcome in filled.outcomes:

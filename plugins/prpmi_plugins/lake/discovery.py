@@ -162,10 +162,11 @@ class Discovery:
 
     def _by_name(self, target: str) -> list[Lookup]:
         """Lookups for a column with no known cell, which only names and kinds can vouch for."""
-        tables = [table for table in self._joiner.tables.values() if has_namesake(table, target)]
+        told, ours = self._known.descriptions.get(target, ""), self._ours.keys() - {target}
+        tables = [t for t in self._joiner.tables.values() if has_namesake(t, target, told, ours)]
         shortlist = Shortlist(overlaps(self._ours, tables), [target])
         trials = []
         for key in dict.fromkeys([*shortlist.exact(), *shortlist.fuzzy()]):
             keys = [key, *shortlist.second_keys(key, self._joiner)[:1]]
             trials.append(self._run(keys, Matching.FUZZY if wordy(key) else Matching.EXACT))
-        return namesakes(target, self._known.kinds[target], trials, self._joiner)
+        return namesakes(target, told, self._known.kinds[target], trials, self._joiner)

@@ -9,33 +9,38 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from prpmi import Kind
-from prpmi.values.text import heading_words
+from prpmi.values.headings import likeness
 from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.fuzzy import heading_similarity
 from prpmi_plugins.lake.joins import Joiner, Lookup, stated_values
 from prpmi_plugins.lake.judge import Trial
 from prpmi_plugins.lake.profile import Table
 
-_FORMS = {"name", "code"}
-"""Words that only say in which form a lake column holds the thing that it is named after."""
 SURE_MATCH = 0.75
 """Only a value matched this well fills a column that has no known cell."""
 MIN_COVERAGE = 0.2
 MAX_NAMESAKES = 3
 
 
-def has_namesake(table: Table, target: str) -> bool:
-    """Whether the name of any column of `table` has something in common with `target`."""
-    return any(heading_similarity(target, name) > 0 for name in table.columns)
+def has_namesake(table: Table, target: str, description: str, ours: Iterable[str]) -> bool:
+    """Whether any column of `table` may mean `target`, on some join with `ours`."""
+    subjects = ("", " ".join(ours))
+    return any(
+        heading_similarity(target, name) or likeness(name, target, description, subject)
+        for name in table.columns
+        for subject in subjects
+    )
 
 
-def namesakes(target: str, kind: Kind, trials: Iterable[Trial], joiner: Joiner) -> list[Lookup]:
+def namesakes(
+    target: str, description: str, kind: Kind, trials: Iterable[Trial], joiner: Joiner
+) -> list[Lookup]:
     """The best-named columns of the right kind, each through its widest sure join."""
     found = []
     for trial in filter(_credible, trials):
         for column in trial.offered:
-            naming = heading_similarity(target, column.name)
-            if _same_meaning(target, column.name, trial) and _fits(kind, column):
+            naming = likeness(column.name, target, description, " ".join(trial.join.keys[0]))
+            if naming and _fits(kind, column):
                 stated = stated_values(joiner.run(trial.join, trial.keys), column)
                 coverage = np.count_nonzero(stated.scores >= SURE_MATCH) / len(trial.rows)
                 if coverage >= MIN_COVERAGE:
@@ -47,15 +52,6 @@ def namesakes(target: str, kind: Kind, trials: Iterable[Trial], joiner: Joiner) 
             lookup = trial.lookup(column, direct=True, agreement=None)
             chosen[trial.table] = lookup.model_copy(update={"coverage": coverage})
     return list(chosen.values())[:MAX_NAMESAKES]
-
-
-def _same_meaning(target: str, column: str, trial: Trial) -> bool:
-    """On the key "country", "country_capital" means "capital", but "capital_gain" does not."""
-    if (naming := heading_similarity(target, column)) in (0, 1):
-        return naming == 1
-    subject = set(heading_words(" ".join(trial.join.keys[0])))
-    ours, theirs = (set(heading_words(name)) - subject for name in (target, column))
-    return bool(ours) and ours <= theirs <= ours | _FORMS
 
 
 def _fits(kind: Kind, column: Cells) -> bool:

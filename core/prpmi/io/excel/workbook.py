@@ -110,7 +110,10 @@ class WorkbookFile(TableFile):
             for row, position in enumerate(positions, start):
                 extra = (literal(cells[row - start]) for cells in patch.appended.values())
                 changes = [self._change(fill) for fill in fills.get(row, ())]
-                yield position, changes + [Change(*cell) for cell in enumerate(extra, free)]
+                yield (
+                    position,
+                    changes + [Change(at, v) for at, v in enumerate(extra, free) if v is not None],
+                )
 
     def _change(self, fill: Fill) -> Change:
         if not self.accepts(fill):

@@ -106,7 +106,7 @@ class Rule:
 
     def applies(self, settings: Settings) -> bool:
         """Whether no option lifts this rule."""
-        named = self.kind.yields_to_fill and self.column in settings.fill
+        named = self.kind.yields_to_fill and self.column in (*settings.fill, *settings.added)
         return not (settings.every_gap or named)
 
     @property

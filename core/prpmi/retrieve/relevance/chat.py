@@ -2,14 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Field as Limits
 
 from prpmi.plugins.protocols import Field
 from prpmi.retrieve.completions import ChatModel
-from prpmi.retrieve.personal import is_personal, scrub
+from prpmi.retrieve.personal import Cleaner, cleaner_for, is_personal, scrub
 from prpmi.retrieve.queries import SAMPLE_ROWS
 from prpmi.retrieve.relevance.passages import Pair
 from prpmi.settings import HIGHEST, LOWEST, Settings
@@ -23,8 +23,6 @@ ROW_CELLS = 20
 PASSAGE_CHARACTERS = 2_000
 """These keep a request inside the 4,000 tokens that small local servers allow."""
 SAMPLE_VALUES = 3
-MAX_FAILURES = 5
-"""This many unusable answers, if they are most of those so far, stop the run."""
 
 _SCORING = (
     "You help to fill a missing cell of a table. You get JSON with the column sought, the row's "
@@ -38,8 +36,6 @@ _FILTERING = (
     'Name the fields that help to tell the column\'s value. Answer {"keep": [NAMES]}.'
 )
 _log = logging.getLogger(__name__)
-
-Cleaner = Callable[[str], str]
 
 
 class _Score(Options):
@@ -93,10 +89,10 @@ def score_passages(
         lines = map(clean_passage, (pair.passage.title, pair.passage.text))
         passage = "\n".join(lines).strip()[:PASSAGE_CHARACTERS]
         question = {"column": column, "row": dict(row[:ROW_CELLS]), "passage": passage}
-        if answer := model.ask(_SCORING, question, _Score):
+        if answer := model.ask(_SCORING, question, _Score)[0]:
             scored.append((pair, answer.score))
-        elif (failures := failures + 1) >= max(MAX_FAILURES, len(scored)):
-            raise model.unusable()
+        else:
+            failures += 1
     if failures and not scored:
         raise model.unusable()
     if skipped := len(pairs) - len(scored):
@@ -124,18 +120,14 @@ def useful_fields(
                 for name, values in fields.items()
             },
         }
-        if not (answer := model.ask(_FILTERING, question, _Kept)):
+        if not (answer := model.ask(_FILTERING, question, _Kept)[0]):
             raise model.unusable()
         kept[column] = tuple(name for name in fields if name in answer.keep)
     return kept
 
 
 def _cleaner(column: str, values: Sequence[str], settings: Settings) -> Cleaner | None:
-    """What makes a column's texts fit to send, or None if they are kept back."""
-    named, personal = settings.retrieval.columns, is_personal(column, values)
-    if column not in named if named else personal:
-        return None
-    return str if personal else scrub  # the user named a personal column so as to send it
+    return cleaner_for(column, is_personal(column, values), settings.retrieval.columns)
 
 
 def _field_values(examples: LabeledSamples) -> dict[str, list[str]]:

@@ -86,7 +86,10 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     """List the cells that are more likely wrong than right, or reach `min_confidence`."""
     least = session.settings.min_confidence or LIKELY
     methods = _METHODS if session.retrievers else _METHODS[:2]
-    table, session = HeldTable(table), session.with_settings(preset="fast").with_methods(*methods)
+    table, session = (
+        HeldTable(table),
+        session.with_settings(preset="fast", add=()).with_methods(*methods),
+    )
     plan = make_plan(table, session, every_column=True, origin=origin)
     schema, names = plan.schema, list(plan.data.examples)
     contents = read_contents(CopiedDown(table, schema, plan.session.settings.fill_down), schema)

@@ -1,0 +1,1 @@
+"""Ask a generative language model, in this process or on a server."""
