@@ -1,5 +1,7 @@
 """The second kernel, with a real sentence encoder."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from training import invented_words
 
 from prpmi import Imputer
 from prpmi.methods.kernel.views import Embedder
+from prpmi.plugins.registry import Runtime
 from prpmi.settings import ModelSettings
 
 KINDS = {
@@ -34,8 +37,18 @@ def test_meaning_fills_what_spelling_cannot_and_is_saved(things, tmp_path):
     assert (result.table["kind"] == things["kind"])[hidden].mean() > 0.9
     assert (plain.table["kind"] == things["kind"])[hidden].mean() < 0.7
     imputer.save(tmp_path / "model")
+    records = json.loads((tmp_path / "model/records.json").read_text())["records"]
+    [saved] = [members for tag, members in records if tag.endswith(":Embedder")]
+    assert (saved["prefix"], len(saved["revision"])) == ("query: ", 40)
     alone = Imputer.load(tmp_path / "model").impute(gappy[:1]).outcomes[0]
     assert alone.confidence == pytest.approx(result.outcomes[0].confidence, abs=1e-4)
+
+
+def test_an_embedder_that_was_saved_without_a_prefix_gets_none():
+    name, runtime = ModelSettings().encoder, Runtime("cpu", (), {})
+    old, new = Embedder(name, runtime), Embedder.pinned(name, runtime)
+    assert np.allclose(old.embed(["query: fig"], False), new.embed(["fig"], False), atol=1e-6)
+    assert not np.allclose(old.embed(["fig"], False), new.embed(["fig"], False), atol=1e-3)
 
 
 def test_nothing_is_embedded_for_a_column_that_is_settled(monkeypatch):

@@ -1,6 +1,7 @@
 """Load pretrained models, choose their device, and embed sentences."""
 
 import copy
+import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -15,6 +16,11 @@ from prpmi.shared.progress import track
 
 T = TypeVar("T")
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+REVISIONS = {
+    DEFAULT_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+}
+"""The commits of the default encoders, for every use that has not recorded one of its own."""
 CPU_BATCH = 32
 GPU_BATCH = 256
 
@@ -52,6 +58,7 @@ def load_pretrained(load: Callable[..., T], name: str, **options: Any) -> T:
     from transformers.utils import logging
 
     options["trust_remote_code"] = False
+    options["revision"] = options.get("revision") or REVISIONS.get(name)
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the checkpoint's unused heads
@@ -90,15 +97,31 @@ def revision_of(name: str, revision: str | None = None) -> str | None:
 
     if Path(name).is_dir():
         return None
-    found = try_to_load_from_cache(name, "config.json", revision=revision)
+    found = try_to_load_from_cache(name, "config.json", revision=revision or REVISIONS.get(name))
     return Path(found).parent.name if isinstance(found, str) else None
+
+
+def encoder_revision(name: str) -> str | None:
+    """The commit of a sentence encoder to record with its vectors. It may have to be downloaded."""
+    if not (name in REVISIONS or Path(name).is_dir()):
+        load_pretrained(_load, name, device="cpu")
+    return REVISIONS.get(name) or revision_of(name)
+
+
+def encoder_prefixes(name: str) -> tuple[str, str]:
+    """What an encoder was trained to find before a query, and before a passage."""
+    is_e5 = re.search(r"(?i)\be5-(small|base|large)\b(?!-instruct)", name)
+    return ("query: ", "passage: ") if is_e5 else ("", "")
 
 
 class SentenceEncoder:
     """A sentence encoder that loads on first use. Threads may share one."""
 
-    def __init__(self, name: str = DEFAULT_ENCODER, device: str = "auto") -> None:
+    def __init__(
+        self, name: str = DEFAULT_ENCODER, device: str = "auto", revision: str | None = None
+    ) -> None:
         self.name = name
+        self.revision = revision
         self.device = device
         self._lock = threading.Lock()  # fast tokenizers are not thread-safe
 
@@ -125,7 +148,8 @@ class SentenceEncoder:
 
     @cached_property
     def _model(self) -> Any:
-        return load_pretrained(_load, self.name, device=torch_device(self.device)).float()
+        device = torch_device(self.device)
+        return load_pretrained(_load, self.name, device=device, revision=self.revision).float()
 
     @cached_property
     def _quick_model(self) -> Any:
@@ -140,6 +164,9 @@ def _load(name: str, local_files_only: bool = False, **options: Any) -> Any:
     from sentence_transformers import SentenceTransformer
 
     by_name = local_files_only and not Path(name).is_dir()
-    if by_name and try_to_load_from_cache(name, "modules.json") is None:
+    if (
+        by_name
+        and try_to_load_from_cache(name, "modules.json", revision=options["revision"]) is None
+    ):
         raise OSError("its modules are not cached.")
     return SentenceTransformer(name, local_files_only=local_files_only, **options)

@@ -59,11 +59,12 @@ def fit_kernels(data: TrainingData) -> Iterator[FitResult]:
 def fit_embeddings(data: TrainingData) -> Iterator[FitResult]:
     """Add a second kernel and a label-embedding classifier, where sentence embeddings help."""
     columns, encoder = _kernel_columns(data), data.settings.model.encoder
-    embedder = Embedder(encoder, data.runtime)
+    embedder = None
     for name in track(columns if encoder else [], "Comparing meanings"):
         examples = data.examples[name]
         improvable = data.accuracy.get(name, 0.0) < _GOOD_ENOUGH
         if improvable and _text_inputs(examples) and examples.repeats_or_numeric:
+            embedder = embedder or Embedder.pinned(encoder, data.runtime)
             yield from _fit_embedding_models(data, name, embedder, _row_share(len(columns)))
 
 

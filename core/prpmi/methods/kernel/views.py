@@ -16,7 +16,7 @@ from scipy import sparse
 
 from prpmi.plugins.registry import Runtime
 from prpmi.shared.arrays import Floats, Ints, Texts
-from prpmi.shared.models import SentenceEncoder
+from prpmi.shared.models import SentenceEncoder, encoder_prefixes, encoder_revision
 from prpmi.types import Input, Samples
 from prpmi.values.text import normalize, words
 
@@ -109,10 +109,17 @@ class Embedder:
 
     name: str
     runtime: Runtime
+    revision: str | None = None
+    prefix: str = ""
+
+    @classmethod
+    def pinned(cls, name: str, runtime: Runtime) -> "Embedder":
+        """The encoder as it is today. Texts that serve as features count as queries."""
+        return cls(name, runtime, encoder_revision(name), encoder_prefixes(name)[0])
 
     def embed(self, texts: Texts, quick: bool) -> Floats:
         """A unit vector for each text. `quick` is for training texts."""
-        cut = [text[:MAX_EMBEDDED_CHARACTERS] for text in texts]
+        cut = [self.prefix + text[:MAX_EMBEDDED_CHARACTERS] for text in texts]
         cache = self._cache[quick]
         if len(cache) > _MAX_CACHED:
             cache = self._cache[quick] = {}
@@ -122,14 +129,14 @@ class Embedder:
 
     @cached_property
     def _encoder(self) -> SentenceEncoder:
-        return SentenceEncoder(self.name, self.runtime.device)
+        return SentenceEncoder(self.name, self.runtime.device, self.revision)
 
     @cached_property
     def _cache(self) -> dict[bool, dict[str, Floats]]:
         return {False: {}, True: {}}
 
-    def __reduce__(self) -> tuple[type["Embedder"], tuple[str, Runtime]]:
-        return Embedder, (self.name, self.runtime)
+    def __reduce__(self) -> tuple[type["Embedder"], tuple[object, ...]]:
+        return Embedder, (self.name, self.runtime, self.revision, self.prefix)
 
 
 _VECTORISERS = {
