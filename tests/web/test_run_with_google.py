@@ -52,7 +52,9 @@ def cells(name):
         return list(csv.DictReader(file))
 
 
-def test_a_dry_run_discloses_and_sends_nothing(serper):
+def test_a_dry_run_discloses_sends_nothing_and_needs_no_key(serper, monkeypatch):
+    monkeypatch.delenv("SERPER_API_KEY")
+    assert "SERPER_API_KEY: sign up" in cli(serper, "run").output
     done = cli(serper, "run", "--dry-run")
     assert done.exit_code == 0, done.output
     for told in ("100 queries", "Columns sent: title", "Sample query", "personal: agent"):
@@ -73,6 +75,15 @@ def test_a_gap_past_the_cap_says_so(serper):
     cli(serper, "run", "-o", "out.csv", "--set=retrieval.max_queries=9")
     assert ["max_queries" in cell["reason"] for cell in cells("out")] == [False] * 6 + [True] * 4
     assert len(serper.seen) == 9
+
+
+def test_a_gap_whose_query_failed_says_why_and_the_rest_are_filled(serper, directors):
+    [search], refused = serper.replies, {*list(directors)[:2], list(directors)[-1]}
+    serper.replies = [lambda s: Says(b"Not allowed", 400) if s.json["q"] in refused else search(s)]
+    assert "1 query to google failed" in cli(serper, "run", "-o", "out.csv").output
+    *filled, last = cells("out")
+    assert [cell["value"] for cell in filled] == list(directors.values())[KNOWN:-1]
+    assert "The query failed: Serper answered HTTP 400 (Not allowed)" in last["reason"]
 
 
 def test_nothing_is_paid_for_a_column_with_no_known_cell(serper, directors):

@@ -1,6 +1,7 @@
 import logging
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,10 @@ def search(retriever, query="Heat 1995"):
 
 def gather(retriever, gaps=1, **retrieval):
     return Stage(films(0, gaps), {"web": retriever}, **retrieval).gather("director").evidence
+
+
+def failures(retriever, gaps=1, **retrieval):
+    return Stage(films(0, gaps), {"web": retriever}, **retrieval).gather("director").failures
 
 
 def google_error(code, status, message):
@@ -171,9 +176,7 @@ def test_no_results_is_an_answer_and_is_cached(service, name, reply):
     [
         ("serper", Says({"message": "Unauthorized."}, 403), "refuses the key in SERPER_API_KEY"),
         ("serper", Says({"message": "Not enough credits"}, 400), "credit .* is spent"),
-        ("serper", Says({"message": "Missing query"}, 400), "Missing query"),
         ("serper", Says(["organic"]), "not a search reply"),
-        ("serpapi", Says({"error": "Missing query"}, 400), "Missing query"),
         ("serpapi", Says({"error": f"Invalid API key {KEY}"}, 401), "key in SERPAPI_API_KEY"),
         ("serpapi", Says({"error": "Your account has run out of searches."}, 429), "is spent"),
         ("web_search_service", google_error(403, "PERMISSION_DENIED", "No."), "closed on 2027"),
@@ -182,12 +185,10 @@ def test_no_results_is_an_answer_and_is_cached(service, name, reply):
             google_error(400, "INVALID_ARGUMENT", "API key not valid"),
             "key in",
         ),
-        ("web_search_service", google_error(400, "INVALID_ARGUMENT", "Bad size"), "Bad size"),
         ("web_search_service", google_error(429, "", "Queries per day"), "day's quota"),
         ("searxng", Says(b"Forbidden", 403), r"add json to search\.formats"),
         ("searxng", Says(b"<html>"), "not JSON"),
         ("wikipedia", Says(b"Set a user agent", 403), r"wikipedia\.contact"),
-        ("wikipedia", Says({"error": {"code": "request_too_long"}}), "request_too_long"),
     ],
 )
 def test_errors_that_stop_the_run(service, name, says, cause):
@@ -202,6 +203,7 @@ def test_errors_that_stop_the_run(service, name, says, cause):
     ("name", "says", "advice"),
     [
         ("serper", Says({"message": "Too many requests"}, 429), "Too many requests"),
+        ("serper", Says({"message": "Slow down"}, 400), "Slow down"),
         ("serpapi", Says({"error": "Hourly throughput exceeded"}, 429), "hourly limit"),
         ("serpapi", Says({"error": "Internal"}, 500), "Internal"),
         ("serpapi", Says({"error": "Unavailable"}, 503), "Unavailable"),
@@ -214,15 +216,51 @@ def test_errors_that_stop_the_run(service, name, says, cause):
 )
 def test_errors_that_are_retried_and_never_cached(service, name, says, advice):
     retriever, server = service(name, says)
-    with pytest.raises(PrpmiError, match=f"{advice}.*Gave up"):
-        gather(retriever)
+    assert re.search(f"{advice}.*Gave up", failures(retriever)[0])
     server.replies = [says, says, REPLIES[name]]
     assert gather(retriever)[0][0].text == "By Michael Mann."
 
 
-@pytest.mark.parametrize(("asked", "wait"), [("1", 5), ("12", 12)])
-def test_wikipedia_waits_out_its_lag(service, asked, wait):
-    lag = Says({"error": {"code": "maxlag"}}, headers={"Retry-After": asked})
+@pytest.mark.parametrize(
+    ("name", "says", "cause"),
+    [
+        ("serpapi", Says({"error": f"Missing query for {KEY}"}, 400), "Missing query"),
+        ("web_search_service", google_error(400, "INVALID_ARGUMENT", "Bad size"), "Bad size"),
+        ("searxng", Says(b"Too long", 414), "Too long"),
+        ("wikipedia", Says({"error": {"code": "request_too_long"}}), "request_too_long"),
+    ],
+)
+def test_a_refused_query_costs_its_own_gap_on_every_run(service, name, says, cause):
+    def refuse_odd_rows(seen):
+        return says if re.search(r"number \d*[13579]\b", str(seen.params)) else REPLIES[name]
+
+    retriever, server = service(name, refuse_odd_rows)
+    for sent in (30, 45):
+        failed = failures(retriever, 30)
+        assert (list(failed), len(server.seen)) == (list(range(1, 30, 2)), sent)
+        assert all(cause in reason and KEY not in reason for reason in failed.values())
+
+
+def test_a_run_of_failures_stops_the_job(service):
+    retriever, server = service("serpapi", REPLIES["serpapi"], Says(b"Down", 503))
+    with pytest.raises(PrpmiError, match=r"10 queries in a row failed.*Down"):
+        gather(retriever, 200, concurrency=1)
+    assert len(server.seen) < 100
+
+
+def test_engines_that_are_always_suspended_do_not_spoil_an_empty_result(service):
+    down = {"unresponsive_engines": [["a", "Suspended: CAPTCHA"]]}
+    more = {"results": [], "unresponsive_engines": [["a", "Suspended"], ["b", "timeout"]]}
+    retriever, server = service("searxng", REPLIES["searxng"] | down, {"results": []} | down, more)
+    assert list(failures(retriever, 3, concurrency=1)) == [2]
+    assert len(server.seen) == 2 + 5
+
+
+@pytest.mark.parametrize(
+    ("code", "asked", "wait"), [("maxlag", "12", 12), ("cirrussearch-backend-error", "1", 5)]
+)
+def test_wikipedia_waits_out_its_lag(service, code, asked, wait):
+    lag = Says({"error": {"code": code}}, headers={"Retry-After": asked})
     with pytest.raises(TryAgain) as caught:
         search(service("wikipedia", lag)[0])
     assert caught.value.wait == wait
@@ -283,7 +321,7 @@ def test_a_service_that_is_not_set_up_says_how(monkeypatch, variable, name, sett
     if variable:
         monkeypatch.setenv(variable, "AIza" + KEY)
     with pytest.raises(PrpmiError, match=message):
-        build(name, **settings)
+        search(build(name, **settings))
 
 
 def test_cell_text_is_never_a_search_operator():

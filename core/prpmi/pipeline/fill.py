@@ -16,7 +16,7 @@ from prpmi.pipeline.summary import CellOutcome, ColumnSummary, Summary
 from prpmi.profile.sample import Gaps, parse
 from prpmi.profile.schema import Rows
 from prpmi.retrieve.calls import blaming
-from prpmi.retrieve.gather import Gatherer
+from prpmi.retrieve.gather import Gathered, Gatherer
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.shared.errors import PrpmiError
@@ -223,13 +223,14 @@ class Filler:
         attempt.outcomes.sort(key=lambda outcome: outcome.row)
         return attempt
 
-    def ask(self, name: str, rows: Rows) -> tuple[Samples, Bools]:
-        """Samples about `name` in rows where it is blank, and which of them were looked up."""
+    def ask(self, name: str, rows: Rows) -> tuple[Samples, Gathered]:
+        """Samples about `name` in rows where it is blank, and how each was looked up."""
         column = self.model.schema.columns[name]
         if not self.gatherer:
-            return Samples(column, rows, [()] * len(rows)), np.ones(len(rows), dtype=bool)
+            found = Gathered([()] * len(rows), np.ones(len(rows), dtype=bool), {})
+            return Samples(column, rows, found.evidence), found
         found = self.gatherer.gather(name, rows)
-        return self.model.evidence_filter.sift(Samples(column, rows, found.evidence)), found.asked
+        return self.model.evidence_filter.sift(Samples(column, rows, found.evidence)), found
 
     def _barred(self, name: str, rows: Rows, gaps: Gaps) -> Texts:
         """For each row, why a gap in `name` may not be guessed, or ""."""
@@ -259,7 +260,8 @@ class Filler:
     def _try(
         self, name: str, cells: Ints, guarded: Texts, attempt: Attempt
     ) -> Iterator[tuple[CellOutcome, bool]]:
-        samples, asked = self.ask(name, attempt.rows.take(cells))
+        samples, found = self.ask(name, attempt.rows.take(cells))
+        asked = found.asked
         attempt.asked[name] = (cells, samples)
         learned = self.model.columns.get(name)
         firsts, kinds = _distinct(samples)
@@ -290,7 +292,8 @@ class Filler:
             if missed[kind] and asked[index] and not guarded[index]:
                 outcome = outcome._replace(reason=f"{outcome.reason} {missed[kind]}".lstrip())
             if not asked[index]:
-                outcome = outcome._replace(reason=f"{outcome.reason} {PAST_CAP}".lstrip())
+                why = found.failures.get(index, PAST_CAP)
+                outcome = outcome._replace(reason=f"{outcome.reason} {why}".lstrip())
             yield outcome, stated
 
     def _misses(self, samples: Samples) -> Texts:

@@ -10,7 +10,14 @@ from pathlib import Path
 from prpmi.plugins.protocols import Evidence, Field, Passage, Request, Retriever
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.keys import redact
-from prpmi.shared.retries import ATTEMPTS_BY_STATUS, CONNECTION_ATTEMPTS, TryAgain, asked_wait
+from prpmi.shared.retries import (
+    ATTEMPTS_BY_STATUS,
+    CONNECTION_ATTEMPTS,
+    REFUSALS,
+    QueryFailed,
+    TryAgain,
+    asked_wait,
+)
 
 MAX_EVIDENCE = 1_000
 """The most passages and fields that are read of one answer."""
@@ -43,7 +50,7 @@ def blaming(name: str, kind: str = "retriever") -> Iterator[None]:
         said = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
         message = redact(f"The {kind} {name!r} failed{_place(error)}: {said}.")
         # No chained cause: a traceback would print it with its keys.
-        raise _transient_error(error, message) or PrpmiError(message) from None
+        raise _request_error(error, message) or PrpmiError(message) from None
 
 
 def _checked(name: str, answer: object) -> Answer:
@@ -83,13 +90,13 @@ def _place(error: Exception) -> str:
     return f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
 
 
-def _transient_error(error: Exception, message: str) -> TryAgain | None:
-    """`TryAgain` for the transient errors of the usual HTTP libraries."""
+def _request_error(error: Exception, message: str) -> PrpmiError | None:
+    """Our own error for a transient fault or a refusal that a usual HTTP library reports."""
     response = getattr(error, "response", error)
     status = getattr(response, "status_code", None) or getattr(response, "code", None)
     if isinstance(status, int):
         if status not in ATTEMPTS_BY_STATUS:
-            return None
+            return QueryFailed(message) if status in REFUSALS else None
         wait = asked_wait(getattr(response, "headers", None) or {})
         return TryAgain(message, wait, ATTEMPTS_BY_STATUS[status])
     if _CONNECTION_FAULTS.intersection(kind.__name__ for kind in type(error).__mro__):

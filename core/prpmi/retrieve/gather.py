@@ -25,7 +25,9 @@ class Gathered:
     evidence: list[tuple[Evidence, ...]]
     """For each cell, each retriever's evidence in turn, best first."""
     asked: Bools
-    """False for a cell that an outside service was not asked about, because of its cap."""
+    """False for a cell that an outside service was not asked about, or failed to answer."""
+    failures: dict[int, str]
+    """The reason to give for each cell whose query failed."""
 
 
 class Gatherer:
@@ -93,15 +95,20 @@ class Gatherer:
         """Each retriever's evidence in turn, and then the value that its passages state."""
         evidence: list[tuple[Evidence, ...]] = [()] * len(rows)
         asked, told = np.ones(len(rows), dtype=bool), self._descriptions.get(column, "")
+        failures = dict[int, str]()
         for answers in found:
-            evidence = [had + (new or ()) for had, new in zip(evidence, answers, strict=True)]
-            asked &= np.array([answer is not None for answer in answers], dtype=bool)
+            for cell, answer in enumerate(answers):
+                if isinstance(answer, tuple):
+                    evidence[cell] += answer
+                else:
+                    asked[cell] = False
+                    failures |= {cell: f"The query failed: {answer}"} if answer else {}
         for cell, items in enumerate(evidence):
             if passages := [item for item in items if isinstance(item, Passage)]:
                 evidence[cell] += stated_fields(
                     passages, column, told, rows.record(cell), self._naming
                 )
-        return Gathered(evidence, asked)
+        return Gathered(evidence, asked, failures)
 
     def _parts(self, source: Source, folds: Mapping[str, Ints]) -> Parts:
         """Cross-fit a retriever that learns: each fold is asked of a fit to the other folds."""

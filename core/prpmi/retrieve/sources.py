@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,12 +27,13 @@ from prpmi.shared.errors import PrpmiError
 from prpmi.shared.keys import redact, without_keys
 from prpmi.shared.options import Options
 from prpmi.shared.progress import track
-from prpmi.shared.retries import retried
+from prpmi.shared.retries import QueryFailed, retried
 
 KNOWN_CELL_QUERIES = 300
 BATCH = 1_024
-Answers = Sequence[Answer | None]
-"""An answer for each cell, or None past the cap."""
+FAILURES_IN_A_ROW = 10
+Answers = Sequence[Answer | str | None]
+"""For each cell an answer, or why its query failed, or None past the cap."""
 Parts = Iterable[Mapping[str, Ints]]
 """The known cells of each column, in parts. The retriever may be fitted anew before each."""
 
@@ -174,7 +176,8 @@ class OutsideSource:
 
     def __post_init__(self) -> None:
         self._cap = Cap(self.settings.retrieval.max_queries)
-        self._answers: dict[Key, Answer] = {(): ()}
+        self._answers: dict[Key, Answer | str] = {(): ()}
+        self._failures_in_a_row = 0
         plan = self.builder.plan
         if self.retriever.query_only and not plan.outside.columns:
             personal = f" These look personal: {', '.join(plan.personal)}." if plan.personal else ""
@@ -251,26 +254,31 @@ class OutsideSource:
         return DiskCache("replies", days) if days else None
 
     def _fetch(self, requests: Mapping[Key, Request]) -> None:
-        cache = self._cache()
-        cached = {key: cache.get(request) for key, request in requests.items()}
-        self._answers |= {key: answer for key, answer in cached.items() if answer is not None}
-        if new := [key for key, answer in cached.items() if answer is None]:
-            answers = self._send([requests[key] for key in new], cache)
-            self._answers.update(zip(new, answers, strict=True))
+        answers = self._send(list(requests.values()), self._cache())
+        self._answers.update(zip(requests, answers, strict=True))
+        if failures := [answer for answer in answers if isinstance(answer, str)]:
+            message = "%s to %s failed, and will be sent again by the next run. %s"
+            logging.getLogger(__name__).warning(
+                message, _queries(len(failures)), self.name, failures[0]
+            )
 
-    def _send(self, requests: Sequence[Request], cache: ReplyCache) -> list[Answer]:
-        """Stop at the first fault, but let the queries in flight finish and be cached."""
-        stop = threading.Event()
-        faults: list[PrpmiError] = []
+    def _send(self, requests: Sequence[Request], cache: ReplyCache) -> list[Answer | str]:
+        """Stop at a fault or a run of failures, but let the queries in flight finish and be cached.
 
-        def answer(request: Request) -> Answer:
-            if stop.is_set():
-                return ()
+        A cached answer ends a run too, or a second run would find all its failures in a row.
+        """
+        stop, faults, answers = threading.Event(), list[str](), []
+
+        def answer(request: Request) -> Answer | str:
+            if (found := cache.get(request)) is not None or stop.is_set():
+                return found or ()
             try:
                 [found] = retried(partial(ask, self.name, self.retriever, [request]), stop)
                 return cache.put(request, found)
+            except QueryFailed as failure:
+                return redact(str(failure))
             except PrpmiError as fault:
-                faults.append(fault)
+                faults.append(str(fault))
                 stop.set()
                 return ()
 
@@ -278,7 +286,14 @@ class OutsideSource:
         with ThreadPoolExecutor(threads, thread_name_prefix=self.name) as pool:
             try:
                 futures = [pool.submit(answer, request) for request in requests]
-                answers = [future.result() for future in track(futures, f"Asking {self.name}")]
+                for future in track(futures, f"Asking {self.name}"):
+                    answers.append(last := future.result())
+                    self._failures_in_a_row += 1
+                    if not isinstance(last, str):
+                        self._failures_in_a_row = 0
+                    elif self._failures_in_a_row >= FAILURES_IN_A_ROW:
+                        faults.append(f"{FAILURES_IN_A_ROW} queries in a row failed. {last}")
+                        break
             finally:
                 stop.set()
         if faults:

@@ -15,6 +15,8 @@ from prpmi.shared.keys import protect, redact, redact_log
 from prpmi.shared.retries import (
     ATTEMPTS_BY_STATUS,
     CONNECTION_ATTEMPTS,
+    REFUSALS,
+    QueryFailed,
     TryAgain,
     asked_wait,
     retried,
@@ -49,6 +51,10 @@ class Reply:
         """An error that stops the run, quoting this reply."""
         return PrpmiError(self._quoted(advice))
 
+    def refusal(self) -> QueryFailed:
+        """An error that costs this request alone."""
+        return QueryFailed(self._quoted(""))
+
     def try_again(self, advice: str = "", wait: float = 0.0) -> TryAgain:
         """An error that has the request sent again, after `wait` or the pause asked for."""
         wait = max(wait, asked_wait(self.headers))
@@ -64,9 +70,11 @@ class Reply:
 
 
 def check_status(reply: Reply) -> None:
-    """Pass a success, retry a transient status, and stop on any other."""
+    """Pass a success, retry a transient status, give up a refused request, and else stop."""
     if reply.status in ATTEMPTS_BY_STATUS:
         raise reply.try_again()
+    if reply.status in REFUSALS:
+        raise reply.refusal()
     if 300 <= reply.status < 400:
         target = redact(reply.headers.get("location", ""))
         raise reply.error(f"It redirects to {target!r}. If you trust that address, use it instead.")

@@ -18,6 +18,12 @@ LONGEST_PAUSE = 120.0
 CONNECTION_ATTEMPTS = 3
 ATTEMPTS_BY_STATUS = {408: 3, 429: 8, 500: 4, 502: 5, 503: 5, 504: 4}
 """The transient HTTP statuses. Eight attempts outlast a limit that is counted by the minute."""
+REFUSALS = (400, 404, 413, 414, 422)
+"""The statuses that blame the request itself."""
+
+
+class QueryFailed(PrpmiError):
+    """One request has failed for good, and others may still succeed."""
 
 
 class TryAgain(PrpmiError):
@@ -43,7 +49,7 @@ def retried(call: Callable[[], T], stop: threading.Event | None = None) -> T:
             # The jitter keeps threads that failed together from returning together.
             pause = max(fault.wait, FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.25))
             if attempt >= fault.attempts or stop.wait(pause):
-                raise PrpmiError(f"{fault} Gave up after {attempt} attempts.") from None
+                raise QueryFailed(f"{fault} Gave up after {attempt} attempts.") from None
 
 
 def asked_wait(headers: Mapping[str, str]) -> float:

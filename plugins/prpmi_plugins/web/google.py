@@ -1,10 +1,11 @@
 """The `google` retriever, which reaches Google's results through a provider."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
-from prpmi import Passage, PrpmiError
+from prpmi import Passage, PrpmiError, Request
 from prpmi.shared.http import Reply, Service, check_status
 from prpmi.shared.keys import key_from_environment
 from prpmi_plugins.web.search import Endpoint, Search, SearchSettings, facts, result, with_path
@@ -48,6 +49,13 @@ class Provider(Search):
         headers = {self.key_header: key} if self.key_header else {}
         self.service = Service(self.name, headers=headers, key=key, check=self.check)
 
+    def retrieve(self, request: Request) -> list[Passage]:
+        if not self._key:  # not asked for sooner, since a dry run needs none
+            old = [name for name in CUSTOM_SEARCH_VARIABLES if os.environ.get(name)]
+            cause = f"{old[0]} is set, but {CLOSED}" if old else ""
+            raise _needs_key(cause, _choices(self.settings))
+        return super().retrieve(request)
+
     def check(self, reply: Reply) -> None:
         """Raise the error that a bad reply stands for."""
         if reply.status in (401, 403):
@@ -85,6 +93,8 @@ class Serper(Provider):
     def check(self, reply: Reply) -> None:
         if reply.status == 400 and b"not enough credits" in reply.body.lower():
             raise self._no_credit(reply)
+        if reply.status == 400:  # it is reported to throttle in this way too
+            raise reply.try_again()
         super().check(reply)
 
 
@@ -179,7 +189,7 @@ def open_provider(settings: GoogleSettings) -> Provider:
     """The provider that the settings name, or else the first whose key is set."""
     if "customsearch" in settings.endpoint:
         raise _needs_key(CLOSED, PROVIDERS.values())
-    kinds = [kind for name, kind in PROVIDERS.items() if settings.provider in ("auto", name)]
+    kinds = _choices(settings)
     for kind in kinds:
         key = key_from_environment(kind.variable)
         if key.startswith(GOOGLE_KEY_PREFIX) and kind is not WebSearchService:
@@ -187,8 +197,14 @@ def open_provider(settings: GoogleSettings) -> Provider:
             raise _needs_key(cause + CLOSED, kinds)
         if key:
             return kind(settings, key)
-    old = [variable for variable in CUSTOM_SEARCH_VARIABLES if os.environ.get(variable)]
-    raise _needs_key(f"{old[0]} is set, but {CLOSED}" if old else "", kinds)
+    logging.getLogger(__name__).warning(
+        "%s is not set. Only a dry run can do without.", kinds[0].variable
+    )
+    return kinds[0](settings, "")
+
+
+def _choices(settings: GoogleSettings) -> list[type[Provider]]:
+    return [kind for name, kind in PROVIDERS.items() if settings.provider in ("auto", name)]
 
 
 def _needs_key(cause: str, kinds: Iterable[type[Provider]]) -> PrpmiError:

@@ -35,12 +35,17 @@ class Searxng(Search):
         address = endpoint.rstrip("/").removesuffix("/search") + "/search"
         super().__init__(settings, address, settings.read_pages)
         self.service = Service("SearXNG", check=_check)
+        self._spared = {frozenset[str]()}
+        """Sets of engines without which the instance has still found something."""
 
     def search(self, query: str) -> Iterator[Passage]:
         language = {"language": self.settings.language} if self.settings.language else {}
         params = {"q": query, "format": "json", **language}
         data = self.service.send("GET", self.address, params=params).json()
-        if not data["results"] and not data.get("infoboxes") and data.get("unresponsive_engines"):
+        down = frozenset(engine[0] for engine in data.get("unresponsive_engines") or [])
+        if data["results"] or data.get("infoboxes"):
+            self._spared = self._spared | {down}  # a new set, as other threads read the old
+        elif not any(down <= spared for spared in self._spared):
             raise TryAgain(
                 f"SearXNG found nothing, as its engines failed: {data['unresponsive_engines']}. "
                 "If they are blocking it, wait and add --set retrieval.concurrency=1."

@@ -14,7 +14,12 @@ from prpmi_plugins.web.search import Endpoint, Results, Search, result, with_pat
 
 MAX_LAG_SECONDS = 5
 EXTRACT_CHARACTERS = 1_200
-TRANSIENT_ERRORS = ("maxlag", "ratelimited", "cirrussearch-too-busy-error")
+TRANSIENT_ERRORS = (
+    "maxlag",
+    "ratelimited",
+    "cirrussearch-too-busy-error",
+    "cirrussearch-backend-error",
+)
 IDENTIFY = "Add --set wikipedia.contact=ADDRESS with your own e-mail address or web page."
 
 
@@ -77,4 +82,4 @@ class Wikipedia(Search):
         if error := reply.json().get("error"):
             if error["code"] in TRANSIENT_ERRORS:
                 raise reply.try_again(wait=MAX_LAG_SECONDS)
-            raise reply.error()
+            raise reply.refusal()
