@@ -51,11 +51,12 @@ def as_json(body):
 class Server:
     """`prpmi-index serve` on a free loopback port, which it keeps when restarted."""
 
-    def __init__(self, folder, **environment):
+    def __init__(self, folder, command=None, **environment):
         self.folder, self.port, self._environment = folder, 0, environment
+        self._command = command or [sys.executable, "-m", "prpmi_index", "serve", folder]
 
     def start(self):
-        command = [sys.executable, "-m", "prpmi_index", "serve", self.folder, f"--port={self.port}"]
+        command = [*self._command, f"--port={self.port}"]
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, text=True, env=os.environ | self._environment
         )

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from prpmi_index.client import Client as Client
     from prpmi_index.client import is_url as is_url
     from prpmi_index.database import StorageError as StorageError
+    from prpmi_index.database import is_index as is_index
     from prpmi_index.index import Index as Index
-    from prpmi_index.index import is_index as is_index
     from prpmi_index.interface import DocumentIndex as DocumentIndex
     from prpmi_index.records import Document as Document
     from prpmi_index.records import Hit as Hit
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "client": ("Client", "is_url"),
-        "database": ("StorageError",),
-        "index": ("Index", "is_index"),
+        "database": ("StorageError", "is_index"),
+        "index": ("Index",),
         "interface": ("DocumentIndex",),
         "records": ("Document", "Hit", "Section", "Summary"),
         "sync": ("Changes", "add_files", "file_digest"),

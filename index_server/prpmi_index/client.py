@@ -8,17 +8,20 @@ import orjson
 
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.http import Reply, Service, check_status
-from prpmi_index.interface import DocumentIndex, QueryBatch, checked_vectors
-from prpmi_index.messages import MAX_DOCUMENTS, MAX_HITS, TOKEN_VARIABLE, packed
+from prpmi_index.interface import DocumentIndex, QueryBatch, Results, checked_vectors, listed
+from prpmi_index.messages import MAX_DOCUMENTS, TOKEN_VARIABLE, packed
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
+    MAX_HITS,
     Document,
     FileRecord,
     Hit,
     Passage,
+    StoredFile,
     Summary,
     UnknownCollectionError,
     check_collection_name,
+    packed_metadata,
 )
 
 QUERY_BATCH = 256
@@ -53,17 +56,18 @@ class Client(DocumentIndex):
             max_bytes=MAX_REPLY_BYTES,
         )
 
-    def _search(self, batch: QueryBatch, collection: str) -> list[list[Hit]]:
+    def _search(self, batch: QueryBatch, collection: str) -> Results:
         given: dict[str, Any] = {} if batch.texts is None else {"queries": list(batch.texts)}
         if batch.vectors is not None:
             checked_vectors(batch.vectors, batch.texts)
             given["vectors"] = packed(batch.vectors)
         options: dict[str, Any] = {"k": batch.k, "mode": batch.mode, "effort": batch.effort}
-        options["without"], results = sorted(batch.without), []
+        options |= {"where": sorted(batch.where), "without": sorted(batch.without)}
+        results = []
         for part in _parts(max(map(len, given.values())), min(QUERY_BATCH, MAX_HITS // batch.k)):
             body = options | {name: values[part] for name, values in given.items()}
             results += self._ask("POST", f"{_path(collection)}/search", "results", body)
-        return [[_hit(**hit) for hit in hits] for hits in results]
+        return [[Hit(_passage(hit), hit["score"]) for hit in hits] for hits in results]
 
     def upsert(
         self,
@@ -81,15 +85,19 @@ class Client(DocumentIndex):
     def delete(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> int:
         return sum(
             self._ask("POST", f"{_path(collection)}/delete", "deleted", {"ids": ids[part]})
-            for part in _parts(len(ids), MAX_DOCUMENTS)
+            for part in _parts(len(listed(ids)), MAX_DOCUMENTS)
         )
 
-    def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        return self._ask("GET", f"{_path(collection)}/files", "files")
+    def get(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> list[Passage]:
+        body = {"ids": listed(ids)}
+        return list(map(_passage, self._ask("POST", f"{_path(collection)}/get", "passages", body)))
 
-    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        data = self._data("GET", f"{_path(collection)}/files", "files")
-        return data.get("names") or dict.fromkeys(data["files"], "")  # an older server has none
+    def stored_files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, StoredFile]:
+        data = self._data("GET", f"{_path(collection)}/files", "metadata")
+        return {
+            path: StoredFile(data["names"][path], digest, data["metadata"][path])
+            for path, digest in data["files"].items()
+        }
 
     def collections(self) -> list[Summary]:
         return [Summary(**entry) for entry in self._ask("GET", "/collections", "collections")]
@@ -105,12 +113,13 @@ class Client(DocumentIndex):
         reply = self._service.request(method, self.url + path, content=content)
         data = reply.json()
         if not isinstance(data, dict) or answer not in data:
-            raise reply.error(f"Check that {self.url} is a prpmi-index server.")
+            raise reply.error(f"Check that {self.url} is a prpmi-index server of this release.")
         return data
 
 
-def _hit(score: float, **passage: str) -> Hit:
-    return Hit(Passage(**passage), score)
+def _passage(sent: dict[str, Any]) -> Passage:
+    metadata = packed_metadata(sent.get("metadata", {}))
+    return Passage(sent["id"], sent["title"], sent["text"], sent["source"], "", metadata)
 
 
 def _path(collection: str) -> str:
@@ -124,7 +133,7 @@ def _parts(count: int, size: int) -> Iterator[slice]:
 
 def _check(reply: Reply) -> None:
     if reply.status == 401:
-        raise PrpmiError(f"The index server needs its token. Set {TOKEN_VARIABLE} to it.")
+        raise PrpmiError(f"The index server needs a valid token. Set {TOKEN_VARIABLE} to one.")
     if reply.status == 404 and b"no collection" in reply.body:
         raise UnknownCollectionError(reply.json()["detail"])
     if reply.status == 404:

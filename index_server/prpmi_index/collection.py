@@ -14,14 +14,12 @@ from prpmi_index.records import Document, FileRecord
 from prpmi_index.searcher import Searcher
 from prpmi_index.snapshots import Snapshots
 from prpmi_index.store import Delta, Entry, Store, content_digest
-from prpmi_index.vectors import DEAD, VectorIndex, needs_training
+from prpmi_index.vectors import DEAD, VectorIndex
 
 KEYWORDS, VECTORS = "keywords", "vectors"
 CHUNK = 2048
 MIN_UNSAVED = 5000
 """Snapshots are renewed when this many passages have changed, and half as many as there are."""
-TRAINING_SHARE = 3
-"""IVF centroids are trained on one vector in this many, which is at least 39 for each."""
 
 
 class Collection:
@@ -97,7 +95,7 @@ class Collection:
             return None
         if not any(entry.passages for entry in entries):
             return None
-        vectors = self._embedding.entries(entries)
+        vectors = self._embedding.entries(entries, self._store)
         self.searcher.check_width(vectors)
         return vectors
 
@@ -124,7 +122,7 @@ class Collection:
                 f"{len(missing)} passages of the index have no vectors yet. Open it for writing "
                 "once, as `prpmi-index add` does, or search it by keywords only."
             )
-        for keys in _chunks(missing, "Embedding documents"):
+        for keys in chunks(missing, "Embedding documents"):
             vectors = embedding.passages([self.searcher.passages[key] for key in keys])
             with self._store.database.transaction():
                 self._store.put_vectors(keys, vectors)
@@ -149,16 +147,14 @@ class Collection:
             return
         keys, index = list(self.searcher.passages), None
         if keys:
-            trains = needs_training(len(keys), embedding.gpu)
-            sample = keys[::TRAINING_SHARE] if trains else keys[:1]
             index = embedding.new_index()
-            index.start(len(keys), self._store.vectors(sample)[1], embedding.gpu)
+            index.start(len(keys), self._store.vectors(keys[:1])[1].shape[1], embedding.gpu)
             self._load_vectors(index, keys)
             self._unsaved += len(keys)
         self.searcher.use(index)
 
     def _load_vectors(self, index: VectorIndex, keys: Sequence[int]) -> None:
-        for chunk in _chunks(keys, "Building the vector index"):
+        for chunk in chunks(keys, "Building the vector index"):
             stored, vectors = self._store.vectors(chunk)
             if stored:  # another process may have deleted them since we read the passages
                 index.add(stored, vectors)
@@ -170,6 +166,6 @@ def _entry(document: Document) -> Entry:
     return Entry(document.id, document.file, digest, passages, document.vector)
 
 
-def _chunks(keys: Sequence[int], work: str) -> Iterator[Sequence[int]]:
+def chunks(keys: Sequence[int], work: str) -> Iterator[Sequence[int]]:
     for start in track(range(0, len(keys), CHUNK), work):
         yield keys[start : start + CHUNK]

@@ -7,20 +7,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.shared.models import DEFAULT_ENCODER
 from prpmi_index.collection import Collection
 from prpmi_index.damage import discard_if_damaged
-from prpmi_index.database import DATABASE, Database, StorageError
+from prpmi_index.database import DATABASE, Database, Encoder, require_index
 from prpmi_index.embedding import Embedding, faiss_gpu
-from prpmi_index.interface import DocumentIndex, QueryBatch, checked_vectors
+from prpmi_index.interface import DocumentIndex, QueryBatch, Results, checked_vectors, listed
+from prpmi_index.maintenance import sole_writer, upgrade
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
     Document,
     FileRecord,
-    Hit,
+    Passage,
+    StoredFile,
     Summary,
     UnknownCollectionError,
     check_collection_name,
@@ -28,11 +28,6 @@ from prpmi_index.records import (
 from prpmi_index.store import Store
 
 MAX_COLLECTIONS = 1000
-WRITER_LOCK = "writer.lock"
-
-
-def is_index(folder: Path) -> bool:
-    return (folder / DATABASE).is_file()
 
 
 class Index(DocumentIndex):
@@ -70,22 +65,25 @@ class Index(DocumentIndex):
         self.read_only, self._keywords_only = read_only, keywords_only
         self._loaded: dict[str, Collection] = {}
         self._loading = threading.Lock()
-        self._writer_lock = FileLock(self.folder / WRITER_LOCK, thread_local=False)
-        if read_only and not is_index(self.folder):
-            raise PrpmiError(f"There is no index in {folder}. Create one with `prpmi-index add`.")
+        self._writer_lock = ExitStack()
+        if read_only:
+            require_index(self.folder)
         gpu = None if keywords_only else faiss_gpu(device, isolated=isolate_faiss)
         with ExitStack() as undo:
             if not read_only:
-                undo.callback(self._writer_lock.release)
-                self._become_writer(wait, disposable, encoder or DEFAULT_ENCODER)
-            self._database = Database(self.folder, read_only=read_only)
+                undo.callback(self._writer_lock.close)
+                self._writer_lock.enter_context(sole_writer(self.folder, wait))
+                if disposable:
+                    discard_if_damaged(self.folder, encoder or DEFAULT_ENCODER)
+            self._database = Database(self.folder / DATABASE, read_only=read_only)
             undo.callback(self._database.close)
-            self.encoder = self._recorded_encoder(encoder)
-            embedding = Embedding(self.encoder, encoder_device or device, gpu, isolate_faiss)
+            self._encoder = self._recorded_encoder(encoder)
+            self.encoder, device = self._encoder.encoder, encoder_device or device
+            embedding = Embedding(self._database, self._encoder, device, gpu, isolate_faiss)
             self._embedding = None if keywords_only else embedding
             undo.pop_all()
 
-    def _search(self, batch: QueryBatch, collection: str) -> list[list[Hit]]:
+    def _search(self, batch: QueryBatch, collection: str) -> Results:
         searcher = self._collection(collection).searcher
         if batch.texts is not None and not batch.texts:
             return []
@@ -108,15 +106,14 @@ class Index(DocumentIndex):
 
     def delete(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> int:
         self._require_writer()
-        if isinstance(ids, str):
-            raise PrpmiError("Ids come in a list, even if there is only one.")
-        return self._collection(collection).delete(ids)
+        return self._collection(collection).delete(listed(ids))
 
-    def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
+    def get(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> list[Passage]:
+        self._require_collection(collection)
+        return Store(self._database, collection).get(listed(ids))
+
+    def stored_files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, StoredFile]:
         return Store(self._database, collection).files()
-
-    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        return Store(self._database, collection).file_names()
 
     def collections(self) -> list[Summary]:
         return self._database.summaries()
@@ -140,7 +137,7 @@ class Index(DocumentIndex):
                 collection.save()
         finally:
             self.read_only = True
-            self._writer_lock.release()
+            self._writer_lock.close()
 
     def __enter__(self) -> Self:
         return self
@@ -151,7 +148,7 @@ class Index(DocumentIndex):
     def close(self, *, save: bool = True) -> None:
         """Release the folder. Without `save` nothing is lost, but the next start is slower."""
         with ExitStack() as last:
-            last.callback(self._writer_lock.release)
+            last.callback(self._writer_lock.close)
             last.callback(self._database.close)
             last.callback(self._loaded.clear)
             for collection in self._loaded.values():
@@ -159,29 +156,15 @@ class Index(DocumentIndex):
                 if save and not self.read_only:
                     last.callback(collection.save)
 
-    def _become_writer(self, wait: bool, disposable: bool, encoder: str) -> None:
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._writer_lock.acquire(timeout=-1 if wait else 0)
-            if disposable:
-                discard_if_damaged(self.folder, encoder)
-        except Timeout:
-            raise PrpmiError(
-                f"Another process is writing to the index in {self.folder}. "
-                "If that is a server, use its URL in place of the folder."
-            ) from None
-        except OSError as error:
-            message = f"Cannot keep an index in {self.folder}: {error.strerror}."
-            raise StorageError(message) from error
-
-    def _recorded_encoder(self, wanted: str | None) -> str:
+    def _recorded_encoder(self, wanted: str | None) -> Encoder:
         if not self.read_only:
             self._database.create(wanted or DEFAULT_ENCODER)
+        upgrade(self._database)
         recorded = self._database.encoder()
-        if wanted not in (None, recorded):
+        if wanted not in (None, recorded.encoder):
             raise PrpmiError(
-                f"The index in {self.folder} was built with the encoder {recorded!r}, not "
-                f"{wanted!r}. Leave the encoder out, or build a new index in another folder."
+                f"The index in {self.folder} was built with the encoder {recorded.encoder!r}, not "
+                f"{wanted!r}. Leave the encoder out, or change it with `prpmi-index reembed`."
             )
         return recorded
 
@@ -189,19 +172,29 @@ class Index(DocumentIndex):
         if self.read_only:
             raise PrpmiError(f"The index in {self.folder} is open for reading only.")
 
+    def _require_collection(self, name: str) -> None:
+        if name not in (names := self._database.names()):
+            raise UnknownCollectionError(str(unknown_name("collection", name, names)))
+
     def _collection(self, name: str, *, create: bool = False) -> Collection:
         loaded = self._loaded.get(name)
         if loaded and loaded.exists:
             return loaded
         with self._loading:
-            names = self._database.names()
-            if name not in names:
-                if not create:
-                    raise UnknownCollectionError(str(unknown_name("collection", name, names)))
+            if not create:
+                self._require_collection(name)
+            elif name not in (names := self._database.names()):
                 check_collection_name(name)
                 if len(names) >= MAX_COLLECTIONS:
                     raise PrpmiError(f"An index holds at most {MAX_COLLECTIONS} collections.")
             if name not in self._loaded:
+                if (
+                    self._database.encoder()._replace(revision=self._encoder.revision)
+                    != self._encoder
+                ):
+                    raise PrpmiError(
+                        f"The index in {self.folder} has a new encoder. Open it again."
+                    )
                 store = Store(self._database, name)
                 self._loaded[name] = Collection(self.folder, store, self._embedding, self.read_only)
             return self._loaded[name]

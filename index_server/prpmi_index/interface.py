@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError, unknown_name
+from prpmi_index.filters import MAX_CONDITIONS
 from prpmi_index.records import (
     DEFAULT_COLLECTION,
     DEFAULT_EFFORT,
@@ -19,10 +20,13 @@ from prpmi_index.records import (
     FileRecord,
     Hit,
     Mode,
+    Passage,
+    StoredFile,
     Summary,
 )
 
 MODES = get_args(Mode)
+Results = Sequence[list[Hit]]
 
 
 @dataclass(slots=True)
@@ -34,7 +38,14 @@ class QueryBatch:
     mode: Mode
     k: int
     effort: int
-    without: Collection[str]
+    where: frozenset[str]
+    without: frozenset[str]
+
+
+def listed(ids: Sequence[str]) -> Sequence[str]:
+    if isinstance(ids, str):
+        raise PrpmiError("Ids come in a list, even if there is only one.")
+    return ids
 
 
 def checked_vectors(vectors: ArrayLike, texts: Sequence[str] | None) -> Floats:
@@ -58,6 +69,8 @@ def unit_vectors(vectors: ArrayLike) -> Floats:
             "if other documents come without one."
         )
     squares = np.einsum("ij,ij->i", matrix, matrix)
+    if is_float32 and (abs(squares - 1) < 1e-6).all():  # scaling takes as long as a GPU's search
+        return np.ascontiguousarray(matrix)
     for square in squares.tolist():
         if not 0 < square < np.inf:
             raise PrpmiError("A vector must be finite, and not all zeros.")
@@ -77,18 +90,20 @@ class DocumentIndex(ABC):
         k: int = 10,
         mode: Mode | None = None,
         effort: int = DEFAULT_EFFORT,
+        where: Collection[str] = (),
         without: Collection[str] = (),
         collection: str = DEFAULT_COLLECTION,
-    ) -> list[list[Hit]]:
+    ) -> Results:
         """The best `k` passages for each query, given as text, as a vector, or as both.
 
         `mode` defaults to "hybrid" where there is text, else "vector". A higher `effort` makes
-        approximate search slower and more exact. `without` names files to leave out, by path.
+        approximate search slower and more exact. `where` holds conditions on metadata, such as
+        "team=sales" and "year>=2020". `without` names files to leave out, by path.
         """
         if self._keywords_only and mode not in (None, "keyword"):
             raise PrpmiError(f"This index is open for keywords only, not for {mode} search.")
-        if isinstance(queries, str):
-            raise PrpmiError("Queries come in a list, even if there is only one.")
+        if isinstance(queries, str) or isinstance(where, str):
+            raise PrpmiError("Queries and conditions come in a list, even if there is only one.")
         if queries is None and vectors is None:
             raise PrpmiError("A search needs queries, vectors or both.")
         if mode is None:
@@ -99,10 +114,13 @@ class DocumentIndex(ABC):
             raise PrpmiError(f"A {mode} search needs its queries as text.")
         if not (0 < k <= MAX_K and 0 < effort <= MAX_EFFORT):
             raise PrpmiError(f"k must be from 1 to {MAX_K}, and effort from 1 to {MAX_EFFORT}.")
-        return self._search(QueryBatch(queries, vectors, mode, k, effort, without), collection)
+        if len(where) > MAX_CONDITIONS:
+            raise PrpmiError(f"A search takes at most {MAX_CONDITIONS} conditions.")
+        batch = QueryBatch(queries, vectors, mode, k, effort, frozenset(where), frozenset(without))
+        return self._search(batch, collection)
 
     @abstractmethod
-    def _search(self, batch: QueryBatch, collection: str) -> list[list[Hit]]: ...
+    def _search(self, batch: QueryBatch, collection: str) -> Results: ...
 
     @abstractmethod
     def upsert(
@@ -122,12 +140,16 @@ class DocumentIndex(ABC):
         """
 
     @abstractmethod
-    def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        """The digest of each file that was read, by path. It is "" if the file is not whole."""
+    def get(self, ids: Sequence[str], *, collection: str = DEFAULT_COLLECTION) -> list[Passage]:
+        """The passages of the documents that `delete` would delete, in order."""
 
     @abstractmethod
-    def file_names(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
-        """What sources call each file that was read, by path."""
+    def stored_files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, StoredFile]:
+        """Each file that was read, by path."""
+
+    def files(self, collection: str = DEFAULT_COLLECTION) -> dict[str, str]:
+        """The digest of each file that was read, by path. It is "" if the file is not whole."""
+        return {path: file.digest for path, file in self.stored_files(collection).items()}
 
     @abstractmethod
     def collections(self) -> list[Summary]:

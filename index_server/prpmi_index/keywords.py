@@ -13,6 +13,7 @@ import numpy as np
 import tantivy
 from tantivy import Occur, Query
 
+from prpmi.shared.arrays import Bools
 from prpmi.values.text import UNSPACED, words
 from prpmi_index.records import Passage
 from prpmi_index.scratch import scratch_folder
@@ -21,6 +22,8 @@ TITLE_WEIGHT = 1.0
 """A title's words count once as part of the passage, and this much again."""
 MAX_TERMS = 128
 MAX_TIES = 4096
+FEW_KEYS = 2000
+"""Where a filter leaves no more than these, the query names them."""
 WRITER_BYTES = 16_000_000
 
 _CODE = re.compile(r"\b[^\W_]+(?:[-./][^\W_]+)+")
@@ -84,19 +87,31 @@ class KeywordIndex:
         for key in keys:
             self._changing().delete_documents_by_term("key", key)
 
-    def search(self, text: str, k: int) -> dict[int, float]:
-        """The scores of the best `k` passages by key, and of those that tie with the last."""
+    def search(self, text: str, k: int, allowed: Bools | None = None) -> dict[int, float]:
+        """The scores of the best `k` passages by key, and of those that tie with the last.
+
+        `allowed` says by key which may be found.
+        """
         clauses = []
         for term in list(dict.fromkeys(terms(text)))[:MAX_TERMS]:
             title = Query.term_query(self._schema, "title", term, "freq")
             clauses.append((Occur.Should, Query.boost_query(title, TITLE_WEIGHT)))
             clauses.append((Occur.Should, Query.term_query(self._schema, "text", term, "freq")))
         searcher, query, limit = self._searcher(), Query.boolean_query(clauses), 2 * k
-        hits = _top(searcher, query, limit)
-        # tantivy breaks ties by the layout of its files, which must not decide a result.
-        while len(hits) == limit < MAX_TIES and hits[-1][1] == hits[k - 1][1]:
+        if allowed is not None and (count := int(np.count_nonzero(allowed))) > FEW_KEYS:
+            limit = limit * searcher.num_docs // count
+        elif allowed is not None:
+            keys = Query.term_set_query(self._schema, "key", np.flatnonzero(allowed).tolist())
+            parts = (query, Query.const_score_query(keys, 0))
+            query = Query.boolean_query([(Occur.Must, part) for part in parts])
+        while True:
+            found = _top(searcher, query, limit)
+            hits = found if allowed is None else [hit for hit in found if allowed[hit[0]]]
+            # tantivy breaks ties by the layout of its files, which must not decide a result.
+            is_settled = len(hits) >= k and (found[-1][1] < hits[k - 1][1] or limit >= MAX_TIES)
+            if is_settled or len(found) < limit:
+                break
             limit *= 4
-            hits = _top(searcher, query, limit)
         floor = hits[k - 1][1] if len(hits) > k else 0
         return {key: score for key, score in hits if score >= floor}
 

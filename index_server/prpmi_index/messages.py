@@ -12,11 +12,13 @@ from prpmi.shared.arrays import Floats
 from prpmi_index.records import (
     DEFAULT_EFFORT,
     MAX_EFFORT,
+    MAX_HITS,
     MAX_K,
     MAX_WIDTH,
     Document,
     FileRecord,
     Label,
+    Metadata,
     Mode,
     Record,
     Summary,
@@ -27,7 +29,6 @@ TOKEN_VARIABLE = "PRPMI_INDEX_TOKEN"
 MAX_BODY_BYTES = 64 << 20
 MAX_QUERIES = 1024
 MAX_QUERY_CHARS = 10_000
-MAX_HITS = 65_536
 MAX_DOCUMENTS = 10_000
 BRIEF_EFFORT = 128
 
@@ -71,6 +72,8 @@ class SearchRequest(Record):
     """The default is hybrid where there is text, else vector."""
     effort: Annotated[int, Field(ge=1, le=MAX_EFFORT)] = DEFAULT_EFFORT
     """Higher makes approximate search slower and more exact."""
+    where: Annotated[frozenset[Label], _DOCUMENTS] = frozenset()
+    """Conditions on metadata, such as `team=sales` and `year>=2020`."""
     without: Annotated[frozenset[Label], _DOCUMENTS] = frozenset()
     """Files to leave out, by path."""
 
@@ -78,7 +81,8 @@ class SearchRequest(Record):
     def is_brief(self) -> bool:
         """Whether it asks only for the few nearest neighbours of one vector."""
         is_one_vector = self.queries is None and self.vectors is not None and len(self.vectors) == 1
-        return is_one_vector and not self.without and max(self.k, self.effort) <= BRIEF_EFFORT
+        is_filtered = self.where or self.without
+        return is_one_vector and not is_filtered and max(self.k, self.effort) <= BRIEF_EFFORT
 
     @model_validator(mode="after")
     def _bounded_reply(self) -> Self:
@@ -95,15 +99,15 @@ class UpsertRequest(Record):
     """For tools that mirror files, as `prpmi-index add` does."""
 
 
-class DeleteRequest(Record):
-    """Documents to delete."""
+class IdsRequest(Record):
+    """Documents to get or to delete."""
 
     ids: Annotated[list[Label], _DOCUMENTS]
     """Ids of documents, names or paths of files, or records as `FILE, id ID`."""
 
 
-class Hit(Record):
-    """A passage that was found."""
+class Passage(Record):
+    """A part of a document."""
 
     id: str
     """The id of its document."""
@@ -111,6 +115,13 @@ class Hit(Record):
     text: str
     source: str
     """The document and the place in it."""
+    metadata: Metadata = Field(default_factory=dict)
+    """Left out where there is none."""
+
+
+class Hit(Passage):
+    """A passage that was found."""
+
     score: float
     """Higher is better: a cosine, a BM25 score, or for hybrid search a mix of at most 1."""
 
@@ -119,6 +130,12 @@ class SearchReply(Record):
     """The passages found for each query, best first."""
 
     results: list[list[Hit]]
+
+
+class GetReply(Record):
+    """The passages of the documents, in order."""
+
+    passages: list[Passage]
 
 
 class UpsertReply(Record):
@@ -147,3 +164,5 @@ class FilesReply(Record):
     """The SHA-256 of each, by path. It is empty where the file is not indexed whole."""
     names: dict[str, str]
     """What sources call each, by path."""
+    metadata: dict[str, Metadata]
+    """What the documents of each were given, by path."""

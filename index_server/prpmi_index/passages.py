@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from prpmi_index.records import Document, Passage, Section
+from prpmi_index.records import Document, Passage, Section, packed_metadata
 
 PASSAGE_CHARS = 800
 """About 180 word pieces, which leaves room for the title in a small encoder."""
@@ -20,8 +20,9 @@ _NOT_SPACE = re.compile(r"\S")
 def passages_of(document: Document) -> list[Passage]:
     """A document's passages in order. A blank document has none."""
     source = document.source or document.id
+    origin = document.file, packed_metadata(document.metadata)
     if document.vector is not None:
-        return [Passage(document.id, document.title, document.text, source, document.file)]
+        return [Passage(document.id, document.title, document.text, source, *origin)]
     passages = []
     for section in [Section(text=document.text), *document.sections]:
         title = ": ".join(dict.fromkeys(filter(None, [document.title, section.heading])))
@@ -29,9 +30,9 @@ def passages_of(document: Document) -> list[Passage]:
         for number, piece in enumerate(pieces, 1):
             part = f"part {number}" if len(pieces) > 1 else ""
             place = ", ".join(filter(None, [source, section.place, part]))
-            passages.append(Passage(document.id, title, piece, place, document.file))
+            passages.append(Passage(document.id, title, piece, place, *origin))
     if not passages and document.title.strip():
-        return [Passage(document.id, document.title, document.title, source, document.file)]
+        return [Passage(document.id, document.title, document.title, source, *origin)]
     return passages
 
 

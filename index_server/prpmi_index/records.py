@@ -1,10 +1,10 @@
 """What goes into an index and what comes out, in the library and over HTTP alike."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple, Self
 
+import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from prpmi.shared.errors import PrpmiError
@@ -13,14 +13,24 @@ DEFAULT_COLLECTION = "default"
 DEFAULT_EFFORT = 64
 MAX_EFFORT = 4096
 MAX_K = 1000
+MAX_HITS = 65_536
 MAX_TEXT = 16_000_000
 MAX_LABEL = 4096
 MAX_WIDTH = 8192
+MAX_METADATA = 64
+METADATA_KEY = r"[\w.-]{1,64}"
 
 Mode = Literal["hybrid", "keyword", "vector"]
 Label = Annotated[str, Field(max_length=MAX_LABEL)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Vector = Annotated[list[float], Field(min_length=1, max_length=MAX_WIDTH, fail_fast=True)]
+Metadata = Annotated[
+    dict[
+        Annotated[str, Field(pattern=f"^{METADATA_KEY}$")],
+        Label | bool | Annotated[int, Field(gt=-(2**63), lt=2**63)] | float,
+    ],
+    Field(max_length=MAX_METADATA),
+]
 
 
 class UnknownCollectionError(PrpmiError):
@@ -72,6 +82,8 @@ class Document(Record):
     """Your own embedding. With one, `text` is kept as a single passage."""
     file: Label = ""
     """The path of the file that it was read from. Two files may use the same ids."""
+    metadata: Metadata = {}
+    """Texts, numbers and booleans by name, to filter searches by."""
 
     @model_validator(mode="after")
     def _one_vector_is_one_passage(self) -> Self:
@@ -89,6 +101,22 @@ class FileRecord(Record):
     digest: Label
     """The SHA-256 of the bytes that were read."""
     ids: Annotated[list[Label], Field(fail_fast=True)]
+    metadata: Metadata = {}
+    """What all its documents were given."""
+
+
+class StoredFile(NamedTuple):
+    """What an index remembers of a file."""
+
+    name: str
+    digest: str
+    """It is "" if the file is not indexed whole."""
+    metadata: Metadata
+
+
+def packed_metadata(metadata: Metadata) -> str:
+    """One text for equal metadata, which passages can share, and "" for none."""
+    return orjson.dumps(metadata, option=orjson.OPT_SORT_KEYS).decode() if metadata else ""
 
 
 class Passage(NamedTuple):
@@ -101,6 +129,11 @@ class Passage(NamedTuple):
     source: str
     """The document and the place in it."""
     file: str = ""
+    packed_metadata: str = ""
+
+    @property
+    def metadata(self) -> Metadata:
+        return orjson.loads(self.packed_metadata or "{}")
 
     @property
     def titled_text(self) -> str:
@@ -131,13 +164,20 @@ class Hit(NamedTuple):
     def source(self) -> str:
         return self.passage.source
 
+    @property
+    def metadata(self) -> Metadata:
+        return self.passage.metadata
 
-def hits_as_json(hits: Sequence[Hit]) -> list[dict[str, object]]:
-    """Hits as the server and `search --json` give them."""
-    return [
-        {"id": name, "title": title, "text": text, "source": source, "score": score}
-        for (name, title, text, source, _), score in hits
-    ]
+
+def as_json(passage: Passage, score: float | None = None) -> dict[str, object]:
+    """A passage or a hit as the server and the command give it."""
+    name, title, text, source, _, metadata = passage
+    fields: dict[str, object] = {"id": name, "title": title, "text": text, "source": source}
+    if score is not None:
+        fields["score"] = score
+    if metadata:
+        fields["metadata"] = orjson.loads(metadata)
+    return fields
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,28 @@
 """Answer queries from the passages and search indexes in memory."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from itertools import repeat
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
-from prpmi.shared.arrays import Floats, Ints
+from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.shared.errors import PrpmiError
-from prpmi_index.interface import QueryBatch
+from prpmi_index.filters import allowed_keys
+from prpmi_index.interface import QueryBatch, Results
 from prpmi_index.keywords import KeywordIndex
-from prpmi_index.records import MAX_K, Hit, Passage
+from prpmi_index.records import Hit, Passage
 from prpmi_index.store import Delta
 from prpmi_index.vectors import DEAD, VectorIndex
 
 FUSION_DEPTH = 50
 """Hybrid search merges at least this many passages from each side."""
 VECTOR_WEIGHT = 0.4
+CACHED_FILTERS = 32
 Scores = dict[int, float]
 
 
@@ -81,17 +85,21 @@ class Searcher:
         self._key_at: list[int] = []
         self._passage_at = np.empty(0, object)
         """By position in `vectors`, with room to grow."""
+        self._allowed = lru_cache(CACHED_FILTERS)(partial(allowed_keys, passages))
 
-    def search(self, batch: QueryBatch) -> list[list[Hit]]:
+    def search(self, batch: QueryBatch) -> Results:
         """The best passages for each query. The batch has unit vectors, if its mode uses any."""
         with self.lock:
-            if batch.mode == "vector" and not batch.without:
-                return self._hits(*self._nearest(batch.vectors, batch.k, batch.effort))
-            return [self._best(scores, batch.k) for scores in self._scores(batch)]
+            is_filtered = batch.where or batch.without
+            allowed = self._allowed(batch.where, batch.without) if is_filtered else None
+            if batch.mode == "vector":
+                return _Neighbours(self._passage_at, *self._nearest(batch, batch.k, allowed))
+            return [self._best(scores, batch.k) for scores in self._scores(batch, allowed)]
 
     def apply(self, delta: Delta, vectors: Floats | None) -> None:
         """Apply a write. `vectors` has a row for each passage added."""
         with self.lock.writing():
+            self._allowed.cache_clear()
             self.passages.update(delta.added)
             for key in delta.removed:
                 del self.passages[key]
@@ -128,44 +136,60 @@ class Searcher:
         self._key_at += keys
         self._passage_at[start:end] = np.fromiter(map(self.passages.get, keys), object)
 
-    def _nearest(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
+    def _nearest(self, batch: QueryBatch, k: int, allowed: Bools | None) -> tuple[Ints, Floats]:
         if self.vectors is None:
-            return np.empty((len(queries), 0), int), np.empty((len(queries), 0))
-        self.check_width(queries)
-        return self.vectors.search(queries, k, effort)
+            return np.empty((len(batch.vectors), 0), int), np.empty((len(batch.vectors), 0))
+        self.check_width(batch.vectors)
+        return self.vectors.search(batch.vectors, k, batch.effort, allowed)
 
-    def _hits(self, positions: Ints, cosines: Floats) -> list[list[Hit]]:
-        results = []
-        rows = zip(self._passage_at[positions].tolist(), cosines.tolist(), strict=True)
-        for (passages, scores), found in zip(rows, positions.tolist(), strict=True):
-            if found and found[-1] == DEAD:
-                del passages[found.index(DEAD) :]
-            results.append(_as_hits(zip(passages, scores, strict=False)))
-        return results
-
-    def _scores(self, batch: QueryBatch) -> Iterable[Scores]:
-        is_hybrid = batch.mode == "hybrid"
-        depth = MAX_K if batch.without else max(batch.k, FUSION_DEPTH if is_hybrid else 0)
-        bm25 = (self._allowed(self.keywords.search(t, depth), batch) for t in batch.texts or ())
+    def _scores(self, batch: QueryBatch, allowed: Bools | None) -> Iterable[Scores]:
+        depth = max(batch.k, FUSION_DEPTH if batch.mode == "hybrid" else 0)
+        bm25 = (self.keywords.search(text, depth, allowed) for text in batch.texts or ())
         if batch.mode == "keyword":
             return bm25
-        rows = zip(*self._nearest(batch.vectors, depth, batch.effort), strict=True)
-        cosines = (self._allowed(self._by_key(*row), batch) for row in rows)
-        return map(fuse, bm25, cosines) if is_hybrid else cosines
+        return map(fuse, bm25, map(self._by_key, *self._nearest(batch, depth, allowed)))
 
     def _by_key(self, positions: Ints, cosines: Floats) -> Scores:
         pairs = zip(positions.tolist(), cosines.tolist(), strict=True)
         return {self._key_at[position]: cosine for position, cosine in pairs if position != DEAD}
 
-    def _allowed(self, found: Scores, batch: QueryBatch) -> Scores:
-        if not batch.without:
-            return found
-        return {k: s for k, s in found.items() if self.passages[k].file not in batch.without}
-
     def _best(self, scores: Scores, k: int) -> list[Hit]:
         """Ties go by content, so that the order of writing does not matter."""
         found = zip(map(self.passages.__getitem__, scores), scores.values(), strict=True)
         return _as_hits(sorted(sorted(found), key=itemgetter(1), reverse=True)[:k])
+
+
+class _Neighbours(Sequence[list[Hit]]):
+    """Makes a query's hits when they are read.
+
+    Making a large batch's all at once wakes the garbage collector, and takes a GPU's time sixfold.
+    """
+
+    def __init__(self, passage_at: Any, positions: Ints, cosines: Floats) -> None:
+        self._passage_at, self._positions, self._cosines = passage_at, positions, cosines
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        return list(self._made(at)) if isinstance(at, slice) else next(self._made([at]))
+
+    def __iter__(self) -> Iterator[list[Hit]]:
+        return self._made(slice(None))
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == other
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def _made(self, rows: Any) -> Iterator[list[Hit]]:
+        for positions, cosines in zip(self._positions[rows], self._cosines[rows], strict=True):
+            if len(positions) and positions[-1] == DEAD:
+                positions = positions[positions != DEAD]
+            yield _as_hits(
+                zip(self._passage_at[positions].tolist(), cosines.tolist(), strict=False)
+            )
 
 
 def _as_hits(pairs: Iterable[tuple[Passage, float]]) -> list[Hit]:

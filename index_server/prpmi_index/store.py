@@ -1,7 +1,9 @@
 """Read and write one collection's rows of the database."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +13,7 @@ import orjson
 from prpmi.shared.arrays import Floats
 from prpmi.shared.errors import PrpmiError
 from prpmi_index.database import Database
-from prpmi_index.records import FileRecord, Passage
+from prpmi_index.records import MAX_HITS, FileRecord, Passage, StoredFile, packed_metadata
 
 VECTOR_TYPE = np.dtype("<f4")
 _NOT_WHOLE = "UPDATE files SET digest = '' WHERE collection = ?1 AND path = ?2"
@@ -30,7 +32,12 @@ class Entry:
 
 def content_digest(passages: Sequence[Passage], vector: list[float] | None) -> bytes:
     """The digest of a document with these passages, and perhaps a vector of its own."""
-    return hashlib.sha256(orjson.dumps([list(map(list, passages)), vector])).digest()
+    fields = [passage[: None if passage.packed_metadata else -1] for passage in passages]
+    return hashlib.sha256(orjson.dumps([fields, vector])).digest()
+
+
+def _text_digest(passage: Passage) -> bytes:
+    return hashlib.sha256(passage.titled_text.encode()).digest()[:16]
 
 
 @dataclass
@@ -49,13 +56,53 @@ class Store:
     database: Database
     name: str
 
-    def passages(self) -> dict[int, Passage]:
-        """Every passage, by key, in the order of writing."""
+    def passages(self, condition: str = "1", *values: str) -> dict[int, Passage]:
+        """Every passage, or those that meet an SQL condition, by key in the order of writing."""
         rows = self._rows(
-            "SELECT key, id, title, text, source, file FROM documents"
-            " JOIN passages ON document = number WHERE collection = ?1 ORDER BY key"
+            "SELECT key, id, title, text, source, file, metadata FROM documents JOIN passages"
+            f" ON document = number WHERE collection = ?1 AND {condition} ORDER BY key",
+            *values,
         )
-        return {key: Passage(*fields) for key, *fields in rows}
+        return {row[0]: Passage._make((*row[1:-1], sys.intern(row[-1]))) for row in rows}
+
+    def get(self, ids: Sequence[str]) -> list[Passage]:
+        """The passages of documents and whole files, which are named as for `delete`."""
+        found: dict[int, Passage] = {}
+        for path, own_id in dict.fromkeys(target for name in ids for target in self._targets(name)):
+            found |= self.passages(*_selecting(path, own_id))
+            if len(found) > MAX_HITS:
+                raise PrpmiError(f"These have over {MAX_HITS:,} passages. Get fewer at a time.")
+        return list(found.values())
+
+    def documents_of_text(self) -> Iterator[dict[int, Passage] | None]:
+        """The passages of each document, or None if its digest is not that of their text alone."""
+        documents = defaultdict[tuple[str, str], dict[int, Passage]](dict)
+        for key, passage in self.passages().items():
+            documents[passage.id, passage.file][key] = passage
+        statement = "SELECT id, file, digest FROM documents WHERE collection = ?1"
+        for name, file, digest in self._rows(statement):
+            passages = documents[name, file]
+            yield passages if content_digest([*passages.values()], None) == digest else None
+
+    def add_text_digests(self) -> None:
+        """Complete the rows of format 1. Call this inside a transaction."""
+        for passages in filter(None, self.documents_of_text()):
+            for key, passage in passages.items():
+                statement = "UPDATE passages SET text_digest = ? WHERE key = ?"
+                self.database.rows(statement, _text_digest(passage), key)
+
+    def embedded_keys(self) -> list[int]:
+        """The passages whose vectors are the encoder's to make."""
+        return list(self.passages("text_digest NOT NULL"))
+
+    def vector_like(self, passage: Passage) -> Floats | None:
+        """What the encoder made of a passage with the same title and text, if there is one."""
+        rows = self._rows(  # CROSS JOIN keeps SQLite from starting with the whole collection
+            "SELECT vector FROM passages CROSS JOIN vectors USING (key) CROSS JOIN documents"
+            " ON document = number WHERE collection = ?1 AND text_digest = ?2 LIMIT 1",
+            _text_digest(passage),
+        )
+        return np.frombuffer(rows[0][0], VECTOR_TYPE) if rows else None
 
     def keys_without_vectors(self) -> list[int]:
         """The passages that were written for keyword search alone."""
@@ -77,14 +124,11 @@ class Store:
     def put_vectors(self, keys: Iterable[int], vectors: Floats) -> None:
         """Store the vectors of passages. Call this inside a transaction."""
         for key, vector in zip(keys, vectors.astype(VECTOR_TYPE, copy=False), strict=True):
-            self.database.rows("INSERT INTO vectors VALUES (?, ?)", key, vector.tobytes())
+            self.database.rows("REPLACE INTO vectors VALUES (?, ?)", key, vector.tobytes())
 
-    def files(self) -> dict[str, str]:
-        """The digest of each file, by path."""
-        return dict(self._rows("SELECT path, digest FROM files WHERE collection = ?1"))
-
-    def file_names(self) -> dict[str, str]:
-        return dict(self._rows("SELECT path, name FROM files WHERE collection = ?1"))
+    def files(self) -> dict[str, StoredFile]:
+        rows = self._rows("SELECT path, name, digest, metadata FROM files WHERE collection = ?1")
+        return {path: StoredFile(n, d, orjson.loads(rest or "{}")) for path, n, d, rest in rows}
 
     def holds(self, entry: Entry) -> bool:
         """Whether this very document is stored."""
@@ -102,19 +146,20 @@ class Store:
                 # One written by hand takes the place of a file's document with that id.
                 files_of = [entry.file] if entry.file else _one(entry.id, self._holders(entry.id))
                 for path in files_of:
-                    self._remove(delta, "file = ?2 AND id = ?3", path, entry.id)
+                    self._remove(delta, *_selecting(path, entry.id))
             for entry in entries:
                 self._insert(delta, entry)
             if vectors is not None:
                 self.put_vectors(delta.added, vectors)
             for path in {entry.file for entry in entries} - {""}:
-                self._rows("INSERT OR IGNORE INTO files VALUES (?1, ?2, ?2, '')", path)
+                self._rows("INSERT OR IGNORE INTO files VALUES (?1, ?2, ?2, '', '')", path)
                 self._rows(_NOT_WHOLE, path)
             for file in files:
                 others = "file = ?2 AND id NOT IN (SELECT value FROM json_each(?3))"
                 self._remove(delta, others, file.path, orjson.dumps(file.ids).decode())
-                statement = "REPLACE INTO files VALUES (?1, ?2, ?3, ?4)"
-                self._rows(statement, file.path, file.name, file.digest)
+                statement = "REPLACE INTO files VALUES (?1, ?2, ?3, ?4, ?5)"
+                metadata = packed_metadata(file.metadata)
+                self._rows(statement, file.path, file.name, file.digest, metadata)
         return delta
 
     def delete(self, ids: Sequence[str]) -> Delta:
@@ -122,10 +167,8 @@ class Store:
         delta = Delta()
         with self.database.transaction():
             for path, own_id in [target for name in ids for target in self._targets(name)]:
-                if own_id:
-                    self._remove(delta, "file = ?2 AND id = ?3", path, own_id)
-                else:
-                    self._remove(delta, "file = ?2", path)
+                self._remove(delta, *_selecting(path, own_id))
+                if not own_id:
                     self._rows("DELETE FROM files WHERE collection = ?1 AND path = ?2", path)
         return delta
 
@@ -161,12 +204,14 @@ class Store:
         return [path for (path,) in self._rows(statement, own_id)]
 
     def _insert(self, delta: Delta, entry: Entry) -> None:
-        statement = "INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4) RETURNING number"
-        [(number,)] = self._rows(statement, entry.id, entry.file, entry.digest)
+        statement = "INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4, ?5) RETURNING number"
+        metadata = entry.passages[0].packed_metadata if entry.passages else ""
+        [(number,)] = self._rows(statement, entry.id, entry.file, entry.digest, metadata)
         for passage in entry.passages:
             [(key,)] = self.database.rows(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?) RETURNING key",
+                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?) RETURNING key",
                 *(number, passage.title, passage.text, passage.source),
+                None if entry.vector else _text_digest(passage),
             )
             delta.added[key] = passage
 
@@ -183,6 +228,11 @@ class Store:
         return self.database.rows(statement, self.name, *values)
 
 
+def _selecting(path: str, own_id: str) -> tuple[str, ...]:
+    """The SQL condition for one document or a whole file, and its values."""
+    return ("file = ?2 AND id = ?3", path, own_id) if own_id else ("file = ?2", path)
+
+
 def _one(name: str, paths: list[str]) -> list[str]:
     """Let `name` reach one file at most, besides "", the document that was written by hand."""
     if sum(map(bool, paths)) <= 1:
@@ -191,5 +241,5 @@ def _one(name: str, paths: list[str]) -> list[str]:
         return [""]
     raise PrpmiError(
         f"{name!r} fits {len(paths):,} files, such as {min(paths)} and {max(paths)}, so nothing "
-        "was changed. Delete a file by its full path, or one of its records as 'PATH, id ID'."
+        "was done. Name a file by its full path, or one of its records as 'PATH, id ID'."
     )

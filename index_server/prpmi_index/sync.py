@@ -1,10 +1,10 @@
 """Bring a collection in line with files and folders, reading only what changed."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from prpmi.io.table import SUFFIXES as TABLE_SUFFIXES
@@ -13,8 +13,9 @@ from prpmi.shared.errors import PrpmiError
 from prpmi.shared.folders import is_own_output, visible_files
 from prpmi.shared.progress import track
 from prpmi_index.interface import DocumentIndex
+from prpmi_index.moves import moved_files, out_of_reach
 from prpmi_index.readers import READERS, SourceFile, read_documents, suffix_of
-from prpmi_index.records import DEFAULT_COLLECTION, Document, FileRecord
+from prpmi_index.records import DEFAULT_COLLECTION, Document, FileRecord, Metadata, StoredFile
 
 BATCH_DOCUMENTS = 2000
 BATCH_CHARS = 500_000
@@ -33,6 +34,7 @@ class Changes:
     unchanged: int = 0
     removed: int = 0
     unreadable: int = 0
+    moved: int = 0
 
 
 def add_files(
@@ -42,53 +44,65 @@ def add_files(
     collection: str = DEFAULT_COLLECTION,
     skip: Callable[[str, str], bool] = lambda path, digest: False,
     prune: bool = False,
+    metadata: Metadata | None = None,
+    rehearse: Callable[[str, str], None] | None = None,
 ) -> Changes:
     """Index a file or a folder, and forget the files that have left that folder.
 
     A file that cannot be read is an error if it was named, and a warning if it is one of a folder.
-    Such a file keeps its documents, as does one whose folder is empty, unless `prune` is set.
+    Such a file keeps its documents, as do those that may be out of reach, unless `prune` is set.
     `skip` sees each file's path and digest, and says whether to treat it as absent.
+    `metadata` is for every document; without it, each file keeps what it has.
+    With `rehearse` nothing is written, and it hears each change that would be made, with its path.
     """
     root = Path(path).expanduser().resolve()
-    listed, known, names = _list(root), index.files(collection), index.file_names(collection)
-    files = list(_named(filter(_holds_documents, listed), root, names))
-    absent = {name for name in known if Path(name).is_relative_to(root)}
-    batch, changes, unreadable = _Batch(index, collection), Changes(), set()
-    for file in track(files, "Reading documents"):
+    listed, known, digest_of = _list(root), index.stored_files(collection), cache(file_digest)
+    paths = list(filter(_holds_documents, listed))
+    moved = moved_files(paths, root, known, digest_of)
+    former = {new: known[old] for old, new in moved.items()}
+    former |= {key: stored for key, stored in known.items() if key not in moved}
+    batch, done = _Batch(index, collection), dict[str, str]()
+    for file in track(list(_named(paths, root, former)), "Reading documents"):
         key = str(file.path)
         try:
-            digest = file_digest(file.path)
-            if skip(key, digest):
+            if skip(key, digest := digest_of(file.path)):
                 continue
-            # A file that has to change its name is read again.
-            is_same = known.get(key) == digest and names.get(key) in (file.name, "")
-            documents = None if is_same else read_documents(file)
+            kept = former[key].metadata if key in former else {}
+            wanted = StoredFile(file.name, digest, kept if metadata is None else metadata)
+            documents = None if known.get(key) == wanted else read_documents(file)
         except PrpmiError as error:
             if root.is_file():
                 raise
             log.warning("%s It is left out.", error)
-            changes.unreadable += 1
-            unreadable.add(key)
+            done[key] = "unreadable"
             continue
-        absent.discard(key)
-        if documents is None:
-            changes.unchanged += 1
-        else:
-            batch.add(file, digest, documents)
-            changes.read += 1
+        done[key] = "unchanged" if documents is None else "read"
+        if documents is not None and not rehearse:
+            batch.add(key, wanted, documents)
     batch.flush()
-    if not (changes.read or changes.unchanged or (prune and absent)):
+    present = {key for key, change in done.items() if change != "unreadable"}
+    absent = {
+        key for key in known.keys() - present - moved.keys() if Path(key).is_relative_to(root)
+    }
+    if not (present or (prune and absent)):
         raise PrpmiError(
             f"There are no documents to read in {root}. "
             + (_kept(absent) if absent else f"{_READ} A table that is being filled does not count.")
         )
-    if absent and not prune and (kept := (absent & unreadable) | _out_of_reach(absent, listed)):
-        log.warning("Some files cannot be read, or their folder is empty. %s", _kept(kept))
-        absent -= kept
-    if absent:
-        index.delete(sorted(absent), collection=collection)
-        changes.removed = len(absent)
-    return changes
+    found = {digest_of(Path(key)) for key in present}
+    lost = {key for key in absent if known[key].digest not in found}
+    if not prune and (spared := (absent & done.keys()) | out_of_reach(lost, known, listed)):
+        log.warning("Some files cannot be read, or most of their folder is gone. %s", _kept(spared))
+        absent -= spared
+    moved = {old: new for old, new in moved.items() if new in present}
+    done |= dict.fromkeys(moved.values(), "moved")
+    changes = [*done.items(), *((key, "removed") for key in sorted(absent))]
+    if rehearse:
+        for key, change in changes:
+            rehearse(change, key)
+    elif absent or moved:
+        index.delete([*absent, *moved], collection=collection)
+    return Changes(**Counter(change for _, change in changes))
 
 
 def file_digest(path: Path) -> str:
@@ -116,28 +130,20 @@ def _list(root: Path) -> list[Path]:
     return paths
 
 
-def _named(paths: Iterable[Path], root: Path, names: Mapping[str, str]) -> Iterator[SourceFile]:
+def _named(
+    paths: Iterable[Path], root: Path, known: Mapping[str, StoredFile]
+) -> Iterator[SourceFile]:
     """Give each file a name that no other has: its old one, or the shortest that shows `root`."""
-    taken = Counter(names.values())
+    taken = Counter(file.name for file in known.values())
     for path in paths:
-        old = names.get(str(path), "")
+        old = known[str(path)].name if str(path) in known else ""
         taken[old] -= 1
         endings = ["/".join(path.parts[-count:]) for count in range(1, len(path.parts))]
         choices = endings[len(path.parts) - len(root.parts) :]
-        choices = [old, *choices] if old in endings else choices
+        choices = [old, *choices] if old not in ("", str(path)) else choices
         name = next((name for name in choices if not taken[name]), str(path))
         taken[name] += 1
         yield SourceFile(path, name)
-
-
-def _out_of_reach(known: Iterable[str], listed: list[Path]) -> set[str]:
-    """The paths that end at a broken link or in a folder without files, as after a failed mount."""
-    seen = {place for path in listed for place in (path, *path.parents)}
-    return {
-        name
-        for name in known
-        if next(filter(os.path.lexists, (Path(name), *Path(name).parents)), None) not in seen
-    }
 
 
 def _kept(paths: set[str]) -> str:
@@ -164,15 +170,16 @@ class _Batch:
     files: list[FileRecord] = field(default_factory=list)
     chars: int = 0
 
-    def add(self, file: SourceFile, digest: str, documents: list[Document]) -> None:
+    def add(self, path: str, file: StoredFile, documents: list[Document]) -> None:
+        record = FileRecord(path=path, ids=[one.id for one in documents], **file._asdict())
         for document in track(documents, f"Indexing {file.name}"):
             if self.chars > BATCH_CHARS or len(self.documents) >= BATCH_DOCUMENTS:
                 self.flush()
-            self.documents.append(document)
+            self.documents.append(document.model_copy(update={"metadata": file.metadata}))
             self.chars += len(document.id) + len(document.title) + len(document.text)
+            self.chars += len(str(file.metadata))
             self.chars += sum(len(section.text) for section in document.sections)
-        ids = [document.id for document in documents]
-        self.files.append(FileRecord(path=str(file.path), name=file.name, digest=digest, ids=ids))
+        self.files.append(record)
 
     def flush(self) -> None:
         if self.documents or self.files:

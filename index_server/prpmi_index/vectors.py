@@ -1,7 +1,7 @@
 """Nearest-neighbour search with FAISS. The kind of index follows the size and the device."""
 
 import io
-import math
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from prpmi.shared.arrays import Floats, Ints
+from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.shared.errors import PrpmiError
 
 CPU_EXACT_LIMIT = 20_000
-GPU_EXACT_LIMIT = 1_000_000
 GRAPH = "HNSW32,SQfp16"
 """Walking the graph waits on memory, so half-size vectors make it faster."""
 GRAPH_BUILD_EFFORT = 100
 MAX_DEAD_SHARE = 0.25
 GPU_MAX_K = 2048
-"""The most neighbours, and the most lists, that FAISS searches on a GPU."""
-GPU_MAX_DEAD = 1024
-"""A GPU cannot filter, so it fetches this many more at most. With `k` that fits GPU_MAX_K."""
+"""The most neighbours that FAISS searches on a GPU."""
+GPU_SPARE = 16
+"""A GPU cannot leave vectors out, so it first fetches this many more than are wanted."""
+FEW_VECTORS = 10_000
+"""Where a filter leaves no more than these, they are copied out and compared one by one."""
 DEAD = -1
 
 _gpu_lock = threading.Lock()  # the GPU's indexes share resources that serve one thread at a time
@@ -30,17 +31,7 @@ _gpu_lock = threading.Lock()  # the GPU's indexes share resources that serve one
 
 def layout_for(size: int, gpu: int | None) -> str:
     """The FAISS factory string for this many vectors."""
-    if size <= (CPU_EXACT_LIMIT if gpu is None else GPU_EXACT_LIMIT):
-        return "Flat"
-    if gpu is None:
-        return GRAPH
-    # A power of two near 4√N, so that it changes only when the size has grown fourfold.
-    return f"IVF{2 ** math.ceil(math.log2(4 * math.sqrt(size)))},Flat"
-
-
-def needs_training(size: int, gpu: int | None) -> bool:
-    """Whether the index for this many vectors learns its lists from a sample."""
-    return layout_for(size, gpu).startswith("IVF")
+    return GRAPH if gpu is None and size > CPU_EXACT_LIMIT else "Flat"
 
 
 class VectorIndex:
@@ -59,24 +50,22 @@ class VectorIndex:
         self._set_keys(np.empty(0, np.int64))
 
     def gpu_count(self) -> int:
-        """How many GPUs this build of FAISS can use."""
-        return self._faiss.get_num_gpus()
+        """How many GPUs FAISS can use. On macOS it counts Metal, which we cannot."""
+        return 0 if sys.platform == "darwin" else self._faiss.get_num_gpus()
 
-    def start(self, size: int, sample: Floats, gpu: int | None) -> None:
-        """Begin an empty index that suits `size` vectors like those of `sample`."""
+    def start(self, size: int, width: int, gpu: int | None) -> None:
+        """Begin an empty index that suits `size` vectors of that length."""
         layout = layout_for(size, gpu)
-        index = self._faiss.index_factory(sample.shape[1], layout, self._faiss.METRIC_INNER_PRODUCT)
+        index = self._faiss.index_factory(width, layout, self._faiss.METRIC_INNER_PRODUCT)
         if layout == GRAPH:
             index.hnsw.efConstruction = GRAPH_BUILD_EFFORT
         self._place(index, layout, gpu)
-        with self._guard:
-            self._index.train(sample)
 
     def restore(self, snapshot: bytes, gpu: int | None) -> bool:
         """Begin from a snapshot, unless it is of a kind that this device does not use."""
         with np.load(io.BytesIO(snapshot)) as saved:
             layout, keys = str(saved["layout"]), saved["keys"]
-            if layout != "Flat" and (layout == GRAPH) != (gpu is None):
+            if layout != layout_for(len(keys), gpu):
                 return False
             try:
                 index = self._faiss.deserialize_index(saved["index"])
@@ -116,38 +105,69 @@ class VectorIndex:
     def is_outgrown(self) -> bool:
         """Whether its size or its tombstones call for a new index."""
         size = len(self._keys) - 1
-        most_dead = min(MAX_DEAD_SHARE * size, math.inf if self._gpu is None else GPU_MAX_DEAD)
-        return self._dead > most_dead or self._layout != layout_for(size, self._gpu)
+        return self._dead > MAX_DEAD_SHARE * size or self._layout != layout_for(size, self._gpu)
 
-    def search(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
-        """The positions and cosines of each query's neighbours, best first, padded with `DEAD`."""
-        if self._gpu is not None:
-            return self._search_gpu(queries, k, effort)
-        options = self._options.get(effort := max(effort, k)) or self._new_options(effort)
-        scores, positions = self._index.search(queries, k, params=options)
+    def search(
+        self, queries: Floats, k: int, effort: int, allowed: Bools | None = None
+    ) -> tuple[Ints, Floats]:
+        """The positions and cosines of each query's neighbours, best first, padded with `DEAD`.
+
+        `allowed` says by key which may be found, and ends with False.
+        """
+        if allowed is None and self._gpu is None:
+            options = self._options.get(effort := max(effort, k)) or self._options.setdefault(
+                effort, self._new_options(effort, self._selector if self._dead else None)
+            )
+            scores, positions = self._index.search(queries, k, params=options)
+            return positions, scores
+        live = self._live if allowed is None else allowed[self._keys]
+        count = len(live) - 1 - self._dead if allowed is None else int(np.count_nonzero(live))
+        if allowed is not None and count <= FEW_VECTORS:
+            return self._exact(queries, k, live)
+        dilution = (len(live) - 1) / max(count, 1)
+        if self._gpu is None:
+            bits = np.packbits(live, bitorder="little")
+            selector = self._faiss.IDSelectorBitmap(bits)
+            options = self._new_options(int(max(effort, k) * dilution), selector)
+            scores, positions = self._index.search(queries, k, params=options)
+        else:
+            first = k if dilution == 1 else int((k + GPU_SPARE) * dilution)
+            positions, scores = self._sifted(queries, k, first, live)
+            if (short := positions[:, min(k, count) - 1] == DEAD).any():
+                positions[short], scores[short] = self._sifted(queries[short], k, GPU_MAX_K, live)
+        if (short := positions[:, min(k, count) - 1] == DEAD).any():
+            positions[short], scores[short] = self._exact(queries[short], k, live)
         return positions, scores
 
     def close(self) -> None:
         with self._guard:
             self._index = None
 
-    def _new_options(self, effort: int) -> Any:
+    def _new_options(self, effort: int, selector: Any) -> Any:
         if self._layout == GRAPH:
-            options = self._faiss.SearchParametersHNSW(efSearch=effort)
-        else:
-            options = self._faiss.SearchParameters()
-        if self._dead:
-            options.sel = self._selector
-        return self._options.setdefault(effort, options)
+            return self._faiss.SearchParametersHNSW(efSearch=effort, sel=selector)
+        return self._faiss.SearchParameters(sel=selector)
 
-    def _search_gpu(self, queries: Floats, k: int, effort: int) -> tuple[Ints, Floats]:
+    def _sifted(self, queries: Floats, k: int, fetched: int, live: Bools) -> tuple[Ints, Floats]:
+        """The first `k` of the `fetched` nearest that are `live`."""
         with self._guard:
-            if self._layout != "Flat":
-                self._index.nprobe = min(effort, self._index.nlist, GPU_MAX_K)
-            scores, positions = self._index.search(queries, min(k + self._dead, GPU_MAX_K))
-        positions[self._keys[positions] == DEAD] = DEAD
-        live = np.argsort(positions == DEAD, axis=1, kind="stable")[:, :k]
-        return np.take_along_axis(positions, live, 1), np.take_along_axis(scores, live, 1)
+            scores, positions = self._index.search(queries, min(fetched, GPU_MAX_K))
+        if fetched == k:
+            return positions, scores
+        positions[~live[positions]] = DEAD
+        best = np.argsort(positions == DEAD, axis=1, kind="stable")[:, :k]
+        return np.take_along_axis(positions, best, 1), np.take_along_axis(scores, best, 1)
+
+    def _exact(self, queries: Floats, k: int, live: Bools) -> tuple[Ints, Floats]:
+        """Compare the queries with every `live` vector, on the CPU."""
+        heap, held = self._faiss.ResultHeap(len(queries), k, keep_max=True), np.flatnonzero(live)
+        for start in range(0, len(held), FEW_VECTORS):
+            with self._guard:
+                vectors = self._index.reconstruct_batch(part := held[start : start + FEW_VECTORS])
+            scores, found = self._faiss.knn(queries, vectors, k, self._faiss.METRIC_INNER_PRODUCT)
+            heap.add_result(scores, np.append(part, DEAD)[found])
+        heap.finalize()
+        return heap.I, heap.D
 
     def _place(self, index: Any, layout: str, gpu: int | None) -> None:
         self._index, self._layout, self._gpu = index, layout, gpu
@@ -160,7 +180,8 @@ class VectorIndex:
         """`keys` gives the key at each position. FAISS pads with -1, which finds the last entry."""
         self._keys = np.append(keys, DEAD)
         self._dead = int(np.count_nonzero(keys == DEAD))
-        self._live_bits = np.packbits(self._keys != DEAD, bitorder="little")
+        self._live = self._keys != DEAD
+        self._live_bits = np.packbits(self._live, bitorder="little")
         self._selector = self._faiss.IDSelectorBitmap(self._live_bits)
         self._options: dict[int, Any] = {}
 
@@ -173,9 +194,9 @@ def _gpu_resources() -> Any:
 def _import_faiss() -> Any:
     try:
         import faiss
-    except ImportError as error:
+    except (ImportError, RuntimeError) as error:  # the second is faiss-gpu without CUDA's libraries
         raise PrpmiError(
-            "Searching documents by meaning needs FAISS. Install it with "
-            "`pip install 'prpmi[cpu]'`, or 'prpmi[gpu]' for an NVIDIA GPU."
+            f"Searching documents by meaning needs FAISS, which did not load: {error}\n"
+            "Install it with `pip install 'prpmi[cpu]'`, or 'prpmi[gpu]' for an NVIDIA GPU."
         ) from error
     return faiss

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -138,3 +139,11 @@ def test_every_public_name_can_be_imported():
 def test_the_report_may_go_down_a_pipe(cli):
     assert cli("run", *FAST, "--fill", "country", "--report", "-").stdout.endswith("</html>")
     assert not Path("-").exists()
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
+    (tmp_path / "t.csv").write_text("miasto,ludność\nŁódź,1\nKraków,\nOpole,3\n", "utf-8")
+    command = [Path(sys.executable).with_name("prpmi-cli"), "run", tmp_path / "t.csv", "--dry-run"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.check_output(command, stderr=subprocess.STDOUT, env=environment)
+    assert "ludność" in printed.decode()

@@ -2,14 +2,16 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import faiss
 import numpy as np
 import pytest
 
 from prpmi import PrpmiError
+from prpmi.shared.folders import sqlite_uri
 from prpmi.shared.models import SentenceEncoder
 from prpmi_index import Document, Index, Summary, add_files
 from prpmi_index import vectors as vector_index
@@ -32,15 +34,13 @@ def layout(folder):
     [
         ("cpu", 1000, "Flat"),
         ("cpu", 300, "HNSW"),
-        pytest.param("cuda", 1000, "Flat", marks=needs_gpu),
-        pytest.param("cuda", 300, "IVF", marks=needs_gpu),
+        pytest.param("cuda", 300, "Flat", marks=needs_gpu),
     ],
 )
 def test_neighbours_match_brute_force_through_growth_deletes_and_reopening(
     tmp_path, monkeypatch, documents, vectors, device, exact_limit, expected
 ):
     monkeypatch.setattr(vector_index, "CPU_EXACT_LIMIT", exact_limit)
-    monkeypatch.setattr(vector_index, "GPU_EXACT_LIMIT", exact_limit)
     cosines = vectors[:40] @ vectors[50:].T
     exact = (np.argsort(-cosines)[:, :5] + 50).astype(str).tolist()
     with Index(tmp_path, device=device) as index:
@@ -115,8 +115,8 @@ def test_another_format_or_encoder_is_refused(tmp_path):
     with pytest.raises(PrpmiError, match="built with the encoder"):
         Index(folder, encoder="other/model")
     with closing(sqlite3.connect(folder / "prpmi-index.sqlite")) as database, database:
-        database.execute("UPDATE settings SET value = 2 WHERE name = 'format'")
-    with pytest.raises(PrpmiError, match="format 2"):
+        database.execute("UPDATE settings SET value = 3 WHERE name = 'format'")
+    with pytest.raises(PrpmiError, match="format 3"):
         Index(folder)
 
 
@@ -187,6 +187,38 @@ def test_the_encoder_gives_unit_vectors_whatever_the_batch():
     assert np.allclose(batch[[0, 2]], encoder.encode(["kettle"]), atol=1e-5)
     assert (encoder.encode(["kettle"], quick=True) @ batch[0]).item() > 0.999
     assert encoder.encode([]).shape == (0, 384)
+
+
+def test_queries_that_arrive_together_get_their_own_hits(index, folder):
+    add_files(index, folder)
+    queries = ["teapot capacity", "cold season", "funny movie", "freedom after a war"] * 8
+    with ThreadPoolExecutor(16) as pool:
+        found = list(pool.map(lambda query: index.search([query], mode="vector")[0], queries))
+    assert ids(found) == ids(index.search(queries, mode="vector"))
+
+
+def test_only_new_text_is_embedded(index, folder, monkeypatch):
+    add_files(index, folder)
+    encode, embedded = SentenceEncoder.encode, []
+    spy = lambda self, texts, **options: embedded.extend(texts) or encode(self, texts, **options)  # noqa: E731
+    monkeypatch.setattr(SentenceEncoder, "encode", spy)
+    with (folder / "kettle.md").open("a") as file:
+        file.write("## Care\nUse vinegar.")
+    add_files(index, folder.rename(folder.with_name("copy")), metadata={"team": "sales"})
+    assert embedded == ["Kettles: Care\nUse vinegar."]
+
+
+def test_faiss_that_cannot_load_is_a_clear_error(tmp_path, monkeypatch):
+    (tmp_path / "faiss.py").write_text("raise RuntimeError('libcublas is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "faiss")
+    with pytest.raises(PrpmiError, match=r"libcublas is missing\s+Install"):
+        Index(tmp_path / "index")
+
+
+def test_a_windows_share_has_no_host_in_its_uri():
+    assert sqlite_uri(PureWindowsPath(r"\\nas\docs\a#.db")) == "file:////nas/docs/a%23.db"
+    assert sqlite_uri(PureWindowsPath(r"C:\a.db")) == "file:///C:/a.db"
 
 
 def test_isolated_faiss_stays_out_of_the_process(tmp_path):

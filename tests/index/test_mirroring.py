@@ -138,7 +138,68 @@ def test_a_file_out_of_reach_keeps_its_documents(keyword_index, folder, caplog, 
     assert (changes.removed, len(found(keyword_index, "zebras"))) == (0, 1)
     assert str(path) in caplog.messages[-1]
     shutil.rmtree(folder / "share")
-    assert add_files(keyword_index, folder) == Changes(unchanged=2, removed=1)
+    assert add_files(keyword_index, folder) == Changes(unchanged=2)
+    assert add_files(keyword_index, folder, prune=True) == Changes(unchanged=2, removed=1)
+
+
+def test_a_placeholder_of_a_failed_mount_removes_nothing_on_any_run(keyword_index, folder):
+    add_files(keyword_index, folder)
+    for path in list(folder.iterdir()):
+        path.unlink()
+    (folder / "README.txt").write_text("Not mounted.")
+    assert [add_files(keyword_index, folder).removed for _ in range(2)] == [0, 0]
+
+
+def test_a_renamed_subfolder_leaves_no_copies(keyword_index, folder):
+    add_files(keyword_index, folder.parent)
+    folder.rename(folder.with_name("letters"))
+    assert add_files(keyword_index, folder.parent) == Changes(read=2, removed=2)
+
+
+def test_a_moved_folder_keeps_its_sources_and_metadata(keyword_index, folder, tmp_path, caplog):
+    for name in ("a", "b", "c"):
+        (folder / f"{name}.txt").write_text(f"Note {name}.")
+    add_files(keyword_index, folder, metadata={"team": "sales"})
+    moved = folder.rename(tmp_path / "archive")
+    (moved / "a.txt").write_text("Note edited.")
+    (moved / "b.txt").unlink()
+    assert add_files(keyword_index, moved) == Changes(moved=4)
+    assert str(folder / "b.txt") in caplog.text
+    assert add_files(keyword_index, moved) == Changes(unchanged=4)
+    [hits] = keyword_index.search(["note"], where=["team=sales"])
+    assert sorted((hit.id, hit.text) for hit in hits) == [
+        ("papers/a.txt", "Note edited."),
+        ("papers/b.txt", "Note b."),
+        ("papers/c.txt", "Note c."),
+    ]
+    keyword_index.close()
+    assert cli("delete", keyword_index.folder, folder).stdout == "Documents deleted: 1.\n"
+
+
+def test_a_copy_or_a_folder_that_shares_a_file_has_not_moved(keyword_index, twins, tmp_path):
+    for folder in twins:
+        (folder / "licence.txt").write_text("The same.")
+    add_files(keyword_index, twins[0])
+    assert add_files(keyword_index, shutil.copytree(twins[0], tmp_path / "copy")) == Changes(read=3)
+    shutil.rmtree(twins[0])  # or it lies on a colleague's machine
+    assert add_files(keyword_index, twins[1]) == Changes(read=3)
+    assert len(keyword_index.files()) == 9
+
+
+def test_a_dry_run_lists_the_changes_and_makes_none(keyword_index, folder, tmp_path):
+    assert "2 read" in cli("add", tmp_path / "new", folder, "--dry-run").stdout
+    assert not (tmp_path / "new").exists()
+    add_files(keyword_index, folder)
+    before = keyword_index.stored_files()
+    (folder / "kettle.md").unlink()
+    (folder / "new.txt").write_text("New.")
+    (folder / "scan.pdf").write_text("Broken.")
+    assert cli("add", keyword_index.folder, folder, "--dry-run").stdout.splitlines()[:3] == [
+        f"read: {folder / 'new.txt'}",
+        f"unreadable: {folder / 'scan.pdf'}",
+        f"removed: {folder / 'kettle.md'}",
+    ]
+    assert keyword_index.stored_files() == before
 
 
 def test_no_type_of_file_is_left_out_in_silence(keyword_index, folder, caplog):

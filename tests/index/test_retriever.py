@@ -10,7 +10,7 @@ from index_harness import Server
 
 from prpmi import KnownCells, PrpmiError, Request
 from prpmi.plugins.registry import Registry
-from prpmi_index import Client, Index, add_files
+from prpmi_index import Client, Document, Index, add_files
 
 REQUESTS = [
     Request("director", {"title": "Harbour Lights", "year": "2011"}, "Harbour Lights 2011"),
@@ -75,6 +75,15 @@ def test_the_file_of_a_data_frame_is_not_evidence(folder):
     docs.fit(KnownCells(text, {}, ["climate"], np.arange(2), language_models=False))
     [passage] = docs.retrieve(Request("climate", {}, "Ostrava"))
     assert "public" in passage.text
+
+
+def test_a_filter_narrows_the_evidence(keyword_index, folder):
+    add_files(keyword_index, folder, metadata={"year": 2019})
+    keyword_index.upsert([Document(id="new", text="Veldonia is warm.", metadata={"year": 2024})])
+    settings = {"docs": {"source": keyword_index.folder, "where": "year>=2020,year<2030"}}
+    docs = Registry.installed().build("retriever", "docs", settings)
+    docs.fit(KnownCells({}, {}, [], np.empty(0, int), language_models=False))
+    assert [passage.source for passage in docs.retrieve(REQUESTS[3])] == ["new"]
 
 
 def test_an_edit_is_seen_by_the_next_run(folder):

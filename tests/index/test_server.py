@@ -1,4 +1,10 @@
 import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -42,6 +48,12 @@ def test_a_client_gets_what_the_library_does(server, index, documents, vectors):
         assert either.delete(["1", "absent"]) == 1
     remote, local = (either.search(texts, vectors=vectors[:300], k=1) for either in (client, index))
     assert [hit.id for [hit] in remote] == [hit.id for [hit] in local]
+    tagged = Document(id="t", text="tagged", vector=documents[0].vector, metadata={"n": 1.5})
+    for either in (client, index):
+        either.upsert([tagged])
+        [[hit]] = either.search(vectors=vectors[9:10], where=["n>1"])
+        assert (hit.metadata, either.get(["t", "absent"])) == ({"n": 1.5}, [hit.passage])
+        either.delete(["t"])
     assert Summary("default", 599, 599) in client.collections()
     client.drop("default")
     with pytest.raises(PrpmiError, match="no collection 'default'"):
@@ -69,6 +81,10 @@ def test_a_client_gets_what_the_library_does(server, index, documents, vectors):
         (SEARCH, {"vectors": ["/////wAAAAA="]}, 422, "finite"),
         (SEARCH, {"vectors": [[1, 0], [1]]}, 422, "one length"),
         (SEARCH, {"vectors": [[1, 0]], "mode": "keyword"}, 422, "as text"),
+        (SEARCH, {"vectors": [[1, 0]], "where": ["team"]}, 422, "no condition"),
+        (SEARCH, {"vectors": [[1, 0]], "where": ["team!=a"]}, 422, "no metadata key 'team'"),
+        (UPSERT, {"documents": [{"id": "b", "metadata": {"a": [1]}}]}, 422, "metadata.a"),
+        (UPSERT, {"documents": [{"id": "b", "metadata": {"a=b": 1}}]}, 422, "pattern"),
         (UPSERT, {"documents": [{"text": "a"}]}, 422, "documents.0.id"),
         (UPSERT, {"documents": [{"id": "b", "vector": [0, 0]}]}, 422, "zeros"),
         ("/collections/bose/search", {"queries": ["a"]}, 404, "Did you mean 'base'"),
@@ -132,10 +148,49 @@ def test_the_command_on_a_served_folder(server, folder):
 def test_the_command_adds_searches_and_deletes(tmp_path, folder):
     index = tmp_path / "index"
     assert "There is no index" in cli("search", index, "kettle").stderr
-    assert "6 documents" in cli("add", index, folder).stdout
+    assert "KEY=VALUE" in cli("add", index, folder, "--meta=team").stderr
+    assert "6 documents" in cli("add", index, folder, "--meta=team=a=b").stdout
+    assert "Nothing" in cli("search", index, "kx200", "--where=team!=a=b").stdout
+    [got] = json.loads(cli("get", index, folder / "kettle.md", "--json").stdout)
+    assert (got["title"], got["metadata"]) == ("Kettles: KX-200", {"team": "a=b"})
     assert "[papers/kettle.md, KX-200]" in cli("search", index, "kx200", "-k1").stdout
     assert cli("delete", index, "a", folder / "kettle.md").stdout == "Documents deleted: 2.\n"
     assert cli("delete", index, "a").exit_code == 1
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(keyword_index):
+    keyword_index.upsert([Document(id="a", text="Wrocław")])
+    command = [sys.executable, "-m", "prpmi_index", "get", keyword_index.folder, "a"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "Wrocław" in printed.decode()
+
+
+def test_the_service_unit_starts_a_server_that_logs_no_query(tmp_path):
+    unit = (Path(__file__).parents[2] / "examples/prpmi-index.service").read_text()
+    unit = unit.replace("/opt/prpmi/bin", str(Path(sys.executable).parent))
+    (tmp_path / "a.service").write_text(unit)
+    if shutil.which("systemd-analyze"):
+        checked = ["systemd-analyze", "verify", tmp_path / "a.service"]
+        assert "a.service" not in subprocess.run(checked, capture_output=True, text=True).stderr
+    unit = re.sub("%([CLS])", rf"{tmp_path}/\1", unit).replace("8731", "0")
+    lines = dict(re.findall(r"(?m)^(\w+)=(.*)", unit))
+    (logs := tmp_path / "L" / lines["LogsDirectory"]).mkdir(parents=True)
+    environment = dict(pair.split("=") for pair in lines["Environment"].split())
+    environment["PRPMI_INDEX_TOKEN"] = "the-right-token"
+    with Server(None, lines["ExecStart"].split(), **environment) as server:
+        client = Client(server.url, token="the-right-token")
+        client.upsert([Document(id="private", text="private", vector=[1])])
+        assert client.search(["private"], mode="keyword")[0]
+        httpx.get(f"{server.url}/collections?q=private", trust_env=False)
+        assert server.stop() == 0
+    log = (logs / "access.log").read_text()
+    assert [(line["request"], line["status"]) for line in map(json.loads, log.splitlines())][
+        2:
+    ] == [
+        ("POST /collections/default/search", 200),
+        ("GET /collections", 401),
+    ]
+    assert not re.search("private|right-token", log)
 
 
 def test_no_acknowledged_write_is_lost_to_kills(tmp_path):

@@ -6,6 +6,7 @@ import click
 
 from prpmi.cli.commands import apply, check, evaluate, fit, plugins, run
 from prpmi.cli.terminal import FriendlyGroup
+from prpmi.io.streams import print_utf8
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """A run makes millions of small records, and no cycles of them for the collector to find."""
@@ -15,6 +16,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 @click.version_option(package_name="prpmi")
 def main() -> None:
     """Fill the missing cells of a table, and see why."""
+    print_utf8()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 

@@ -21,6 +21,13 @@ STANDARD = Path("-")
 GZIP_LEVEL = 6
 
 
+def print_utf8() -> None:
+    """Have a command write UTF-8. Redirected, Windows would use a code page that lacks letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
 def is_stream(path: Path) -> bool:
     """Whether `path` is a standard stream, a pipe or a device, which can be passed only once."""
     return path == STANDARD or path.is_fifo() or path.is_char_device()

@@ -2,8 +2,9 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 _HIDDEN = (".", "~$")
 """The second marks the lock file of an open Office document."""
@@ -24,6 +25,11 @@ def visible_files(root: Path) -> Iterator[Path]:
 def _warn(error: OSError) -> None:
     message = "Cannot list %s: %s. It is left out."
     logging.getLogger(__name__).warning(message, error.filename, error.strerror)
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """An absolute path as a URI. SQLite refuses the host of a Windows share where a host goes."""
+    return re.sub(r"^file://(?!/)", "file:////", path.as_uri())
 
 
 def is_own_output(table: Path) -> bool:

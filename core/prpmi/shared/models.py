@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from prpmi.shared.arrays import Floats
+from prpmi.shared.arrays import Floats, Ints
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.progress import track
 
@@ -21,8 +21,10 @@ REVISIONS = {
     "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
 """The commits of the default encoders, for every use that has not recorded one of its own."""
-CPU_BATCH = 32
-GPU_BATCH = 256
+THREAD_TOKENS = 768
+"""The tokens of a batch for each CPU thread. More of them would not fit the processor's cache."""
+GPU_TOKENS = 32_768
+COUNTED_AT_ONCE = 256
 
 
 def torch_device(name: str = "auto") -> str:
@@ -123,7 +125,7 @@ class SentenceEncoder:
         self.name = name
         self.revision = revision
         self.device = device
-        self._lock = threading.Lock()  # fast tokenizers are not thread-safe
+        self._lock = threading.Lock()  # tokenizers are not thread-safe, and a pass takes all cores
 
     def encode(self, texts: Sequence[str], *, quick: bool = False) -> Floats:
         """Return one float32 unit vector for each text, as (texts, width).
@@ -131,25 +133,57 @@ class SentenceEncoder:
         `quick` suits bulk work: it uses bfloat16 where the hardware has it, so a vector may vary
         with its batch in the third decimal place.
         """
-        # Like lengths save padding, and with the longest first each batch reuses freed memory.
-        distinct = sorted(set(texts), key=lambda text: (-len(text), text))
+        distinct = sorted(set(texts))
         with self._lock:
             model = self._quick_model if quick else self._model
-        size = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH
         vectors = np.empty((len(distinct), model.get_embedding_dimension()), np.float32)
-        for start in track(range(0, len(distinct), size), "Embedding"):
-            with self._lock:
-                vectors[start : start + size] = model.encode(
-                    distinct[start : start + size], batch_size=size, show_progress_bar=False
-                )
+        for batch in track(self._batches(model, distinct), "Embedding"):
+            features = self._features(model, [distinct[at] for at in batch])
+            vectors[batch] = self._forward(model, features)[:, : vectors.shape[1]]
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         position = {text: number for number, text in enumerate(distinct)}
         return vectors[[position[text] for text in texts]]
 
+    def _batches(self, model: Any, texts: list[str]) -> list[Ints]:
+        """Like lengths save padding, and with the longest first each batch reuses freed memory."""
+        import torch
+
+        lengths = np.ones(len(texts), int)
+        for start in range(0, len(texts), COUNTED_AT_ONCE) if len(texts) > 1 else ():
+            part = slice(start, start + COUNTED_AT_ONCE)
+            if (mask := self._features(model, texts[part]).get("attention_mask")) is not None:
+                lengths[part] = mask.sum(1).clamp(min=1).numpy()
+        is_cpu = model.device.type == "cpu"
+        tokens = THREAD_TOKENS * torch.get_num_threads() if is_cpu else GPU_TOKENS
+        batches, rest = list[Ints](), np.argsort(-lengths, kind="stable")
+        while len(rest):
+            batch, rest = np.split(rest, [max(1, tokens // lengths[rest[0]])])
+            batches.append(batch)
+        return batches
+
+    def _features(self, model: Any, texts: list[str]) -> Any:
+        with self._lock:
+            return model.preprocess(texts, prompt=model.prompts.get(model.default_prompt_name))
+
+    def _forward(self, model: Any, features: Any) -> Floats:
+        """The model's own `encode` walks over all its layers first, which a short query feels."""
+        import torch
+        from sentence_transformers.util import batch_to_device
+
+        with self._lock, torch.inference_mode():
+            output = model(batch_to_device(features, model.device))
+        return output["sentence_embedding"].float().cpu().numpy()
+
     @cached_property
     def _model(self) -> Any:
+        import torch
+
         device = torch_device(self.device)
-        return load_pretrained(_load, self.name, device=device, revision=self.revision).float()
+        model = load_pretrained(_load, self.name, device=device, revision=self.revision).float()
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Linear):  # BLAS reads this order quicker for few tokens
+                layer.weight.data = layer.weight.data.T.contiguous().T
+        return model.eval()
 
     @cached_property
     def _quick_model(self) -> Any:

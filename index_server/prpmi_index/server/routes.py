@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from typing import Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -11,7 +12,7 @@ from prpmi.shared.serving.bodies import declared, read_body, reply
 from prpmi_index import messages
 from prpmi_index.index import Index
 from prpmi_index.messages import MAX_BODY_BYTES
-from prpmi_index.records import Record, hits_as_json
+from prpmi_index.records import Record, as_json
 from prpmi_index.server.metrics import Metrics
 
 WRITE_THREADS = 8
@@ -62,7 +63,14 @@ def add_routes(router: APIRouter, index: Index, server_metrics: Metrics) -> None
         work = partial(index.search, **vars(body), collection=name)
         results = await threads.read(work, brief=body.is_brief)
         server_metrics.queries.inc(len(results))
-        return reply(results=list(map(hits_as_json, results)))
+        return reply(results=[list(starmap(as_json, hits)) for hits in results])
+
+    @post("get", messages.IdsRequest, messages.GetReply, ids=["kx-200"])
+    async def get(name: str, request: Request) -> Response:
+        """Get the passages of documents. An id that is not there is passed over."""
+        body = await read_body(request, messages.IdsRequest, MAX_BODY_BYTES)
+        found = await threads.read(partial(index.get, body.ids, collection=name), brief=False)
+        return reply(passages=list(map(as_json, found)))
 
     @post("upsert", messages.UpsertRequest, messages.UpsertReply, documents=[_EXAMPLE])
     async def upsert(name: str, request: Request) -> Response:
@@ -71,10 +79,10 @@ def add_routes(router: APIRouter, index: Index, server_metrics: Metrics) -> None
         work = partial(index.upsert, **vars(body), collection=name)
         return reply(changed=await threads.write(work))
 
-    @post("delete", messages.DeleteRequest, messages.DeleteReply, ids=["kx-200"])
+    @post("delete", messages.IdsRequest, messages.DeleteReply, ids=["kx-200"])
     async def delete(name: str, request: Request) -> Response:
         """Delete documents. An id that is not there is passed over."""
-        body = await read_body(request, messages.DeleteRequest, MAX_BODY_BYTES)
+        body = await read_body(request, messages.IdsRequest, MAX_BODY_BYTES)
         return reply(deleted=await threads.write(partial(index.delete, body.ids, collection=name)))
 
     @router.delete(_COLLECTION, status_code=204)
@@ -83,11 +91,17 @@ def add_routes(router: APIRouter, index: Index, server_metrics: Metrics) -> None
         await threads.write(partial(index.drop, name))
 
     @router.get("/collections", response_model=messages.CollectionsReply)
-    def collections() -> Response:
-        """List the collections with their sizes."""
-        return reply(collections=index.collections())
+    def collections(request: Request) -> Response:
+        """List the collections that the token reaches, with their sizes."""
+        grant, found = request.scope.get("grant"), index.collections()
+        return reply(collections=[one for one in found if not grant or grant.reaches(one.name)])
 
     @router.get(f"{_COLLECTION}/files", response_model=messages.FilesReply)
     def files(name: str) -> Response:
         """List the files that a collection mirrors."""
-        return reply(files=index.files(name), names=index.file_names(name))
+        found = index.stored_files(name).items()
+        return reply(
+            files={path: file.digest for path, file in found},
+            names={path: file.name for path, file in found},
+            metadata={path: file.metadata for path, file in found},
+        )

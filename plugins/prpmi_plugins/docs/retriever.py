@@ -75,6 +75,7 @@ class DocsRetriever(Retriever):
             distinct,
             k=CANDIDATES_PER_PASSAGE * self._settings.passages,
             mode=self._mode,
+            where=self._settings.where,
             without=self._left_out,
             collection=self._settings.collection,
         )

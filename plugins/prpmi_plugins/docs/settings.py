@@ -19,6 +19,8 @@ class DocsSettings(Options):
     """A file or folder of documents, the folder of an index, or the URL of an index server."""
     collection: str = "default"
     """The collection of an existing index or a server."""
+    where: tuple[str, ...] = ()
+    """Conditions on the metadata of an index's documents, such as team=sales,year>=2020."""
     passages: Annotated[int, Field(ge=1, le=100)] = 8
     """How many passages to weigh for each cell."""
     mode: Literal["hybrid", "keyword", "vector"] = "hybrid"

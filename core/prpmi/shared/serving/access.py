@@ -45,9 +45,8 @@ class Access:
         """
         headers = dict(scope["headers"])
         if self.token:
-            scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-            is_right = hmac.compare_digest(given, self.token.encode())
-            if (scheme.lower() == b"bearer" and is_right) or scope["path"] in PUBLIC_PATHS:
+            is_right = hmac.compare_digest(bearer_token(scope), self.token.encode())
+            if is_right or scope["path"] in PUBLIC_PATHS:
                 return None
             detail = "Send the server's token in the header 'Authorization: Bearer TOKEN'."
             return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
@@ -70,6 +69,12 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._access.refusal(scope) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, send)
+
+
+def bearer_token(scope: Scope) -> bytes:
+    """The token that a request carries, if any."""
+    scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    return token if scheme.lower() == b"bearer" else b""
 
 
 def is_loopback(host: str) -> bool:

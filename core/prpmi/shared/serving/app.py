@@ -1,11 +1,15 @@
 """Assemble a guarded FastAPI application with health, metrics and a reference, and run it."""
 
+import json
+import logging
 import signal
 import socket
 import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from logging.handlers import WatchedFileHandler
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -28,6 +32,9 @@ from prpmi.shared.serving.bodies import SCHEMAS
 KEEP_ALIVE_SECONDS = 75
 SHUTDOWN_SECONDS = 30
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+ACCESS_LOG = logging.getLogger("prpmi.access")
+"""At the level INFO it gets a line of JSON for each request, without its body or query string."""
 
 
 class ErrorReply(BaseModel):
@@ -91,7 +98,7 @@ def build_app(
 
 
 class Timing:
-    """Middleware that records each request under its route's name, never under its own path."""
+    """Middleware that logs each request, and times it under its route's name, never its path."""
 
     def __init__(self, app: ASGIApp, seconds: Histogram) -> None:
         self._app = app
@@ -111,7 +118,27 @@ class Timing:
             await self._app(scope, receive, note_status)
         finally:
             route = getattr(scope.get("route"), "name", "other")
-            self._seconds(route, status).observe(time.perf_counter() - start)
+            self._seconds(route, status).observe(seconds := time.perf_counter() - start)
+            if ACCESS_LOG.isEnabledFor(logging.INFO):
+                line = {
+                    "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+                    "client": (scope.get("client") or [None])[0],
+                    "token": scope.get("user"),
+                    "request": f"{scope['method']} {scope['path'][:200]}",
+                    "status": status,
+                    "seconds": round(seconds, 4),
+                }
+                ACCESS_LOG.info(json.dumps(line))
+
+
+def log_requests(file: str) -> None:
+    """Send the access log to a file that may be rotated, or for "-" to standard error."""
+    try:
+        ACCESS_LOG.addHandler(logging.StreamHandler() if file == "-" else WatchedFileHandler(file))
+    except OSError as error:
+        raise PrpmiError(f"Cannot write {file}: {error.strerror}.") from error
+    ACCESS_LOG.setLevel(logging.INFO)
+    ACCESS_LOG.propagate = False
 
 
 def listen(host: str, port: int, access: Access) -> socket.socket:
