@@ -5,7 +5,7 @@
 The passages are the shared documents and the starts of lake rows. Queries are passages held out
 of the index. Both servers get the same graph settings, JSON vectors and client, return texts, and
 search with the least effort that reaches the recall. A rate is the median of interleaved rounds.
-"packed" sends base64 vectors, "hybrid" text with vectors, and "text" text for the server to embed.
+"packed" sends base64 vectors, and "hybrid" text with vectors. index_text.py measures embedding.
 """
 
 import argparse
@@ -86,13 +86,15 @@ class Truth:
         self.vectors, self.queries = vectors, queries
         self.tenth = faiss.knn(queries, vectors, K, faiss.METRIC_INNER_PRODUCT)[0][:, -1]
 
+    def recall(self, found):
+        cosines = np.einsum("qd,qkd->qk", self.queries, self.vectors[np.array(found, dtype=int)])
+        return round(float(np.mean(cosines >= self.tenth[:, None] - 1e-6)), 4)
+
     def least_effort(self, search):
         """The least effort, with its recall, at which `search(effort)` finds enough right ids."""
         for effort in EFFORTS:
-            found = np.array(search(effort), dtype=int)
-            cosines = np.einsum("qd,qkd->qk", self.queries, self.vectors[found])
-            if (recall := np.mean(cosines >= self.tenth[:, None] - 1e-6)) >= RECALL:
-                return {"effort": effort, "recall": round(float(recall), 4)}
+            if (recall := self.recall(search(effort))) >= RECALL:
+                return {"effort": effort, "recall": recall}
         raise SystemExit(f"A recall of {RECALL} was not reached.")
 
 
@@ -151,7 +153,7 @@ def measure_library(folder, texts, truth):
         if hasattr(bare, "hnsw"):
             bare.hnsw.efSearch = results["effort"]
         searches = {
-            "library": lambda batch: index.search(vectors=batch, k=K, effort=results["effort"]),
+            "library": lambda batch: [*index.search(vectors=batch, k=K, effort=results["effort"])],
             "bare_faiss": partial(bare.search, k=K),
         }
         runs = {
@@ -175,7 +177,7 @@ def chroma_server(executable, folder):
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.1)
-            yield port
+            yield port, process.pid
         finally:
             process.terminate()
 
@@ -187,7 +189,7 @@ def chroma_query(vectors):
 def prepare_chroma(start_chroma, texts, truth):
     """Fill a collection and set its effort. Returns its path and the figures."""
     graph = {"hnsw": {"space": "ip", "max_neighbors": 32, "ef_construction": 100}}
-    with start_chroma() as port:
+    with start_chroma() as (port, _):
         connection, start = Connection(port), time.perf_counter()
         path = f"{CHROMA}/{connection.ask(CHROMA, {'name': 'speed', 'configuration': graph})['id']}"
         for ids in parts(range(len(texts)), WRITE_BATCH):
@@ -196,7 +198,7 @@ def prepare_chroma(start_chroma, texts, truth):
         results = {"build_seconds": round(time.perf_counter() - start, 1)}
 
     def search(effort):
-        with start_chroma() as port:  # a loaded index keeps its old effort
+        with start_chroma() as (port, _):  # a loaded index keeps its old effort
             connection = Connection(port)
             connection.ask(path, {"new_configuration": {"hnsw": {"ef_search": effort}}}, "PUT")
             replies = [
@@ -224,9 +226,6 @@ def measure_servers(port, effort, chroma_port, chroma_path, queries, query_texts
     for size in (BATCH, 1):
         runs[f"packed_{size}"] = posts(port, SEARCH, lambda v: by_vector(packed(v)), queries, size)
         runs[f"hybrid_{size}"] = posts(port, SEARCH, by_both, range(QUERIES), size)
-        runs[f"text_{size}"] = posts(
-            port, SEARCH, lambda texts: {"queries": texts}, query_texts, size
-        )
     return rates(runs)
 
 
@@ -254,7 +253,7 @@ def main():
         path, chroma = prepare_chroma(start_chroma, texts[QUERIES:], truth)
         report("chroma", chroma)
         with Server(folder, TMPDIR=scratch) as server:
-            with start_chroma() as port:
+            with start_chroma() as (port, _):
                 http = measure_servers(
                     server.port, library["effort"], port, path, truth.queries, query_texts
                 )
