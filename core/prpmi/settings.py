@@ -254,7 +254,7 @@ class Preset(NamedTuple):
     """Whether the run may import torch and download models."""
 
 
-_TEXT = ("groups", "fields", "spans", "kernel")
+_TEXT = ("groups", "fields", "spans", "programs", "kernel")
 _STRUCTURED = ("trees", "linear", "series")
 _RECIPE = {"head": "paper", "epochs": 50, "batch_size": 8, "learning_rate": 5e-5, "max_tokens": 512}
 PRESETS = {

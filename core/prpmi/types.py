@@ -183,6 +183,8 @@ class Citation:
     outside: bool = False
     """Whether a retriever's evidence states the value."""
     basis: Basis = Basis.PREDICTED
+    spelling: str = ""
+    """How to write a number, where its source knows that better than its column does."""
 
 
 def uncited(entry: int) -> Citation:

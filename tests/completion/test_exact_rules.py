@@ -134,3 +134,38 @@ def test_a_small_table_is_enough_and_rules_are_saved(orders, tmp_path):
     Imputer(preset="fast").fit(orders[:10]).save(tmp_path / "model")
     suggestions = Imputer.load(tmp_path / "model").complete({"total": 21, "quantity": 6})
     assert suggestions["price"][0].value == "3.5"
+
+
+@pytest.mark.parametrize(
+    ("formula", "rule"),
+    [
+        ("a * b * (1 - c / 100)", "y = a × b × (1 - 0.01 × c)"),
+        ("a * b + c", "y = c + a × b"),
+        ("(a - c) / b", "y = (a - c) / b"),
+    ],
+)
+def test_sums_and_products_mix_in_one_rule(formula, rule):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.uniform(5, 90, 120).round(2), "b": rng.integers(1, 9, 120)})
+    table["c"] = rng.integers(0, 30, 120)
+    table["y"] = table.eval(formula).round(2)
+    gappy = table.astype(float)
+    gappy.loc[:4, "y"] = gappy.loc[5:9, "b"] = np.nan
+    result = DenoisingImputer(preset="fast").impute(gappy)
+    assert f": {rule}." in repr(result)
+    assert np.allclose(result.table, table, atol=0.011)
+
+
+def test_a_rule_is_exact_only_at_its_columns_precision():
+    days = pd.Timestamp("2015") + pd.to_timedelta(np.arange(200) ** 3 % 2_999, unit="D")
+    table = pd.DataFrame({"day": days, "y": days.year, "m": days.month, "d": days.day})
+    assert (
+        "rule"
+        not in repr(DenoisingImputer(preset="fast").impute(table.mask(np.eye(200, 4) > 0))).lower()
+    )
+    parts = np.random.default_rng(0).uniform(0, 900, (200, 3))
+    table = pd.DataFrame(parts.round()).assign(total=parts.sum(axis=1).round())
+    result = DenoisingImputer(preset="fast").impute(table.assign(total=table["total"][10:]))
+    assert "Rule, to within rounding" in repr(result)
+    assert "derived" not in set(result.cells["basis"])
+    assert np.allclose(result.table["total"], table["total"], atol=2)

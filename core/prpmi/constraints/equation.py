@@ -59,7 +59,7 @@ class Equation:
         if self.product:
             for term, lowered in enumerate(self.weights - np.eye(len(self.weights)), 1):
                 gradients[:, term] *= self.constant * (values[:, 1:] ** lowered).prod(axis=1)
-        return _finite(gradients)
+        return finite(gradients)
 
     @np.errstate(all="ignore")
     def solve(self, values: Floats, place: int) -> Floats:
@@ -68,9 +68,9 @@ class Equation:
         others = np.arange(len(weights)) != place
         if self.product:
             rest = self.constant * (values[:, others] ** weights[others]).prod(axis=1)
-            return _finite(rest ** (-1 / weights[place]))
+            return finite(rest ** (-1 / weights[place]))
         rest = self.constant + (values[:, others] * weights[others]).sum(axis=1)
-        return _finite(-rest / weights[place])
+        return finite(-rest / weights[place])
 
     def __str__(self) -> str:
         return self._text
@@ -78,15 +78,15 @@ class Equation:
     @cached_property
     def _text(self) -> str:
         terms = sorted(zip(self.columns[1:], self.weights, strict=True), key=lambda t: t[1] < 0)
-        spell = _spell_product if self.product else _spell_sum
+        spell = spell_product if self.product else spell_sum
         return f"{self.columns[0]} = {spell(terms, self.constant)}"
 
 
-def _finite(values: Floats) -> Floats:
+def finite(values: Floats) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _spell_sum(terms: list[tuple[str, float]], constant: float) -> str:
+def spell_sum(terms: list[tuple[str, float]], constant: float) -> str:
     if not constant and len(terms) > 1 and all(w == 1 / len(terms) for _, w in terms):
         return f"({' + '.join(name for name, _ in terms)}) / {len(terms)}"
     parts = [(name if abs(w) == 1 else f"{abs(w):.7g} × {name}", w) for name, w in terms]
@@ -96,7 +96,7 @@ def _spell_sum(terms: list[tuple[str, float]], constant: float) -> str:
     return text[2:] if text.startswith("+") else f"-{text[2:]}"
 
 
-def _spell_product(terms: list[tuple[str, float]], constant: float) -> str:
+def spell_product(terms: list[tuple[str, float]], constant: float) -> str:
     text = f"{constant:.7g}"
     for name, power in terms:
         text += f" {'/' if power < 0 else '×'} {name}" + f"^{abs(power):g}" * int(abs(power) != 1)

@@ -25,6 +25,8 @@ from prpmi.values.scale import CLOSE, Scale
 _Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
 _LISTED_RULES = 8
 _TESTED_ROWS = 1_000
+EXACT = 0.9
+"""A rule is exact for a column if it gives this share of its cells as they are written."""
 
 
 class Guesses(NamedTuple):
@@ -83,13 +85,21 @@ class Rulebook:
     def findings(self, gappy: Collection[str]) -> list[str]:
         """A line for each rule that bears on one of the `gappy` columns."""
         lines = [
-            f"Exact rule, true in {one.held:,} of {one.tested:,} rows tested: {one}."
+            f"{'Exact rule' if self._gives(one, one.columns[0]) else 'Rule, to within rounding'}, "
+            f"true in {one.held:,} of {one.tested:,} rows tested: {one}."
             for one in self.equations
             if any(name in gappy for name in one.columns)
         ]
         if len(lines) > _LISTED_RULES + 1:
             lines[_LISTED_RULES:] = [f"{len(lines) - _LISTED_RULES} more exact rules hold too."]
         return lines
+
+    def settles(self, name: str) -> bool:
+        """Whether a rule is exact for this column, so that no method need be asked."""
+        return any(self._gives(rule, name) for rule in self.equations)
+
+    def _gives(self, rule: Equation, name: str) -> bool:
+        return self.exact is None or self.exact.get((str(rule), name), 0) >= EXACT
 
     def derive(self, rows: Rows, wanted: Mapping[str, Bools]) -> Iterator[Settled]:
         """The `wanted` cells that follow from known ones."""
@@ -158,7 +168,7 @@ class RuleScores:
         """Derive the examples whose rows allow it."""
         name, rows = examples.samples.column.name, examples.samples.rows
         settled = np.zeros(len(examples), dtype=bool)
-        found = next(book.derive(rows, {name: ~settled}), None)
+        found = next(book.derive(rows, {name: ~settled & book.settles(name)}), None)
         if found is None:
             return cls(settled, None, {})
         settled[found.cells] = True

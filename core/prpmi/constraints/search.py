@@ -2,6 +2,7 @@
 
 Each column is regressed on the others by forward selection: as it stands for sums, and in
 logarithms for products. Where the residuals are no more than rounding, the rule is tested.
+Where they are merely small, the columns are tried in a sum of products.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,9 +13,11 @@ from itertools import combinations
 import numpy as np
 
 from prpmi.constraints.equation import Equation
+from prpmi.constraints.formulas import Formula, bases, monomials, pruned
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Floats, Ints
 from prpmi.values.column import Column
+from prpmi.values.kinds import Kind
 
 SPARE_ROWS = 3
 """A rule needs this many more different rows than it has terms."""
@@ -49,6 +52,7 @@ _MOST_UNEXPLAINED = 0.3
 """A few wrong cells can leave this share of the variance, though a rule holds elsewhere."""
 _NEGLIGIBLE = 0.5
 _TAIL = 0.03
+_MOST_FACTORS, _MOST_PRODUCTS, _FORMULA_ROWS = 4, 4, 100
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class RuleTester:
     names: tuple[str, ...]
     values: Floats
     steps: Floats
+    dates: frozenset[str]
     _tested: dict[tuple[int, ...], Equation | None] = field(default_factory=dict)
 
     def test(self, places: Ints, product: bool) -> Equation | None:
@@ -68,12 +73,48 @@ class RuleTester:
             self._tested[key] = self._best_form(places, values, product)
         return self._tested.get(key)
 
+    def formula(self, places: Ints) -> Equation | None:
+        """The sum of products of the other columns that gives the first, if there is one."""
+        values = self.values[:, places]
+        values = values[~np.isnan(values).any(axis=1)]
+        for powers in bases(len(places) - 1) if len(values) > 2 ** len(places) / 2 + 2 else ():
+            sample = np.column_stack(
+                [values[:_FORMULA_ROWS, 0], monomials(values[:_FORMULA_ROWS, 1:], powers)]
+            )
+            sample = sample[np.isfinite(sample).all(axis=1)]
+            if len(sample) < len(powers) + SPARE_ROWS:
+                continue
+            slack = self.steps[places[0]] + _SINGLE_NOISE * np.abs(sample[:, 0])
+            close = np.abs(_trimmed_regression(sample, intercept=False)[1]) <= slack
+            if close.mean() >= _LEAST_UNUSUAL_SHARE:
+                kept, weights = pruned(sample[close, 1:], sample[close, 0], slack[close])
+                if found := self._formula(places, powers[kept], weights):
+                    return found
+        return None
+
+    def _formula(self, places: Ints, powers: Floats, weights: Floats) -> Equation | None:
+        if (
+            not 1 < len(powers) <= _MOST_PRODUCTS
+            or (powers.sum(axis=1) == np.abs(powers).sum(axis=1).clip(max=1)).all()
+        ):
+            return None
+        places, powers = places[np.append(True, used := powers.any(axis=0))], powers[:, used]
+        names, values = tuple(self.names[place] for place in places), self.values[:, places]
+        own = self.steps[places] / 2 * (np.arange(len(places)) == 0)
+        for simple in list(_simplified(weights))[:4]:
+            rule = Formula(names, False, simple, 0.0, own, _DOUBLE_NOISE, powers=powers)
+            known = values[~np.isnan(rule.residuals(values))]
+            rule = replace(rule, held=int(rule.holds(known).sum()), tested=len(known))
+            if _fitted_numbers(rule) <= 2 and _convincing(rule, known, 4 * len(self.names)):
+                return rule
+        return None
+
     def _best_form(self, places: Ints, values: Floats, product: bool) -> Equation | None:
         sample, forms = values[:_FITTED_ROWS], []
         for first in np.argsort(-places):  # a computed column tends to follow its inputs
             order = np.array([first, *(i for i in np.argsort(places) if i != first)])
             found = self._candidates(places[order], sample[:, order], product)
-            forms += [(form, order) for form in found]
+            forms += [(form, order) for form in found if self._keeps_units(form)]
         if not forms:
             return None
         if product:  # half a unit of tolerance in a count would pass the wrong rows as well
@@ -84,6 +125,12 @@ class RuleTester:
         values = values[:, order][~np.isnan(best.residuals(values[:, order]))]
         best = replace(best, held=int(best.holds(values).sum()), tested=len(values))
         return best if _convincing(best, values, len(self.names)) else None
+
+    def _keeps_units(self, form: Equation) -> bool:
+        """Whether dates occur only as differences. A year is no multiple of its date."""
+        pairs = zip(form.columns, (-1, *form.weights), strict=True)
+        dated = [weight for name, weight in pairs if name in self.dates]
+        return not dated or (len(dated) > 1 and not form.product)
 
     def _plausible(self, places: Ints, sample: Floats, product: bool) -> bool:
         """A quick test: whether the best fit misses most rows by no more than rounding."""
@@ -230,7 +277,8 @@ def find_equations(rows: Rows, columns: Mapping[str, Column]) -> tuple[Equation,
     if len(steps) < 2:
         return ()
     values = np.column_stack([rows.numbers[name][:_TESTED_ROWS] for name in steps])
-    tester = RuleTester(tuple(steps), values, np.array(list(steps.values())))
+    dates = frozenset(name for name in steps if columns[name].kind is Kind.DATE)
+    tester = RuleTester(tuple(steps), values, np.array(list(steps.values())), dates)
     with np.errstate(all="ignore"):
         found = _search(tester, ())
         # A multiple of another column can stand in for it, which makes for a roundabout rule.
@@ -269,11 +317,20 @@ def _search(tester: RuleTester, skipped: Collection[str]) -> dict[frozenset[str]
     """A rule for each column that has one, by its columns. A sum comes before a product."""
     values = np.where([name in skipped for name in tester.names], np.nan, tester.values)
     found: dict[frozenset[str], Equation] = {}
+    nearly: dict[tuple[int, ...], None] = {}
     for product in (False, True):
         scores = _standardised(np.log(np.abs(values)) if product else values)
         for target in range(len(tester.names)):
-            if equation := _best_rule(tester, scores, target, product):
+            if equation := _best_rule(tester, scores, target, product, nearly):
                 found.setdefault(frozenset(equation.columns), equation)
+    usable = [at for at, name in enumerate(tester.names) if name not in {*skipped, *tester.dates}]
+    if len(usable) <= _MOST_FACTORS + 1:
+        nearly |= {(target, *(at for at in usable if at != target)): None for target in usable}
+    for target, *others in sorted(nearly, reverse=True):  # a computed column tends to come last
+        names = {tester.names[at] for at in (target, *others)}
+        fresh = names.isdisjoint(tester.dates) and not any(known <= names for known in found)
+        if fresh and others and (rule := tester.formula(np.array([target, *sorted(others)]))):
+            found[frozenset(rule.columns)] = rule
     return found
 
 
@@ -284,10 +341,18 @@ def _supersedes(one: Equation, other: Equation) -> bool:
     return (names > others and shares[0] > shares[1]) or (names < others and shares[0] >= shares[1])
 
 
-def _best_rule(tester: RuleTester, scores: Floats, target: int, product: bool) -> Equation | None:
-    """The rule that determines one column in the most rows."""
+def _best_rule(
+    tester: RuleTester,
+    scores: Floats,
+    target: int,
+    product: bool,
+    nearly: dict[tuple[int, ...], None],
+) -> Equation | None:
+    """The rule that determines one column in the most rows. Adds the close fits to `nearly`."""
     best = None
     for places, sample in _forward_selection(scores, target):
+        if 2 < len(places) <= _MOST_FACTORS + 1:
+            nearly[target, *sorted(places[1:].tolist())] = None
         weights, errors = _trimmed_regression(sample)
         needed = np.abs(weights) > _NEGLIGIBLE * np.median(np.abs(errors)) + 1e-7
         equation = tester.test(places[np.append(True, needed)], product) if needed.any() else None

@@ -262,7 +262,7 @@ def _convincing(rule: Recurrence, columns: Mapping[str, Column]) -> bool:
     """Three cells show a numbering or a calendar, as in a spreadsheet. Amounts take more."""
     form = columns[rule.column].form
     counts = not form or rule.step == 1 or isinstance(form.notation, DateNotation)
-    least = _LEAST_HELD if rule.step and rule.tested >= _PROBES else 0.85
+    least = _LEAST_HELD if rule.step and not rule.group and rule.tested >= _PROBES else 0.85
     return rule.held >= max(2 if counts else 5, least * rule.tested)
 
 

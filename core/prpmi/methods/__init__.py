@@ -40,7 +40,7 @@ def _plugin(
             return function(data)
         return resolve_name(f"{__name__}.rescaling:fit_rescaled")(function, data, name == "series")
 
-    method = TableMethod(fit_table, costly, reads)
+    method = TableMethod(fit_table, costly, reads, exact=name == "programs")
     return Plugin(name, lambda _: method, summary=summary)
 
 
@@ -49,6 +49,7 @@ def prpmi_methods() -> Iterator[Plugin[TableMethod | Reranker]]:
     yield _plugin("groups", "lookup:fit_lookups", "The usual value of rows that share a cell.")
     yield _plugin("fields", "fields:fit_fields", "What retrieved fields state or imply.")
     yield _plugin("spans", "spans.method:fit_spans", "Words copied from the row or a passage.")
+    yield _plugin("programs", "programs.method:fit_programs", "Formulas that the known cells obey.")
     yield _plugin("kernel", "kernel.method:fit_kernels", "Kernel ridge regression on n-grams.")
     yield _plugin("network", "network.method:fit_network", "A denoising network.", *_DENOISER)
     yield _plugin("trees", "trees:fit_trees", "Gradient-boosted trees.", *_DENOISER)

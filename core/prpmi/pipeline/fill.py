@@ -166,13 +166,18 @@ class Filler:
                 "quarter of its column's standard deviation, the old tolerance. Fit it again for "
                 "exact confidences."
             )
-        notes += self.model.rulebook.findings(self.model.gappy or self.model.columns)
+        book = self.model.rulebook
+        notes += book.findings(self.model.gappy or self.model.columns)
         notes += [
             f"Rule down the rows, true in {one.held:,} of {one.tested:,} steps tested: "
             f"{one.describe(self.model.schema.columns)}."
             for one in self.model.recurrences
             if not set(one.columns).isdisjoint(self.model.gappy or self.model.columns)
         ]
+        for name in self.model.gappy or self.model.columns:
+            ensemble = self.model.columns[name].ensemble if name in self.model.columns else None
+            for one in ensemble.predictors if ensemble and not book.settles(name) else ():
+                notes += getattr(one, "findings", ())
         if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
         return Summary(columns, notes, asked_llm=bool(self.reranker))
@@ -335,7 +340,7 @@ class Filler:
 
 def _distinct(samples: Samples) -> tuple[Ints, Ints]:
     """The first of each set of equal samples, and each sample's place among those."""
-    columns = (cells.tolist() for cells in samples.rows.text.values())
+    columns = (samples.rows.as_written(name).tolist() for name in samples.rows.text)
     seen: dict[tuple[object, ...], int] = {}
     keys = zip(*columns, map(tuple, samples.evidence), strict=True)
     firsts = [seen.setdefault(key, cell) for cell, key in enumerate(keys)]
@@ -372,7 +377,7 @@ def _outcomes(
             high,
             Basis.QUOTED if cited.outside else cited.basis,
         )
-        yield CellOutcome(row, name, values[0], confidence, *told), cited.outside
+        yield CellOutcome(row, name, cited.spelling or values[0], confidence, *told), cited.outside
 
 
 def left_open(outcome: CellOutcome, reason: str, guarded: bool = False) -> CellOutcome:

@@ -1,6 +1,6 @@
 """Profile a table, and settle what a fit will learn and ask. `--dry-run` stops here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from prpmi.retrieve.queries import QueryPlan, plan_queries
 from prpmi.retrieve.relevance.chat import disclose_chat
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools
-from prpmi.types import N_FOLDS, TrainingData, WholeTable
+from prpmi.types import N_FOLDS, LabeledSamples, Samples, TrainingData, WholeTable
 from prpmi.validation.holdout import Holdout
 from prpmi.values.scale import Transform
 
@@ -83,6 +83,7 @@ def make_plan(
     once = written_once(head, schema.columns)
     once = [] if any(rule.column in once for rule in recurrences) else once
     guards = learn_guards(rows, gaps, schema.columns, settings, timeline, once)
+    guards = guards.trusting(set(_by_example(session, schema, rows, head, guards)))
 
     wanted = {}
     for name in fillable(schema.columns, settings):
@@ -118,6 +119,28 @@ def make_plan(
     ordered = tuple(name for name in gaps if name in gappy or name in copied)
     plan = Plan(session, header, schema, guards, data, gaps, ordered, tuple(notes), recurrences)
     return _with_retrievers(plan, origin) if session.retrievers else plan
+
+
+def _by_example(
+    session: Session, schema: Schema, rows: Rows, head: Rows, guards: Guards
+) -> Iterator[str]:
+    """The sparse columns whose known cells are examples of a rule, and no sign of meant gaps.
+
+    They stand at the top, or they are texts of their own. A refund that equals its row's price
+    is neither.
+    """
+    settings, examples = session.settings, {}
+    folds, weak = np.arange(len(rows)) % N_FOLDS, guards.weak(settings)
+    for name in fillable((name for name in schema.columns if name in weak), settings):
+        column, known = schema.columns[name], np.flatnonzero(rows.known(name))
+        on_top = head.known(name)[: len(known)].sum() >= min(len(known), len(head))
+        copies = (np.mean(rows.text[n][known] == rows.text[name][known]) > 0.5 for n in rows.text)
+        if len(known) > 1 and (on_top or (column.mostly_unique and sum(copies) == 1)):
+            samples = Samples(column, rows.view(known), [()] * len(known))
+            examples[name] = LabeledSamples.of(samples, rows, known, folds[known])
+    data = TrainingData(rows, folds, schema.columns, examples, settings, session.runtime)
+    for method in (one for one in session.methods.values() if one.exact and examples):
+        yield from (result.column for result in method.fit(data))
 
 
 def fillable(columns: Iterable[str], settings: Settings) -> list[str]:

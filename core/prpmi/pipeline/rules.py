@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from prpmi.constraints.equation import Equation
-from prpmi.constraints.rulebook import Guesses, Rulebook, Settled
+from prpmi.constraints.rulebook import EXACT, Guesses, Rulebook, Settled
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
@@ -16,6 +16,7 @@ from prpmi.types import Basis
 from prpmi.values.forms import Form
 
 RULE = "rule"
+_NEARLY_ALWAYS = 0.99
 
 Outcomes = dict[str, dict[int, CellOutcome]]
 """By column, and then by position in the chunk."""
@@ -28,7 +29,7 @@ def written(rows: Rows, name: str, cells: Ints, texts: Texts, form: Form | None)
     if form:
         numbers[name] = numbers[name].copy()
         numbers[name][cells] = form.parse(texts)
-    return Rows(text, numbers)
+    return rows.changed(text, numbers)
 
 
 def with_settled(book: Rulebook, rows: Rows, settled: Collection[Settled]) -> Rows:
@@ -42,7 +43,7 @@ def derive(
     book: Rulebook, rows: Rows, wanted: Mapping[str, Bools], first: int
 ) -> tuple[Rows, Outcomes]:
     """Fill the `wanted` gaps that follow from known cells. `first` is the first row's number."""
-    settled = list(book.derive(rows, wanted))
+    settled = list(book.derive(rows, {n: cells for n, cells in wanted.items() if book.settles(n)}))
     filled, outcomes = with_settled(book, rows, settled), Outcomes()
     for one in settled:
         bounds = _bounds(book.forms[one.column], one.values, one.widths)
@@ -55,7 +56,7 @@ def derive(
                 *_explain(cast(Equation, rule), one.column, cell, rows, filled),
                 low=low,
                 high=high,
-                basis=Basis.DERIVED if confidence > LIKELY else Basis.ESTIMATED,
+                basis=_basis(confidence, low, high),
             )
             for cell, text, rule, confidence, (low, high) in zip(
                 one.cells.tolist(),
@@ -123,7 +124,7 @@ def _revised(
     for index, cell in enumerate(settled.cells.tolist()):
         outcome, (low, high), confidence = before[cell], bounds[index], float(confidences[index])
         if book.exact is not None and (moves[index] or settled.rules[index]):
-            exact = Basis.DERIVED if settled.rules[index] else outcome.basis
+            exact = _basis(confidence, low, high) if settled.rules[index] else outcome.basis
             outcome = outcome._replace(
                 confidence=confidence, basis=exact if confidence > LIKELY else Basis.ESTIMATED
             )
@@ -138,13 +139,21 @@ def _revised(
         yield cell, settled.rules[index], outcome
 
 
+def _basis(confidence: float, low: str, high: str) -> Basis:
+    """A value that rounding leaves in doubt is not derived."""
+    if confidence >= (EXACT if low == high else _NEARLY_ALWAYS):
+        return Basis.DERIVED
+    return Basis.PREDICTED if confidence > LIKELY else Basis.ESTIMATED
+
+
 def _guesses(
     form: Form, count: int, outcomes: Mapping[int, CellOutcome], stated: Collection[tuple[str, int]]
 ) -> Guesses:
     texts, firm = np.full((count, 3), "", dtype=object), np.zeros(count, dtype=bool)
     for cell, outcome in outcomes.items():
         texts[cell] = outcome.value, outcome.low, outcome.high
-        firm[cell] = (outcome.column, cell) in stated
+        sure = outcome.method != RULE and (outcome.confidence or 0) >= EXACT
+        firm[cell] = sure or (outcome.column, cell) in stated
     values, lows, highs = form.parse(texts.ravel()).reshape(-1, 3).T
     return Guesses(
         values, np.nan_to_num(np.fmax(highs - lows, form.step) / 2) * (texts[:, 0] != ""), firm

@@ -151,6 +151,8 @@ class TableMethod:
     costly: bool = False
     reads: tuple[str, ...] = ()
     """The settings and sections that it reads, of those that only some methods do."""
+    exact: bool = False
+    """Whether it serves only the columns that follow a rule, so that their gaps are not meant."""
 
 
 class Retriever(Hosted):

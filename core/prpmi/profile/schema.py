@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -31,6 +31,8 @@ class Rows:
     """Every column's cells in their tidy spelling, with "" where no value is known."""
     numbers: Mapping[str, Floats]
     """The numeric columns' values, with NaN where none is known."""
+    written: Mapping[str, Texts] = field(default_factory=dict)
+    """The numeric columns' cells as the table has them, with the texts that are no numbers."""
 
     def __len__(self) -> int:
         return len(next(iter(self.text.values()), ()))
@@ -39,20 +41,21 @@ class Rows:
         """Which rows have a value in `column`."""
         return self.text[column].astype(bool)
 
+    def as_written(self, column: str) -> Texts:
+        """A column's cells, without the respelling of its numbers and dates."""
+        return self.written[column] if column in self.written else self.text[column]
+
     def take(self, positions: Ints) -> "Rows":
         """The rows at `positions`."""
         return Rows(
             {name: cells[positions] for name, cells in self.text.items()},
             {name: cells[positions] for name, cells in self.numbers.items()},
+            _lazily(self.written, positions),
         )
 
     def view(self, positions: Ints) -> "Rows":
         """As `take`, but a column is copied only when it is first read."""
-        text, numbers = self.text, self.numbers
-        return Rows(
-            LazyColumns(text.keys(), cache(lambda name: text[name][positions])),
-            LazyColumns(numbers.keys(), cache(lambda name: numbers[name][positions])),
-        )
+        return Rows(*(_lazily(one, positions) for one in (self.text, self.numbers, self.written)))
 
     def hide(self, hidden: Mapping[str, Bools]) -> "Rows":
         """These rows with the marked cells of each named column blank."""
@@ -61,7 +64,15 @@ class Rows:
             text[name] = np.where(mask, "", text[name])
             if name in numbers:
                 numbers[name] = np.where(mask, np.nan, numbers[name])
-        return Rows(text, numbers)
+        return self.changed(text, numbers)
+
+    def changed(self, text: Mapping[str, Texts], numbers: Mapping[str, Floats]) -> "Rows":
+        """These rows with other cells. Those that stay the same keep the way they are written."""
+
+        def written(name: str) -> Texts:
+            return np.where(text[name] == self.text[name], self.written[name], text[name])
+
+        return Rows(text, numbers, LazyColumns(self.written.keys(), cache(written)))
 
     def record(self, position: int) -> dict[str, str]:
         """The known cells of one row."""
@@ -90,6 +101,10 @@ class LazyColumns(Mapping[str, Any]):
         return dict, (dict(self),)
 
 
+def _lazily(columns: Mapping[str, Any], positions: Ints) -> LazyColumns:
+    return LazyColumns(columns.keys(), cache(lambda name: columns[name][positions]))
+
+
 @dataclass(frozen=True)
 class Schema:
     """The columns that are read, in the table's order."""
@@ -105,7 +120,14 @@ class Schema:
             text[name], values, gaps[name] = column.parse(cells[name])
             if values is not None:
                 numbers[name] = values
-        return Rows(text, numbers), gaps
+
+        def written(name: str) -> Texts:
+            column, blank = self.columns[name], gaps[name]
+            if column.form and column.codes:
+                blank = blank | np.isin(column.form.parse(cells[name]), column.codes)
+            return np.where(blank, "", cells[name])
+
+        return Rows(text, numbers, LazyColumns(numbers.keys(), cache(written))), gaps
 
     def with_zeros_as_gaps(self) -> "Schema":
         """This schema, reading the markers that may mean zero as gaps."""

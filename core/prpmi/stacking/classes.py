@@ -77,28 +77,30 @@ class CandidateMatrix:
         missed = np.bincount(self.cells, right, minlength=len(answers)) == 0
         return right | (missed[self.cells] & (self.values == NONE_OF_THESE))
 
-    def options(self, mixture: Floats) -> Alternatives:
+    def options(self, mixture: Floats, trusted: Sequence[int]) -> Alternatives:
         """The options for a logit that starts from a `mixture` of the predictors."""
         none = (self.values == NONE_OF_THESE)[:, None]
         starts = np.flatnonzero(none)
         votes = np.where(none, 0, self.votes)
         leads = np.maximum.reduceat(votes, starts)[self.cells]
-        mixed = np.log(self._pooled(mixture) + _FLOOR)[:, None]
+        mixed = np.log(self._pooled(mixture, leads, list(trusted)) + _FLOOR)[:, None]
         logs = np.log1p(self.votes / _FLOOR) / 3
         of_values = [mixed / 3, logs, votes, (votes == leads) & (votes > 0), self.features]
         of_none = [np.ones_like(mixed), mixed / 3, logs, leads]
         features = np.hstack([np.hstack(of_values) * ~none, np.hstack(of_none) * none])
         return Alternatives(self.cells, mixed[:, 0], features)
 
-    def _pooled(self, mixture: Floats) -> Floats:
+    def _pooled(self, mixture: Floats, leads: Floats, trusted: list[int]) -> Floats:
         """The mixed votes. A sure value that no other predictor could list keeps its own vote.
 
         Methods that choose among known values tie with a copy on every known cell, and then
-        outvote it just where it names a new value.
+        outvote it just where it names a new value. The `trusted` predictors, which have a prior,
+        do not give way so.
         """
         alone = (self.entries >= 0).sum(axis=1) == 1
         surest = self.votes.max(axis=1)
         kept = np.where(alone & (surest >= _SURE), surest, 0)
+        kept *= 1 - (leads - self.votes)[:, trusted].clip(0) @ mixture[trusted]
         claimed = np.bincount(self.cells, kept)[self.cells]
         return (self.votes @ mixture * np.maximum(1 - claimed, 0) + kept) / np.maximum(claimed, 1)
 
@@ -120,6 +122,7 @@ class Round:
     predictors: tuple[int, ...]
     mixture: Floats
     weights: Floats
+    trusted: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,9 @@ class ClassStacker:
         result: list[Candidates] = []
         for step in self.rounds:
             matrix = CandidateMatrix.of([*result, *(offers[i] for i in step.predictors)], count)
-            result = [_result(matrix, matrix.options(step.mixture).chances(step.weights))]
+            result = [
+                _result(matrix, matrix.options(step.mixture, step.trusted).chances(step.weights))
+            ]
         return replace(result[0], probabilities=result[0].probabilities * self.trust)
 
     def explainer(
@@ -207,7 +212,7 @@ def cross_fit_classes(
         imagined = np.array([*earlier, *(priors[i] for i in predictors)])
         factors = [*[1] * len(result), *handicaps[list(predictors)]]
         mixture = _mixture(matrix.votes[right & used] * factors, imagined)
-        options = matrix.options(mixture)
+        options = matrix.options(mixture, trusted := tuple(np.flatnonzero(imagined).tolist()))
         penalty = (_LATE_PENALTY if rounds else _PENALTY) + imagined.max()
         weights = options.where(used).fit(right[used], penalty)
         chances = options.chances(weights)
@@ -218,7 +223,7 @@ def cross_fit_classes(
             chances[held] = options.where(held).chances(unseen)
         shares *= mixture[0]
         shares[list(predictors)] = mixture[len(result) :]
-        rounds.append(Round(predictors, mixture, weights))
+        rounds.append(Round(predictors, mixture, weights, trusted))
         result = [_result(matrix, chances)]
     trust = 1 - 1 / (len(answers) + max(priors) + 2)
     oof = replace(result[0], probabilities=result[0].probabilities * trust)

@@ -153,8 +153,13 @@ class NumberStacker:
         """The choices, and the cells where an exact candidate is more likely right than wrong."""
         count, texts = len(estimate.values), self.form.spell_all(estimate.values)
         values, chances = ranked(merged, count)
-        wins = chances[:, 0] > LIKELY
         own = np.append(merged.probabilities, 0)[backing(merged, texts)]
+        # Candidates that differ only in their last digits together beat a far estimate.
+        rivals = self.form.parse(values.ravel()).reshape(values.shape)
+        close = (
+            np.abs(rivals - rivals[:, :1]) < np.abs(estimate.values - rivals[:, 0])[:, None] / 100
+        )
+        wins = np.maximum(chances[:, 0], (chances * close).sum(axis=1)) > LIKELY
         values = np.column_stack([np.where(wins, values[:, 0], texts), values])
         chances = np.column_stack([np.where(wins, chances[:, 0], own), chances])
         repeated = (values == values[:, :1]) & (np.arange(RANKS + 1) > 0)

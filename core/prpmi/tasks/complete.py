@@ -64,6 +64,7 @@ class Completer:
         if not hasattr(record, "items"):
             raise PrpmiError(f"A record maps columns to values, but got a {type(record).__name__}.")
         model, cells = self.filler.model, dict(self._blanks)
+        written = {}
         for key, value in record.items():
             name = match_name(str(key), model.header)
             if (
@@ -73,8 +74,10 @@ class Completer:
                 and (t := text_of(value))
             ):
                 cells[name] = model.schema.columns[name].parse(np.array([t], dtype=object))
+                written[name] = np.array([t], dtype=object)
         numbers = {name: cell[1] for name, cell in cells.items() if cell[1] is not None}
-        rows = Rows({name: cell[0] for name, cell in cells.items()}, numbers)
+        written = {name: t for name, t in written.items() if name in numbers and cells[name][0][0]}
+        rows = Rows({name: cell[0] for name, cell in cells.items()}, numbers, written)
         return rows, {name: cell[2] for name, cell in cells.items()}
 
     def _in_one_pass(self, rows: Rows, gaps: Gaps, empty: list[str]) -> Suggestions:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.types import LabeledSamples, Samples
 
@@ -51,7 +50,7 @@ def degraded_copies(
     evidence = [
         () if lost else found for lost, found in zip(retrieved, samples.evidence, strict=True)
     ]
-    return replace(samples, rows=Rows(text, numbers), evidence=evidence)
+    return replace(samples, rows=samples.rows.changed(text, numbers), evidence=evidence)
 
 
 def mentions(value: str) -> re.Pattern[str]:

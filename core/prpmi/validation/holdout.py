@@ -114,7 +114,7 @@ class LazyMasker:
         """The same as `rows.take(positions).hide(hidden)`."""
         mask = len(self._masks)
         self._masks.append((positions, hidden))
-        return Rows(
+        return self._rows.view(positions).changed(
             LazyColumns(self._rows.text.keys(), partial(self._cut, mask, False)),
             LazyColumns(self._rows.numbers.keys(), partial(self._cut, mask, True)),
         )

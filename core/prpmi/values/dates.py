@@ -168,9 +168,9 @@ class DateNotation:
         dated = "${year}" in self.layout
         if ("year" if dated else "hour") not in fields:
             return round(serial_days(text) * DAY, 0) // self.unit if self.serials else math.nan
-        seconds = _seconds(fields)
+        seconds = seconds_of(fields)
         if "zone" in fields and self.unit < DAY:
-            seconds += self.offset - _offset(fields["zone"])
+            seconds += self.offset - zone_offset(fields["zone"])
         if dated:
             day = calendar_day(fields, self.day_first)
             seconds += (day - EPOCH.date()).days * DAY if day else math.nan
@@ -209,7 +209,7 @@ def read_date(text: str, day_first: bool | None = None) -> datetime | None:
     if "year" not in fields or (day_first is None and is_ambiguous(fields)):
         return None
     day = calendar_day(fields, bool(day_first))
-    clock = timedelta(seconds=_seconds(fields) - _offset(fields.get("zone", "Z")))
+    clock = timedelta(seconds=seconds_of(fields) - zone_offset(fields.get("zone", "Z")))
     return datetime(day.year, day.month, day.day) + clock if day else None
 
 
@@ -251,7 +251,7 @@ def learn_dates(moments: Moments, day_first: bool) -> tuple[DateNotation, int]:
         halves=commonest(
             (("AP" if f.get("half", "").isupper() else "ap", n) for f, n in seen), "ap"
         ),
-        offset=commonest(((_offset(f["zone"]), n) for f, n in seen if "zone" in f), 0),
+        offset=commonest(((zone_offset(f["zone"]), n) for f, n in seen if "zone" in f), 0),
         monthly=unit == DAY and {day.day for day in days if day} == {1},
     )
     return notation, min(widths.get("fraction", 0), 6)
@@ -272,7 +272,7 @@ def _order(fields: dict[str, str], day_first: bool) -> dict[str, str]:
     return {"first": "month", "next": "day"}
 
 
-def _seconds(fields: dict[str, str]) -> float:
+def seconds_of(fields: dict[str, str]) -> float:
     """The time of day. Without a date it may be a duration, so hours can pass 24."""
     hour = int(fields.get("hour", 0))
     if "half" in fields and hour <= 12:
@@ -281,7 +281,7 @@ def _seconds(fields: dict[str, str]) -> float:
     return hour * 3600 + int(fields.get("minute", 0)) * 60 + second
 
 
-def _offset(zone: str) -> int:
+def zone_offset(zone: str) -> int:
     if zone.isalpha():
         return 0
     return (int(zone[1:3]) * 3600 + int(zone[3:].lstrip(":") or 0) * 60) * (

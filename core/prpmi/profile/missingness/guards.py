@@ -22,6 +22,8 @@ from prpmi.settings import Settings
 from prpmi.shared.arrays import Texts
 from prpmi.values.column import Column
 
+_WEAK = (RuleKind.MOSTLY_EMPTY, RuleKind.BLOCK)
+
 
 @dataclass(frozen=True)
 class Guards:
@@ -45,11 +47,14 @@ class Guards:
         firm = (RuleKind.USER, RuleKind.SENSITIVE)
         return not any(rule.column == column and rule.kind in firm for rule in self.rules)
 
+    def weak(self, settings: Settings) -> set[str]:
+        """The columns in which a guard that only the number of gaps raised is in force."""
+        return {rule.column for rule in self.rules if rule.kind in _WEAK and rule.applies(settings)}
+
     def trusting(self, derivable: Collection[str]) -> "Guards":
-        """These guards, less those that only the number of gaps raised in a `derivable` column."""
-        weak = (RuleKind.MOSTLY_EMPTY, RuleKind.BLOCK)
+        """These guards, less the weak ones of the `derivable` columns."""
         return Guards(
-            tuple(r for r in self.rules if r.column not in derivable or r.kind not in weak)
+            tuple(r for r in self.rules if r.column not in derivable or r.kind not in _WEAK)
         )
 
     def findings(self, settings: Settings) -> list[str]:
