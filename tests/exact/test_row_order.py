@@ -175,6 +175,13 @@ def test_a_subtotal_settles_the_one_gap_above_it(cli):
     assert pd.read_csv("u.filled.cells.csv")["basis"][0] != "derived"
 
 
+def test_an_added_column_is_no_obstacle_to_a_saved_model(ledger, cli):
+    ledger.assign(left=ledger["left"].mask(ledger.index == 30)).to_csv("t.csv", index=False)
+    cli("fit", "t.csv", "--preset=fast", "--add=note", "-o", "m")
+    cli("run", "t.csv", "--model", "m")
+    assert pd.read_csv("t.filled.csv")["left"].tolist() == ledger["left"].tolist()
+
+
 def test_a_saved_series_reads_the_new_table():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"day": pd.date_range("2024", periods=400)})

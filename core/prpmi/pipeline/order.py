@@ -11,6 +11,7 @@ import numpy as np
 
 from prpmi.constraints.sequences import SURE, Chain, Derived
 from prpmi.constraints.subtotals import derive_from_totals
+from prpmi.io.added import WidenedTable
 from prpmi.io.table import Chunk, Sum, Table, TableFile
 from prpmi.methods.series.reading import reading
 from prpmi.pipeline.fill import for_column
@@ -38,7 +39,7 @@ def settle(table: Table, model: Model, settings: Settings) -> Iterator[Settled]:
     if model.version == 1 and not settings.fill_down:
         yield from (Settled(chunk, chunk, []) for chunk in table.chunks())
         return
-    copied = CopiedDown(table, model.schema, settings.fill_down)
+    copied = CopiedDown(WidenedTable(table, settings.added), model.schema, settings.fill_down)
     sums = table.sums() if isinstance(table, TableFile) and settings.recipe.stacked else []
     columns, names = model.schema.columns, {n for rule in model.recurrences for n in rule.columns}
     if sums or model.total_labels:
@@ -61,7 +62,7 @@ def with_neighbours(table: Table, model: Model, settings: Settings) -> Model:
     """A model that was fitted earlier, with its series reading this table too."""
     if model.version == 1:
         return model
-    copied = CopiedDown(table, model.schema, settings.fill_down)
+    copied = CopiedDown(WidenedTable(table, settings.added), model.schema, settings.fill_down)
     rows = cache(
         partial(read_columns, model.schema, copied, model.schema.columns, MOST_SERIES_CELLS)
     )

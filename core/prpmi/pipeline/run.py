@@ -136,10 +136,11 @@ def fill_table(
 ) -> Iterator[Filled]:
     """Fill chunk by chunk, here or with `fill`, and count into `summary` on the way."""
     schema, indicated = filler.model.schema, filler.model.gappy if indicators else ()
+    chunks = settle(table, filler.model, filler.settings)
     table = WidenedTable(table, filler.settings.added)
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
-    for chunk, known, settled in settle(table, filler.model, filler.settings):
+    for chunk, known, settled in chunks:
         patching = partial(make_patch, table, chunk, schema=schema, indicated=indicated)
         versions = map(
             patching, map(partial(_merged, schema, settled), (fill or filler.fill)(known))

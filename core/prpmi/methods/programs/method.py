@@ -16,8 +16,8 @@ from prpmi.types import Candidates, FitResult, LabeledSamples, Samples, Training
 from prpmi.validation.cross_fit import from_folds
 from prpmi.values.column import Column
 
-_PRIOR = 100
-"""A program's confidence comes from its length and its rivals, and is worth so many cells."""
+_PRIOR, _PRIOR_AMONG_MANY = 100, 3
+"""How many cells a program's own confidence is worth. Where there are many, they tell more."""
 _LEARNED, _TESTED, _SCORED = 100, 1_000, 2_400
 """How many known cells are learned from, test the result, and in each fold teach the stacker."""
 _SEARCHES = (20, 3)
@@ -131,4 +131,6 @@ def _cross_fit(known: KnownRows, whole: ProgramPredictor, examples: LabeledSampl
     result = from_folds(
         examples, whole, predictors, _SCORED, importances=dict.fromkeys(read, 1 / len(read))
     )
-    return replace(result, predict_copies=predict_copies, prior=_PRIOR)
+    return replace(
+        result, predict_copies=predict_copies, prior=_PRIOR if few else _PRIOR_AMONG_MANY
+    )

@@ -99,11 +99,15 @@ class ProgramPredictor:
         def cite(entry: int) -> Citation:
             cell, made, _, one, program = found[entry]
             row = Row(samples.rows, cell)
-            cells = "; ".join(f"{n}: {row(('cell', n)) or 'empty'}" for n in columns_read(program))
+            read = {name: row(("cell", name)) or "" for name in columns_read(program)}
+            cells = "; ".join(f"{name}: {text or 'empty'}" for name, text in read.items())
+            basis = Basis.DERIVED if one.held >= EXACT * one.tested else Basis.PREDICTED
+            worded = any(made in text and len(text.split()) > 2 for text in read.values())
+            quoted = worded and samples.column.form and one.tested >= FEW  # a size in a title
             return Citation(
                 "this row",
                 f"{self.column} = {spell(program)}, with {cells}",
-                basis=Basis.DERIVED if one.held >= EXACT * one.tested else Basis.PREDICTED,
+                basis=Basis.QUOTED if quoted else basis,
                 spelling=made if one.as_written and samples.column.form else "",
             )
 
