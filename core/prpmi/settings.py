@@ -254,14 +254,14 @@ class Preset(NamedTuple):
     """Whether the run may import torch and download models."""
 
 
-_TEXT = ("groups", "fields", "spans", "programs", "kernel")
+_TEXT = ("groups", "fields", "tagger", "spans", "programs", "kernel")
 _STRUCTURED = ("trees", "linear", "series")
 _RECIPE = {"head": "paper", "epochs": 50, "batch_size": 8, "learning_rate": 5e-5, "max_tokens": 512}
 PRESETS = {
     "fast": Preset(
         (*_TEXT, *_STRUCTURED, "embeddings"), {"model": {"encoder": ""}}, pretrained=False
     ),
-    "default": Preset((*_TEXT, "network", *_STRUCTURED, "embeddings", "bert"), {}),
+    "default": Preset((*_TEXT, "network", *_STRUCTURED, "reader", "embeddings", "bert"), {}),
     "paper": Preset(
         ("paper",),
         {

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _ESTIMATORS = ("kernel", "network", "trees", "linear", "series", "embeddings")
 """These see skewed and circular columns on their own scale."""
+_ENCODER = ("model.encoder", "model.effort")
 _DENOISER = ("denoiser", "model.masking")
 _TRAINING = tuple(
     f"model.{key}"
@@ -50,6 +51,7 @@ def prpmi_methods() -> Iterator[Plugin[TableMethod | Reranker]]:
     yield _plugin("fields", "fields:fit_fields", "What retrieved fields state or imply.")
     yield _plugin("spans", "spans.method:fit_spans", "Words copied from the row or a passage.")
     yield _plugin("programs", "programs.method:fit_programs", "Formulas that the known cells obey.")
+    yield _plugin("tagger", "tagger.method:fit_taggers", "Several columns from one text.", *_ENCODER)
     yield _plugin("kernel", "kernel.method:fit_kernels", "Kernel ridge regression on n-grams.")
     yield _plugin("network", "network.method:fit_network", "A denoising network.", *_DENOISER)
     yield _plugin("trees", "trees:fit_trees", "Gradient-boosted trees.", *_DENOISER)
@@ -59,7 +61,14 @@ def prpmi_methods() -> Iterator[Plugin[TableMethod | Reranker]]:
         "embeddings",
         "kernel.method:fit_embeddings",
         "Similar rows and values by sentence embeddings.",
-        *("model.encoder", "model.effort"),
+        *_ENCODER,
+        costly=True,
+    )
+    yield _plugin(
+        "reader",
+        "tagger.method:fit_readers",
+        "The tagger, for a lone column.",
+        *_ENCODER,
         costly=True,
     )
     yield _plugin(

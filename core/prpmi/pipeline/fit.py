@@ -88,8 +88,13 @@ def fit_columns(
 
     def stack(name: str) -> ColumnModel:
         model = _stack(data, data.examples[name], results[name], book)
-        cheap = models[name].ensemble if name in models and not model.deviation else None
-        return replace(model, cheap=cheap)
+        if name not in models or model.deviation:
+            return model
+        cheap = models[name].ensemble
+        if any(model.ensemble.stacker.shares[len(cheap.predictors) :]):
+            return replace(model, cheap=cheap)
+        del results[name][len(cheap.predictors) :]
+        return models[name]
 
     for costly in (False, True):
         served = _fit_methods(data, [one for one in methods if one.costly == costly], results)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from prpmi.profile.excerpts import excerpts
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.values.column import Column
@@ -152,8 +153,11 @@ def infer_schema(cells: Cells, settings: Settings, hints: Mapping[str, Kind] = {
             surveys.append(Survey(name, counts, markers, real[name], *kinds))
     mark, day_first = _conventions(surveys, settings)
     columns = {survey.name: survey.column(mark, day_first) for survey in surveys}
+    verbatim = set(excerpts(cells, columns))
     for survey in surveys:
-        if not survey.chosen and _counts_rows(columns[survey.name], columns, cells):
+        if survey.name in verbatim and not (survey.chosen and survey.chosen.numeric):
+            columns[survey.name] = replace(survey.labels(), spellings={}, verbatim=True)
+        elif not survey.chosen and _counts_rows(columns[survey.name], columns, cells):
             columns[survey.name] = replace(survey, chosen=Kind.IDENTIFIER).column(mark, day_first)
     if settings.every_gap:
         columns = Schema(columns).with_zeros_as_gaps().columns

@@ -144,6 +144,26 @@ class SentenceEncoder:
         position = {text: number for number, text in enumerate(distinct)}
         return vectors[[position[text] for text in texts]]
 
+    def encode_words(self, texts: Sequence[str], offsets: Sequence[Ints]) -> list[Floats]:
+        """For each text, the states of four layers for each word, which `offsets` delimit."""
+        import torch
+
+        with self._lock:
+            model, found = self._model, {}
+        cut = [text[: words.max()] for text, words in zip(texts, offsets, strict=True)]
+        options = {"padding": True, "truncation": True, "return_offsets_mapping": True}
+        for batch in track(self._batches(model, cut), "Embedding"):
+            with self._lock, torch.inference_mode():
+                inputs = model.tokenizer([cut[at] for at in batch], return_tensors="pt", **options)
+                pieces = inputs.pop("offset_mapping").numpy()
+                output = model[0].auto_model(**inputs.to(model.device), output_hidden_states=True)
+            layers = output.hidden_states
+            states = torch.cat([layers[(len(layers) - 1) * n // 4] for n in (1, 2, 3, 4)], dim=2)
+            for at, ends, vectors in zip(batch, pieces, states.cpu().numpy(), strict=True):
+                within = (ends[:, 0] < offsets[at][:, 1:]) & (ends[:, 1] > offsets[at][:, :1])
+                found[at] = within @ vectors / within.sum(1, np.float32, keepdims=True).clip(1)
+        return [found[at] for at in range(len(texts))]
+
     def _batches(self, model: Any, texts: list[str]) -> list[Ints]:
         """Like lengths save padding, and with the longest first each batch reuses freed memory."""
         import torch

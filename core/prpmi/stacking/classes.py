@@ -221,13 +221,21 @@ def cross_fit_classes(
             held, rest = used & (parts == fold), used & (parts != fold)
             unseen = options.where(rest).fit(right[rest], penalty, start=weights)
             chances[held] = options.where(held).chances(unseen)
+        if rounds and not imagined.max() and not _gains(chances[right & used], matrix.votes[right & used, 0]):
+            continue
         shares *= mixture[0]
         shares[list(predictors)] = mixture[len(result) :]
         rounds.append(Round(predictors, mixture, weights, trusted))
-        result = [_result(matrix, chances)]
+        result, graded = [_result(matrix, chances)], scored
     trust = 1 - 1 / (len(answers) + max(priors) + 2)
     oof = replace(result[0], probabilities=result[0].probabilities * trust)
-    return ClassStacker(tuple(rounds), tuple(shares.tolist()), trust), oof, scored
+    return ClassStacker(tuple(rounds), tuple(shares.tolist()), trust), oof, graded
+
+
+def _gains(after: Floats, before: Floats) -> bool:
+    """Whether the right options' log-probabilities rose by more than their standard error."""
+    rises = np.log((after + _FLOOR) / (before + _FLOOR))
+    return bool(rises.sum() > rises.std() * len(rises) ** 0.5)
 
 
 def _plan_rounds(masks: Sequence[Bools]) -> list[tuple[tuple[int, ...], Bools]]:

@@ -145,7 +145,9 @@ def gated(
     gate = GatedStacker(stacker, stacker, inputs, importances, np.array(tops), familiar)
     lacks = gate.lack(examples.samples.take(cells), real)
     rare = min(_ENOUGH_UNLIKE / scored.sum(), 1)
-    gate = replace(gate, threshold=max(_LEAST_LACK, float(np.quantile(lacks, 1 - rare))))
+    gate = replace(
+        gate, threshold=float(max(np.median(lacks) + _LEAST_LACK, np.quantile(lacks, 1 - rare)))
+    )
 
     natural = cells[lacks > gate.threshold]
     origins = np.append(natural, np.resize(cells, COPIES))

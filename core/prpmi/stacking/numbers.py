@@ -39,6 +39,8 @@ _HOPELESS = 0.15
 """Estimates that seldom have this chance of being exact are not worth a class stacker."""
 _ESTIMATE_HANDICAP = 0.9
 """Where a source and an estimate tie, the source is the one that also knows a new value."""
+_LEAST_QUOTED = 0.15
+"""Where values are mostly quoted, a doubtful quote tells more than an estimate does."""
 _NEARBY = np.array([0, -1, 1])
 
 
@@ -69,6 +71,8 @@ class NumberStacker:
     """On a circle: the method to whose estimate the others are aligned."""
     exact: ClassStacker | None = None
     shares: tuple[float, ...] = ()
+    least: float = LIKELY
+    """The chance above which an exact candidate is written in place of the estimate."""
 
     def choose(self, samples: Samples, predictions: Predictions) -> Choices:
         """Choose for each sample, given each method's name and prediction."""
@@ -150,7 +154,7 @@ class NumberStacker:
         return _merged(Candidates(cells, texts, estimate.chances[cells, ranks], uncited))
 
     def decide(self, estimate: Estimate, merged: Candidates) -> tuple[Choices, Bools]:
-        """The choices, and the cells where an exact candidate is more likely right than wrong."""
+        """The choices, and the cells where an exact candidate wins."""
         count, texts = len(estimate.values), self.form.spell_all(estimate.values)
         values, chances = ranked(merged, count)
         own = np.append(merged.probabilities, 0)[backing(merged, texts)]
@@ -159,7 +163,7 @@ class NumberStacker:
         close = (
             np.abs(rivals - rivals[:, :1]) < np.abs(estimate.values - rivals[:, 0])[:, None] / 100
         )
-        wins = np.maximum(chances[:, 0], (chances * close).sum(axis=1)) > LIKELY
+        wins = np.maximum(chances[:, 0], (chances * close).sum(axis=1)) > self.least
         values = np.column_stack([np.where(wins, values[:, 0], texts), values])
         chances = np.column_stack([np.where(wins, chances[:, 0], own), chances])
         repeated = (values == values[:, :1]) & (np.arange(RANKS + 1) > 0)
@@ -234,10 +238,8 @@ def fit_number_stacker(
 
     It keeps the scale and the levels of a stacker that it is to be `like`.
     """
-    predictions, scored = (
-        [(one.predictor.method, one.oof) for one in results],
-        _scored(examples, results),
-    )
+    predictions = [(one.predictor.method, one.oof) for one in results]
+    scored = _scored(examples, results)
     blank = replace(like, exact=None) if like else _untrained(examples, predictions)
     targets = winsorize(blank.transform.forward(cast(Floats, examples.numbers)))
     matrix = blank.matrix(
@@ -256,33 +258,13 @@ def fit_number_stacker(
         halves = np.cumsum(scored) % 2
     stacker, cells = fit(scored), np.flatnonzero(scored)
     if not len(cells):
-        return replace(stacker, shares=(0.0,) * len(results)), CVScores(
-            np.zeros(0), np.zeros(0, bool)
-        )
-    parts = [fit(scored & (halves != half)).blend(matrix.where(scored)) for half in (0, 1)]
-    estimate = Estimate(
-        *(
-            np.where((halves[cells] == 0).reshape(-1, *[1] * (a.ndim - 1)), a, b)
-            for a, b in zip(*parts, strict=True)
-        )
-    )
-    merged, answers = stacker.offer(estimate), stacker.form.canonical(examples.answers[cells])
-    sources = [one for one in results if isinstance(one.oof, Candidates)]
-    if sources or np.quantile(estimate.chances[:, 0], 0.95) > _HOPELESS:
-        offers = [one.of_cells(cells) for _, one in _exact_offers(predictions, stacker.form)]
-        first = np.arange(len(cells)) < _MOST_CANDIDATE_CELLS
-        masks = [first if one.scored is None else first & one.scored[cells] for one in sources]
-        priors = [*(one.prior for one in sources), 0.0]
-        exact, merged, _ = cross_fit_classes(
-            [*offers, merged],
-            [*masks, first],
-            priors,
-            answers,
-            examples.folds[cells],
-            seed,
-            np.array([*[1] * len(offers), _ESTIMATE_HANDICAP]),
-        )
-        stacker = replace(stacker, exact=exact)
+        nothing = CVScores(np.zeros(0), np.zeros(0, bool))
+        return replace(stacker, shares=(0.0,) * len(results)), nothing
+    first, second = (fit(scored & (halves != h)).blend(matrix.where(scored)) for h in (0, 1))
+    for ours, theirs in zip(first, second, strict=True):
+        ours[halves[cells] == 1] = theirs[halves[cells] == 1]
+    estimate, answers = first, stacker.form.canonical(examples.answers[cells])
+    stacker, merged = _with_exact(stacker, estimate, results, examples, cells, seed)
     choices, wins = stacker.decide(estimate, merged)
     fills, numbers = stacker.form.parse(choices.values[:, 0]), cast(Floats, examples.numbers)[cells]
     assert choices.bounds is not None
@@ -297,6 +279,38 @@ def fit_number_stacker(
     of_sources, blended = iter(won), iter(estimate.weights.mean(axis=0) * (1 - won[:-1].sum()))
     shares = [next(blended if isinstance(one.oof, Estimates) else of_sources) for one in results]
     return replace(stacker, shares=tuple(map(float, shares))), scores.where(examples.asked[cells])
+
+
+def _with_exact(
+    stacker: NumberStacker,
+    estimate: Estimate,
+    results: Sequence[FitResult],
+    examples: LabeledSamples,
+    cells: Ints,
+    seed: int,
+) -> tuple[NumberStacker, Candidates]:
+    """`stacker` with a class stacker if one can help, and the candidates of the scored `cells`."""
+    own, sources = stacker.offer(estimate), [r for r in results if isinstance(r.oof, Candidates)]
+    if not sources and np.quantile(estimate.chances[:, 0], 0.95) <= _HOPELESS:
+        return stacker, own
+    named = _exact_offers([("", one.oof.of_cells(cells)) for one in sources], stacker.form)
+    offers, first = [one for _, one in named], np.arange(len(cells)) < _MOST_CANDIDATE_CELLS
+    exact, merged, _ = cross_fit_classes(
+        [*offers, own],
+        [*(first if one.scored is None else first & one.scored[cells] for one in sources), first],
+        [*(one.prior for one in sources), 0.0],
+        stacker.form.canonical(examples.answers[cells]),
+        examples.folds[cells],
+        seed,
+        np.array([*[1] * len(offers), _ESTIMATE_HANDICAP]),
+    )
+    quoted = sum(share for one, share in zip(offers, exact.shares, strict=False) if _quotes(one))
+    return replace(stacker, exact=exact, least=_LEAST_QUOTED if quoted > LIKELY else LIKELY), merged
+
+
+def _quotes(offer: Candidates) -> bool:
+    cited = offer.cite(int(offer.probabilities.argmax())) if len(offer.cells) else Citation()
+    return cited.outside or cited.basis is Basis.QUOTED
 
 
 def _untrained(examples: LabeledSamples, predictions: Predictions) -> NumberStacker:

@@ -44,6 +44,8 @@ class Column:
     """The scale on which a skewed or circular column is estimated."""
     stored_as: str = ""
     """The kind that the source's own type declared, if it did."""
+    verbatim: bool = False
+    """Whether its values are spelt as the text that they are copied from spells them."""
 
     @cached_property
     def gap_texts(self) -> frozenset[str]:
@@ -88,6 +90,8 @@ class Vocabulary:
         """Learn from the tidy text of a column's cells. Empty ones are skipped."""
         if column.form:
             return cls({}, {}, Case.MIXED, (), column.form)
+        if column.verbatim:
+            return cls({}, {}, Case.MIXED, tuple(sorted(column.gap_texts)), None)
         counts = Counter(filter(None, known_texts))
         values = sorted(counts, key=lambda value: (counts[value], value))  # the last one wins
         spellings = {caseless(value): value for value in values} | {v: v for v in values}

@@ -129,7 +129,7 @@ class Survey:
             order = likely_order(self.name, self._moments) if order is None else order
             dates, decimals = learn_dates(self._moments, order)
             dates = replace(dates, serials=bool(self._serials))
-            return self._numeric(Form(decimals, dates)) or self._labels()
+            return self._numeric(Form(decimals, dates)) or self.labels()
         if self._scale is Kind.NUMBER:
             mark = self.shown_mark or ("." if self.declared and self.declared.numeric else mark)
             mark = mark or likely_mark(self.name, self._numerals)
@@ -138,8 +138,8 @@ class Survey:
                 decimals = 0
             elif decimals or self.chosen is Kind.NUMBER:
                 decimals = max(decimals, numbers.least_decimals, 1)
-            return self._numeric(Form(decimals, numbers)) or self._labels()
-        return self._labels()
+            return self._numeric(Form(decimals, numbers)) or self.labels()
+        return self.labels()
 
     @cached_property
     def _quantities(self) -> dict[str, int]:
@@ -219,7 +219,7 @@ class Survey:
             stored_as=self.declared or "",
         )
 
-    def _labels(self) -> Column:
+    def labels(self) -> Column:
         others = self._without(ANYWHERE | self.missing)
         literals = (lookalikes(others) | self.not_missing) - self.missing
         markers = (ANYWHERE - literals) | self.missing

@@ -27,6 +27,7 @@ _STEM_SIZES = (3, 5, 7)
 _OPENING = 150
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 MAX_EMBEDDED_CHARACTERS = 400
+_MAX_CACHED_BY_WORD = 2_500
 _MAX_CACHED = 60_000
 Features: TypeAlias = sparse.csr_matrix | Floats
 _MAX_COUNTED_CHARACTERS = 1000
@@ -126,6 +127,21 @@ class Embedder:
         if new := [text for text in dict.fromkeys(cut) if text not in cache]:
             cache.update(zip(new, self._encoder.encode(new, quick=quick), strict=True))
         return np.array([cache[text] for text in cut])
+
+    def embed_words(self, texts: Sequence[str], offsets: Sequence[Ints]) -> list[Floats]:
+        """For each text, a vector for each of its words, given their first and last offsets."""
+        cache = self._words
+        if len(cache) > _MAX_CACHED_BY_WORD:
+            cache = vars(self)["_words"] = {}
+        if new := {text: at for text, at in zip(texts, offsets, strict=True) if text not in cache}:
+            cache.update(
+                zip(new, self._encoder.encode_words(list(new), list(new.values())), strict=True)
+            )
+        return [cache[text] for text in texts]
+
+    @cached_property
+    def _words(self) -> dict[str, Floats]:
+        return {}
 
     @cached_property
     def _encoder(self) -> SentenceEncoder:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from prpmi.methods.budget import row_tokens, token_budget
+from prpmi.methods.budget import row_tokens, sized, token_budget
 from prpmi.methods.language.sequences import Architecture, Task
 from prpmi.settings import storable
 from prpmi.shared.arrays import Floats, Ints
@@ -26,6 +26,8 @@ _log = logging.getLogger(__name__)
 _GOOD_ENOUGH, _HOPELESS = 0.96, 0.02
 """Where the cheap methods are right this often, or this seldom, training cannot pay."""
 _FEWEST_CELLS = 100
+_FEWEST_EPOCHS = 2
+"""With fewer passes it adds next to nothing to the embeddings."""
 _MAX_TEST_CELLS = 1000
 _LONGEST_TEXT = 2000
 _TOKENS_PER_NAME = 4
@@ -88,7 +90,7 @@ def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
         split = _split(examples)
         row = row_tokens(examples, examples.inputs, _TOKENS_PER_NAME, _LONGEST_TEXT)
         cost = len(split[0]) * min(row + 2 * _TOKENS_PER_NAME, settings.max_tokens)
-        if epoch + cost <= budget:
+        if (epoch + cost) * min(_FEWEST_EPOCHS, settings.epochs) <= budget:
             splits[name], epoch = split, epoch + cost
     if skipped := [name for name in helped if name not in splits]:
         _log.warning(
@@ -101,6 +103,7 @@ def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
 
 def _can_help(data: TrainingData, name: str) -> bool:
     in_reach = _HOPELESS < data.accuracy.get(name, 0.0) < _GOOD_ENOUGH
+    in_reach &= not data.columns[name].verbatim  # the reader serves those
     enough = len(data.examples[name]) >= _FEWEST_CELLS
     return in_reach and enough and any(source.wordy for source in data.examples[name].inputs)
 
@@ -148,7 +151,7 @@ def _fit_tasks(
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        network = TorchModel(Architecture(settings.model, kept, slots, tasks, data.runtime))
+        network = TorchModel(Architecture(sized(data), kept, slots, tasks, data.runtime))
         datasets = [TaskData.of(data, task, splits[task.column][0]) for task in tasks]
         tuner = FineTuner(network, datasets, settings.seed)
         if epochs is None:

@@ -15,7 +15,7 @@ from prpmi.methods.spans.shortlist import Shortlister
 from prpmi.shared.arrays import Bools, Ints
 from prpmi.shared.progress import track
 from prpmi.shared.threads import parallel_map
-from prpmi.types import FitResult, LabeledSamples, TrainingData
+from prpmi.types import Coverage, FitResult, LabeledSamples, TrainingData
 from prpmi.validation.cross_fit import predict_out_of_fold
 from prpmi.values.column import Vocabulary
 
@@ -31,6 +31,8 @@ MANY_CELLS = 1_500
 def fit_spans(data: TrainingData) -> Iterator[FitResult]:
     """Learn where each column's values are stated. Other columns cost next to nothing."""
     for examples in track(list(data.examples.values()), "Finding values in text"):
+        if data.covered.get(examples.name) is Coverage.ALL and not any(examples.samples.evidence):
+            continue
         if (origins := texts.informative_origins(examples)) and examples.can_cross_fit:
             yield _fit_column(examples, origins, data.settings.seed)
 

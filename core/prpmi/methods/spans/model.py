@@ -15,6 +15,7 @@ from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.types import Basis, Candidates, Citation, Samples, batches
 from prpmi.values.casing import caseless
 from prpmi.values.column import Vocabulary
+from prpmi.values.numbers import NumberNotation, is_known_unit, split_numeral
 
 ROUNDS = 80
 MONOTONE = re.compile("score|support|relevance|precision|cue|cover|similarity|start|end|followers")
@@ -28,6 +29,7 @@ MIN_PROBABILITY = 0.003
 FULL_SUPPORT = 0.5
 """Evidence with less relevance than this scales down the probability of what it states."""
 QUOTE_REACH = 150
+_UNIT = re.compile(rf"[\s{JOINER}-]?([^\W\d_]+)")
 _SYMBOLS = re.compile(r"[^\w\s,;.]{1,3}(?!\w)")
 
 
@@ -106,7 +108,7 @@ class SpanPredictor:
             probs = self.ranker.predict_proba(features, spans["cell"].to_numpy())
             best = top_spans(spans, probs, corpus.texts)
             found.append(best.assign(cell=cells[best["cell"]]))
-        return candidates(pd.concat(found), self.vocabulary)
+        return candidates(pd.concat(found), self.vocabulary, self.splits_units)
 
 
 def top_spans(spans: pd.DataFrame, probs: Floats, texts: Sequence[Text]) -> pd.DataFrame:
@@ -119,10 +121,14 @@ def top_spans(spans: pd.DataFrame, probs: Floats, texts: Sequence[Text]) -> pd.D
     return best.assign(text=pd.Series([texts[i] for i in best["text"]], best.index, object))
 
 
-def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
+def candidates(best: pd.DataFrame, vocabulary: Vocabulary, splits_units: bool = True) -> Candidates:
     """Spell the rows of `top_spans` as their column does, and turn them into a prediction."""
     values = [
-        (_copied(line.text.text, line.begin, line.end, vocabulary) if line.stated else "")
+        (
+            _copied(line.text.text, line.begin, line.end, vocabulary, splits_units)
+            if line.stated
+            else ""
+        )
         or line.known.replace(JOINER, "")
         for line in best.itertuples()
     ]
@@ -151,9 +157,19 @@ def candidates(best: pd.DataFrame, vocabulary: Vocabulary) -> Candidates:
     )
 
 
-def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary) -> str:
+def _copied(text: str, begin: int, end: int, vocabulary: Vocabulary, splits_units: bool) -> str:
     """A phrase as the column would spell it, with the symbols that belong to it, or ""."""
     phrase = text[begin:end].replace(JOINER, "")
+    if vocabulary.form and splits_units and (unit := _UNIT.match(text, end)):
+        numeral = split_numeral(measure := f"{phrase} {unit[1]}")
+        notation = vocabulary.form.notation
+        if (
+            isinstance(notation, NumberNotation)
+            and notation.unit
+            and numeral
+            and is_known_unit(numeral.unit)
+        ):
+            phrase = measure  # "7.5 lb" is converted or refused, and never taken for 7.5 oz
     symbols = _SYMBOLS.match(text, end)
     for length in range(len(symbols[0]) if symbols else 0, 0, -1):  # "C++" is not "C"
         if known := vocabulary.spellings.get(caseless(text[begin : end + length])):

@@ -1,0 +1,1 @@
+"""Tag the words of a text with the columns whose values they are."""
