@@ -51,7 +51,9 @@ def prpmi_methods() -> Iterator[Plugin[TableMethod | Reranker]]:
     yield _plugin("fields", "fields:fit_fields", "What retrieved fields state or imply.")
     yield _plugin("spans", "spans.method:fit_spans", "Words copied from the row or a passage.")
     yield _plugin("programs", "programs.method:fit_programs", "Formulas that the known cells obey.")
-    yield _plugin("tagger", "tagger.method:fit_taggers", "Several columns from one text.", *_ENCODER)
+    yield _plugin(
+        "tagger", "tagger.method:fit_taggers", "Several columns from one text.", *_ENCODER
+    )
     yield _plugin("kernel", "kernel.method:fit_kernels", "Kernel ridge regression on n-grams.")
     yield _plugin("network", "network.method:fit_network", "A denoising network.", *_DENOISER)
     yield _plugin("trees", "trees:fit_trees", "Gradient-boosted trees.", *_DENOISER)

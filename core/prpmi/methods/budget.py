@@ -14,7 +14,11 @@ from prpmi.types import Input, LabeledSamples, TrainingData
 _TOKENS = {"gpu": 20_000_000, "bfloat16": 480_000, "cpu": 240_000}
 _PATIENT = 4
 """From this `model.effort`, a CPU takes the larger models too."""
-_LARGER = {"backbone": "intfloat/e5-base-v2", "encoder": "intfloat/e5-base-v2", "learning_rate": 1e-4}
+_LARGER = {
+    "backbone": "intfloat/e5-base-v2",
+    "encoder": "intfloat/e5-base-v2",
+    "learning_rate": 1e-4,
+}
 _SAMPLE = 200
 _CHARACTERS_PER_TOKEN = 4
 

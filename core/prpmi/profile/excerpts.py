@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from prpmi.shared.arrays import Texts
+from prpmi.values.casing import caseless
 from prpmi.values.column import Column
 from prpmi.values.kinds import Kind
-from prpmi.values.text import match_key
 
 _SAMPLE = 300
 _COPIED = 0.9
@@ -32,6 +32,8 @@ def excerpts(cells: Mapping[str, Texts], columns: Mapping[str, Column]) -> Itera
             ):
                 continue
             copied.append(name)
-            variants += len(set(values)) - len(set(map(match_key, values)))
+            variants += len(set(values)) - len(
+                {caseless(v).replace("-", "").replace(" ", "") for v in values}
+            )
         if variants >= _FEWEST_VARIANTS:
             yield from copied

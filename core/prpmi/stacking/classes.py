@@ -221,7 +221,11 @@ def cross_fit_classes(
             held, rest = used & (parts == fold), used & (parts != fold)
             unseen = options.where(rest).fit(right[rest], penalty, start=weights)
             chances[held] = options.where(held).chances(unseen)
-        if rounds and not imagined.max() and not _gains(chances[right & used], matrix.votes[right & used, 0]):
+        if (
+            rounds
+            and not imagined.max()
+            and not _gains(chances[right & used], matrix.votes[right & used, 0])
+        ):
             continue
         shares *= mixture[0]
         shares[list(predictors)] = mixture[len(result) :]

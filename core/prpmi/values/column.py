@@ -91,7 +91,8 @@ class Vocabulary:
         if column.form:
             return cls({}, {}, Case.MIXED, (), column.form)
         if column.verbatim:
-            return cls({}, {}, Case.MIXED, tuple(sorted(column.gap_texts)), None)
+            ending = {caseless(text): text for text in known_texts if text.endswith(tuple("+#'!%"))}
+            return cls(ending, {}, Case.MIXED, tuple(sorted(column.gap_texts)), None)
         counts = Counter(filter(None, known_texts))
         values = sorted(counts, key=lambda value: (counts[value], value))  # the last one wins
         spellings = {caseless(value): value for value in values} | {v: v for v in values}

@@ -93,7 +93,7 @@ def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
         if (epoch + cost) * min(_FEWEST_EPOCHS, settings.epochs) <= budget:
             splits[name], epoch = split, epoch + cost
     if skipped := [name for name in helped if name not in splits]:
-        _log.warning(
+        _log.info(
             "The language model's training budget does not cover %s, which the other methods "
             "fill alone (--set model.effort=4 raises it).",
             ", ".join(skipped),
