@@ -48,7 +48,7 @@ def likely_mark(column: str, numerals: Collection[Numeral]) -> str:
     marked = [numeral for numeral in numerals if numeral.value(".") != numeral.value(",")]
     marked = [numeral for numeral in marked if numeral.read(".")]
     bare = [abs(n.value(".")) for n in numerals if n.digits.isdigit() and n.value(".")]
-    marks = {numeral.digits[-4] for numeral in marked}
+    marks = {numeral.digits[-4:-3] for numeral in marked}
     if not marks or (len(marks) == 1 and not bare):
         return "."  # the readings differ by a factor throughout, and give the same fills
     if len(marks) == 1:

@@ -124,6 +124,11 @@ def date_text(at: datetime, layout: str) -> str:
     return Template(layout).substitute(_fields(at.replace(tzinfo=None)))
 
 
+def _zone(name: str | None, offset: int | None) -> timezone | None:
+    """Only a stated offset counts, since names such as CST are ambiguous."""
+    return None if offset is None else timezone(timedelta(seconds=offset))
+
+
 @operation
 def moment(text: str, order: str = "month first") -> datetime | None:
     """A date, a time or a month's name. What it lacks is that of the start of 1970."""
@@ -141,7 +146,7 @@ def moment(text: str, order: str = "month first") -> datetime | None:
     if len(text) > 60 or not _DATED.search(text):
         return None
     spaced = text.replace(",", " ")
-    return parser.parse(spaced, default=EPOCH, dayfirst=day_first, tzinfos=lambda _, offset: offset)
+    return parser.parse(spaced, default=EPOCH, dayfirst=day_first, tzinfos=_zone)
 
 
 def moments_in(cell: Term, day_first: bool | None) -> Iterator[Term]:
