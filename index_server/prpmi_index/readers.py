@@ -21,6 +21,7 @@ from prpmi_index.records import Document, Section
 from prpmi_index.sections import TITLE_CHARS, headed, row_name, row_text
 
 MAX_FILE_BYTES = 2**30
+HEADLINE_CHARS = 60
 ID_KEYS = ("id", "_id")
 TITLE_KEYS = ("title", "name")
 TEXT_KEYS = ("text", "content", "contents", "body")
@@ -95,8 +96,15 @@ def _plain(file: SourceFile) -> Iterator[Document]:
     for offset, piece in cut(text):
         line += text.count("\n", counted, offset)
         counted = offset
-        sections.append(Section(text=piece, place=f"line {line}"))
+        heading = _first_line(text) if sections else ""
+        sections.append(Section(text=piece, heading=heading, place=f"line {line}"))
     yield file.document("", sections)
+
+
+def _first_line(text: str) -> str:
+    """A short first line, which says what the later passages of an untitled file are about."""
+    line, _, rest = text[:TITLE_CHARS].lstrip().partition("\n")
+    return line.strip() if rest and len(line) <= HEADLINE_CHARS else ""
 
 
 def _markdown(file: SourceFile) -> Iterator[Document]:
@@ -131,7 +139,8 @@ def _pdf(file: SourceFile) -> Iterator[Document]:
     title = str((reader.metadata and reader.metadata.title) or "")
     if not any(page.strip() for page in pages):
         raise PrpmiError("it holds no text, so run OCR on it first")
-    sections = [Section(text=text, place=f"page {number}") for number, text in enumerate(pages, 1)]
+    heading = "" if title else _first_line(pages[0])
+    sections = [Section(text=t, heading=heading, place=f"page {n}") for n, t in enumerate(pages, 1)]
     yield file.document(title, sections)
 
 

@@ -15,9 +15,11 @@ SOCKETS = ["AM4", "AM5", "LGA 1700", "LGA 1851", "sTR5"]
 LAYOUTS = {
     "txt": "{name}\nCores: 8\n{heading}: {value}\nCooler socket: none\n",
     "md": "# {name} specifications\n\n- **Cores:** 8\n- **{heading}:** {value}\n",
-    "table.md": "# Acme {name}\n\n| Feature | Value |\n|---|---|\n| {heading} | {value} |\n",
+    "table.md": "# Acme® {name}\n\n| Feature | Value |\n|---|---|\n| {heading} | {value} |\n",
     "html": "<title>{name} | Shop</title><table><tr><th>{heading}<td>{value}</table>",
     "list.html": "<h1>{name} datasheet</h1><dl><dt>Cores<dd>8<dt>{heading}<dd>{value}</dl>",
+    "long.txt": "Acme {name}\n====\n" + "It runs cool.\n" * 80 + "{heading}:{value}",
+    "prose.md": "# {name}\n\nRevision 2\n\nModel: BX-80\nCores: 8. {heading}: {value}.\n",
     "named.txt": "Model: {name}\nCores ..... 8\n{heading} ..... {value}\n",
 }
 
@@ -87,6 +89,15 @@ def test_one_long_catalogue_serves_every_row(tmp_path, ending):
     (tmp_path / f"catalogue.{ending}").write_text(text)
     table = pd.DataFrame({"product": [*names, "Zeta 999"]})
     assert added(table, docs=tmp_path)[0] == [*sockets, ""]
+
+
+def test_a_word_in_every_title_names_the_kind_and_no_variant(tmp_path):
+    for name in ("100", "200", "300 Turbo", "400 Turbo", "500"):
+        (tmp_path / f"{name}.md").write_text(
+            f"# Zeta {name} Desktop Processor\nCPU socket: S{name}"
+        )
+    table = pd.DataFrame({"product": ["Zeta 100", "Zeta 300", "Zeta 400 Turbo"]})
+    assert added(table, docs=tmp_path)[0] == ["S100", "", "S400 Turbo"]
 
 
 def test_sheets_that_disagree_fill_nothing(tmp_path):
