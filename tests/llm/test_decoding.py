@@ -51,7 +51,9 @@ def test_candidates_are_scored_and_values_are_bounded(small):
     assert "Tokyo" not in complete(model, LINES[:1], longest=3)[0]
 
 
-@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
+@pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs AVX2"
+)
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(1, 9), st.sampled_from([0, 1, 1e4]), st.booleans())
 def test_eight_bits_keep_a_product(seed, rows, scale, bias):

@@ -49,6 +49,8 @@ def has_fast_bfloat16(device: str) -> bool:
 
     if device.startswith("cuda"):
         return torch.cuda.is_bf16_supported(including_emulation=False)
+    if not hasattr(torch.cpu, "get_capabilities"):  # older releases have no public way to ask
+        return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -150,7 +150,7 @@ def _load(name: str, device: str) -> Any:
         )
     if device != "cpu":
         return model.to(device, torch.bfloat16 if has_fast_bfloat16(device) else torch.float16)
-    if torch.cpu.get_capabilities().get("avx2"):
+    if torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         # The weights are mapped from their file, and each part's pages go with its mapping.
         for part in range(_PARTS):
             for path, layer in quantisable(load())[part::_PARTS]:
