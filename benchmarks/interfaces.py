@@ -17,13 +17,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from index_harness import PATIENCE_SECONDS, Connection
-from scale import COLUMNS, make_table, measure, timed
+from scale import CLI, COLUMNS, make_table, measure, timed
 
 from prpmi import Imputer
 
 ROWS = (500, 50_000)
 RECORDS = 200
-FORM = Path(__file__).parents[1] / "examples" / "form" / "app.py"
 
 
 def commands(path: Path) -> Iterator[tuple[str, float]]:
@@ -51,7 +50,7 @@ def calls(path: Path, records: list[dict]) -> Iterator[tuple[str, float]]:
 def form(path: Path, records: list[dict]) -> Iterator[tuple[str, float]]:
     with create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, FORM, path, f"--port={port}"]
+    command = [*CLI, "serve", path.with_suffix(".model"), f"--port={port}"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             client = Connection(port)
@@ -61,7 +60,7 @@ def form(path: Path, records: list[dict]) -> Iterator[tuple[str, float]]:
                     break
                 time.sleep(1)
             seconds = timed(lambda: [client.ask("/suggestions", record) for record in records])
-            yield "the example form, over HTTP", seconds / len(records)
+            yield "the form, over HTTP", seconds / len(records)
         finally:
             server.terminate()
 

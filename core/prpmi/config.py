@@ -10,10 +10,10 @@ from prpmi.shared.options import as_list, validated
 Tree = dict[str, Any]
 
 SOURCES = ("lake", "docs")
-"""`lake = "DIR"` is short for turning that plugin on with its source."""
+"""`lake = "DIR"` is short for turning that plugin on with its source, or with a list of them."""
 WHICH_GAPS = ("fill", "fill_down", "leave", "every_gap", "min_confidence", "precision", "tolerance")
 """The settings that a model keeps, but that may change after the fit."""
-_ADDED_UP = {"plugins", "ignore", "leave", "missing", "tolerance"}
+_ADDED_UP = {"plugins", "ignore", "leave", "missing", "tolerance", "lookup"}
 """A later layer adds to these lists, lest a column that one layer ignores be read after all."""
 
 
@@ -54,7 +54,10 @@ def normalised(layer: Mapping[str, Any]) -> Tree:
     for key, value in layer.items():
         head, dot, rest = key.partition(".")
         if head in SOURCES and not dot and not isinstance(value, Mapping):
-            value = {"source": str(value)}
+            sources = list(map(str, value if isinstance(value, list | tuple) else [value]))
+            value = {"source": sources[0] if len(sources) == 1 else sources}
+        elif key == "lookup" and not isinstance(value, list | tuple):
+            value = [value]
         elif dot:
             value = {rest: value}
         tree = _merged(tree, {head: value})
@@ -62,10 +65,16 @@ def normalised(layer: Mapping[str, Any]) -> Tree:
     tree |= {key: own.pop(key) for key in list(own) if key in Settings.model_fields}
     sources = [name for name in SOURCES if "source" in own.get(name, ())]
     for name in sources:
-        if own[name]["source"] == "":  # an unset shell variable, which would mean this folder
+        if "" in (sources_of(own[name]) or [""]):  # an unset shell variable, or this folder
             raise PrpmiError(f"The source of {name} is empty. Name one, or leave it out.")
     tree["plugins"] = [*as_list(tree.get("plugins", ())), *sources]
     return _merged(tree, {"plugin_settings": own})
+
+
+def sources_of(options: Mapping[str, Any]) -> list[Any]:
+    """The `source` among a plugin's settings, of which there may be several."""
+    source = options.get("source", [])
+    return list(source) if isinstance(source, list | tuple) else [source]
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Tree:

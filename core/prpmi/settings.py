@@ -1,6 +1,7 @@
 """The one tree of settings behind the command line, `prpmi.toml` and Python."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -134,6 +135,44 @@ class GapSettings(Options):
     """The columns that tell one series from another, or none for one series. Found if not set."""
     past_only: bool = False
     """Take neighbours in a series from earlier times only."""
+
+
+class Key(NamedTuple):
+    """A pair of columns that a lookup compares."""
+
+    ours: str
+    theirs: str
+    fuzzy: bool
+
+
+_LOOKUP = re.compile(r"(?P<column>.+?)(?:=(?P<take>.+?))? from (?P<table>.+?) on (?P<on>.+)")
+
+
+class LookupSettings(Options):
+    """A column to take from another table. As text: COL[=TAKE] from TABLE on KEY, KEY."""
+
+    column: str
+    """The column to fill."""
+    table: Any = Field(exclude=True, repr=False)
+    """A file, FILE#SHEET, DATABASE#TABLE or a table in memory. A URL may hold a password."""
+    on: Names = Field(min_length=1)
+    """The keys, each as NAME or OURS=THEIRS, or to match fuzzily as NAME~ or OURS~THEIRS."""
+    take: str | None = None
+    """The column of that table, if it has another name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        if not (match := _LOOKUP.fullmatch(given.strip())):
+            raise ValueError('write it as "COL from TABLE on KEY"')
+        return {name: text and text.strip() for name, text in match.groupdict().items()}
+
+    @property
+    def keys(self) -> list[Key]:
+        parts = (key.partition("~" if "~" in key else "=") for key in self.on)
+        return [Key(a.strip(), b.strip() or a.strip(), sign == "~") for a, sign, b in parts]
 
 
 class RetrievalSettings(Options):
@@ -286,6 +325,12 @@ class Settings(Options):
     """Neither read nor fill these columns."""
     fill_down: tuple[str, ...] = ()
     """In these columns, a gap takes the value above it."""
+    lookup: tuple[LookupSettings, ...] = ()
+    """Columns to take from other tables. A gap whose key is not found there stays open."""
+    key: tuple[str, ...] = ()
+    """Columns to carry into the cells file, to join back on."""
+    fail_under: tuple[str, ...] = ()
+    """The least score, from 0 to 1, of a column to fill, each as SCORE or COLUMN=SCORE."""
     kinds: dict[str, Kind] = Field(default_factory=dict)
     """Kinds that override the inferred ones, by column."""
     missing: tuple[str, ...] = ()
@@ -317,6 +362,13 @@ class Settings(Options):
     chat: ChatSettings = ChatSettings()
     model: ModelSettings = ModelSettings()
     denoiser: DenoiserSettings = DenoiserSettings()
+
+    @field_validator("fail_under")
+    @classmethod
+    def _are_shares(cls, floors: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"(.+=)?(0?\.\d+|0|1(\.0*)?)", floor) for floor in floors):
+            raise ValueError("give a score from 0 to 1, as 0.8 or COL=0.8")
+        return floors
 
     @model_validator(mode="after")
     def _chat_has_a_job(self) -> Self:
@@ -358,7 +410,16 @@ def storable(settings: Settings) -> Settings:
     kept = {name: values for name, values in settings.plugin_settings.items() if name in own}
     local: dict[str, Any] = {
         name: Settings.model_fields[name].default
-        for name in ("plugins", "device", "file", "chat", "retrieval")
+        for name in (
+            "plugins",
+            "device",
+            "file",
+            "chat",
+            "retrieval",
+            "lookup",
+            "key",
+            "fail_under",
+        )
     }
     relevance = settings.relevance.model_copy(update={"file": None})
     return settings.model_copy(update={**local, "plugin_settings": kept, "relevance": relevance})
@@ -378,7 +439,10 @@ def with_names(settings: Settings, columns: Sequence[str]) -> Settings:
     lists = {key: named(getattr(settings, key)) for key in ("fill", "fill_down", "leave", "ignore")}
     lists["fill"] = lists["fill"] and tuple(dict.fromkeys([*lists["fill"], *added]))
     lists["add"] = tuple(f"{name}={told}".removesuffix("=") for name, told in added.items())
-    if both := {*lists["fill"], *lists["fill_down"], *added} & {*lists["leave"], *lists["ignore"]}:
+    lookups = tuple(one.changed(column=named([one.column])[0]) for one in settings.lookup)
+    named([*settings.key, *(key.ours for one in lookups for key in one.keys)])
+    filled = {*lists["fill"], *lists["fill_down"], *added, *(one.column for one in lookups)}
+    if both := filled & {*lists["leave"], *lists["ignore"]}:
         raise PrpmiError(f"The column {min(both)!r} cannot be both filled and left or ignored.")
     gaps, retrieval = settings.gaps, settings.retrieval
     rules = tuple(
@@ -388,6 +452,7 @@ def with_names(settings: Settings, columns: Sequence[str]) -> Settings:
     entity = gaps.entity and named(gaps.entity)
     return settings.changed(
         **lists,
+        lookup=lookups,
         kinds=dict(zip(named(settings.kinds), settings.kinds.values(), strict=True)),
         gaps=gaps.changed(rules=rules, time=named(gaps.time), entity=entity),
         retrieval=retrieval.changed(columns=named(retrieval.columns)),

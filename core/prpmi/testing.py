@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from prpmi.io.frames import open_frame
+from prpmi.io.frames import FrameTable, open_frame
+from prpmi.io.table import joined
 from prpmi.methods.adapters import fit_plugin
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.session import Session
@@ -35,7 +36,7 @@ from prpmi.retrieve.calls import ask, blaming
 from prpmi.retrieve.queries import plan_queries
 from prpmi.retrieve.requests import RequestBuilder, is_outside
 from prpmi.settings import Settings
-from prpmi.shared.errors import PrpmiError
+from prpmi.shared.errors import PrpmiError, match_name
 from prpmi.store.codec import Decoder, Encoder
 from prpmi.types import N_FOLDS, Estimates, Predictor, Samples, batches
 
@@ -56,12 +57,10 @@ def _errors_as_failures() -> Iterator[None]:
 
 
 @_errors_as_failures()
-def check_retriever(
-    build: Callable[[], Retriever], table: Mapping[str, Sequence[str]], column: str
-) -> None:
+def check_retriever(build: Callable[[], Retriever], table: Any, column: str) -> None:
     """Fit a retriever on `table`, and ask it about `column` in the first rows as a run would.
 
-    `build` makes a new retriever. `table` holds each column's cells as text, and the retriever
+    `build` makes a new retriever. `table` is a DataFrame or a dict of columns, and the retriever
     must find something for one of its first eight rows. A remote retriever really sends them.
     """
     retriever = build()
@@ -89,10 +88,8 @@ def check_retriever(
 
 
 @_errors_as_failures()
-def check_method(
-    build: Callable[[], Method], table: Mapping[str, Sequence[str]], column: str
-) -> None:
-    """Cross-fit a method to `column` of `table`, which holds each column's cells as text.
+def check_method(build: Callable[[], Method], table: Any, column: str) -> None:
+    """Cross-fit a method to `column` of `table`, a DataFrame or a dict of columns.
 
     `build` makes a new method. A remote one really sends the rows.
     """
@@ -100,7 +97,7 @@ def check_method(
     runtime, name = Runtime(), type(build()).__name__
     runtime.registry.plugins["method"][name] = Plugin(name, lambda _: build())
     session = replace(Session.open(Settings(fill=(column,))), runtime=runtime)
-    data = make_plan(open_frame(pd.DataFrame(table)), session, every_column=True).data
+    data = make_plan(_opened(table), session, every_column=True).data
     examples = data.examples[column]
     samples = examples.samples.take(np.arange(min(len(examples), MAX_REQUESTS)))
     results = list(fit_plugin(name, data))
@@ -175,12 +172,15 @@ def check_masking(masking: Masking, columns: Sequence[str] = ("a", "b", "c", "d"
         _require(same, "All randomness must come from `rng`.")
 
 
-def _requests(
-    retriever: Retriever, table: Mapping[str, Sequence[str]], column: str
-) -> tuple[KnownCells, list[Request]]:
+def _opened(table: Any) -> FrameTable:
+    return open_frame(pd.DataFrame(table) if isinstance(table, Mapping) else table)
+
+
+def _requests(retriever: Retriever, table: Any, column: str) -> tuple[KnownCells, list[Request]]:
     settings = Settings()
-    cells = {name: np.array(texts, dtype=object) for name, texts in table.items()}
-    schema = infer_schema(cells, settings)
+    opened = _opened(table)
+    cells, column = joined(opened.chunks()), match_name(column, opened.columns)
+    schema = infer_schema(cells, settings, opened.hints)
     rows, _ = schema.parse(cells)
     kinds = {name: described.kind for name, described in schema.columns.items()}
     folds = np.arange(len(rows)) % N_FOLDS

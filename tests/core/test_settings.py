@@ -45,12 +45,6 @@ def test_python_names_them_too(products, caplog):
     assert named == ["model.epochs", "precision"]
 
 
-def test_a_second_lake_does_not_replace_the_first(cli):
-    assert (
-        "one source" in cli("run", "airports.csv", "--lake", LAKE, "--lake", ".", status=2).stderr
-    )
-
-
 def test_a_saved_model_refuses_a_change_to_its_masking(cli):
     Path("prpmi.toml").write_text('table = "airports.csv"\nrandom.rate = 0.1\n')
     cli("fit", "--preset", "fast", "--fill", "country", "-o", "m")

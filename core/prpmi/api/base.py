@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -15,21 +15,35 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prpmi.config import WHICH_GAPS
-from prpmi.io.frames import FrameTable, open_frame
+from prpmi.io.frames import ArrayTable, FrameTable, PandasTable, open_frame
+from prpmi.io.listing import key_heading
+from prpmi.io.table import joined
+from prpmi.pipeline.drift import assess
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.run import fill_table, indicator_name, resume, train
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import SUMMARY_HEADER, CellOutcome, Summary, summary_lines, summary_rows
 from prpmi.plugins.protocols import Hosted
 from prpmi.settings import Settings
-from prpmi.shared.errors import PrpmiError
+from prpmi.shared.errors import PrpmiError, match_name, spellings
+from prpmi.shared.keys import redact
 from prpmi.shared.tables import as_text
 from prpmi.store.folder import load_model, save_model, saved_settings
 from prpmi.tasks.complete import Completer, Suggestions
 from prpmi.tasks.draws import check_draws, with_draws
 
 Names = str | Sequence[str]
-_NAME_LISTS = ("add", "fill", "fill_down", "ignore", "leave", "missing", "tolerance")
+_NAME_LISTS = (
+    "add",
+    "fail_under",
+    "key",
+    "fill",
+    "fill_down",
+    "ignore",
+    "leave",
+    "missing",
+    "tolerance",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,12 +54,16 @@ class Result:
     """A copy of the input, of the same type, with the fills written in."""
     outcomes: list[CellOutcome]
     summary: Summary
+    _keys: Mapping[str, Any] = field(default_factory=dict)
+    """The index and the `key` columns, with a value for each row of the table."""
 
     @cached_property
     def cells(self) -> pd.DataFrame:
         """A row for each gap, as in the cells file. `row` counts positions from 1."""
-        cells = pd.DataFrame(self.outcomes, columns=CellOutcome._fields)
-        return cells.astype({"row": int, "confidence": float})
+        lines = (one.flat(decimals=None) for one in self.outcomes)
+        cells = pd.DataFrame(lines, columns=CellOutcome._fields)
+        cells = cells.astype({"row": int, "confidence": float})
+        return cells.assign(**{n: keys.take(cells["row"] - 1) for n, keys in self._keys.items()})
 
     def __repr__(self) -> str:
         return as_text(SUMMARY_HEADER, summary_rows(self.summary), summary_lines(self.summary))
@@ -60,38 +78,47 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     """A transformer that fills gaps."""
 
     add_indicator: bool
+    _fitted_in: Path | None = None
     _opened: tuple[str, Session] | None = None
     _completer: tuple[Session, Completer] | None = None
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn every column, so that later tables may have gaps anywhere. `y` is never read."""
+        self._fitted_in = Path.cwd()
         table, session = self._open(X, reset=True), self._fresh()
         self.model_ = train(table, session, every_column=True).model
         self._opened = (self._stamp(), session)
         return self
 
     def transform(self, X: Any) -> Any:
-        """Fill every gap, even those that look meant, since the next step would reject them."""
+        """Fill every gap, even those that look meant, since the next step would reject them.
+
+        Columns are matched by name, and come back as the fit had them, without any others.
+        """
         check_is_fitted(self)
         table = self._open(X, reset=False)
         session = self._resumed().with_settings(every_gap=True)
-        filled = self._run(table, resume(table, self.model_, session)).table
-        return pd.DataFrame(filled).to_numpy() if isinstance(filled, list) else filled
+        filler = resume(table, self.model_, session)
+        filled = self._run(table, filler, is_tested=bool(session.settings.fail_under)).table
+        as_array = isinstance(table, ArrayTable) and isinstance(filled, list)
+        return pd.DataFrame(filled).to_numpy() if as_array else filled
 
     def impute(self, X: Any) -> Result:
         """Fill the gaps that should be filled, and tell what became of each.
 
         An imputer that is not fitted learns from `X` alone, and stays unfitted.
         """
-        table = open_frame(X)
-        return self._run(table, self._filler(table))
+        table = open_frame(X, self._header)
+        filler = self._filler(table)
+        result = self._run(table, filler, is_tested=self.__sklearn_is_fitted__())
+        return replace(result, _keys=_keys(X, table, filler.settings.key))
 
     def draw(self, X: Any, n: int = 20) -> list[Any]:
         """Multiple imputation: `n` copies of `X`, each with other plausible values in the gaps.
 
         It fills the gaps that `impute` fills, and likewise needs no `fit`.
         """
-        table = open_frame(X)
+        table = open_frame(X, self._header)
         filler = self._filler(table, n)
         fill = partial(with_draws, filler, n)
         filled = fill_table(table, filler, filler.summary(table), self.add_indicator, fill)
@@ -117,6 +144,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
             **{name: stored[name] for name in imputer.get_params() if name in stored}
         )
         session = imputer._after_fit(saved)
+        imputer._fitted_in = Path.cwd()
         imputer.model_ = load_model(Path(folder), session.runtime)
         imputer._opened = (imputer._stamp(), session)
         header = imputer.model_.header
@@ -151,6 +179,13 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     def __getstate__(self) -> dict[str, Any]:
         # Retrievers hold files and sockets.
         return {**super().__getstate__(), "_opened": None, "_completer": None}
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return redact(super().__repr__(N_CHAR_MAX))
+
+    @property
+    def _header(self) -> Sequence[str]:
+        return self.model_.header if self.__sklearn_is_fitted__() else ()
 
     @abstractmethod
     def _session(self, saved: Settings | None) -> Session:
@@ -206,8 +241,8 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
             return resume(table, self.model_, session)
         return train(table, session, every_column=False, draws=bool(draws))
 
-    def _run(self, table: FrameTable, filler: Filler) -> Result:
-        summary = filler.summary(table)
+    def _run(self, table: FrameTable, filler: Filler, is_tested: bool) -> Result:
+        summary = assess(table, filler, is_tested).annotate(filler.summary(table))
         outcomes, patches = [], []
         for filled in fill_table(table, filler, summary, self.add_indicator):
             outcomes += filled.outcomes
@@ -220,9 +255,30 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         if isinstance(X, np.ndarray):
             validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
             return open_frame(X)
-        table = open_frame(X)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        return table
+        table = open_frame(X, () if reset else self._header)
+        is_named = hasattr(self, "feature_names_in_") and not isinstance(table, ArrayTable)
+        if reset or not is_named:
+            labels = X if isinstance(table, PandasTable) else pd.DataFrame(columns=table.columns)
+            validate_data(self, labels, reset=reset, skip_check_array=True)
+            return table
+        names = spellings(self._header, table.columns)
+        if lacking := [name for name in self._header if name not in names]:
+            raise PrpmiError(f"The table lacks columns of the fit: {', '.join(lacking)}.")
+        return table if table.columns == list(names) else table.selected(names)
+
+
+def _keys(X: Any, table: FrameTable, keys: Sequence[str]) -> dict[str, Any]:
+    """What identifies each row: a pandas table's index, and the `key` columns."""
+    found = {}
+    if is_pandas := isinstance(X, pd.DataFrame):
+        for level, name in enumerate(X.index.names):
+            heading = "index" if X.index.nlevels == 1 else str(name or f"level_{level}")
+            found[key_heading(heading)] = X.index.get_level_values(level)
+    cells = joined(table.chunks()) if keys and not is_pandas else {}
+    for name in (match_name(key, table.columns) for key in keys):
+        column = X.iloc[:, table.columns.index(name)] if is_pandas else cells[name]
+        found[key_heading(name)] = pd.Index(column)
+    return found
 
 
 def as_list(values: Any) -> list[Any]:

@@ -11,18 +11,20 @@ from prpmi.config import build_settings
 from prpmi.methods.estimator import fit_estimator
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import Method, Retriever, TableMethod
+from prpmi.plugins.registry import is_plugin_file
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError, unknown_name
 from prpmi.tasks.complete import Suggestions
 
 Source = str | PathLike[str]
+Lookup = str | Mapping[str, Any]
 _DENOISERS = {"fast": ("groups", "trees"), "default": ("groups", "network", "trees", "linear")}
 _SETTINGS = {"masking": "model.masking", "copies": "denoiser.copies"}
 
 
 @dataclass(repr=False, eq=False)
 class Imputer(BaseImputer):
-    """Fills the gaps of a pandas, Polars or Arrow table, or of an array.
+    """Fills the gaps of a pandas, Polars, Arrow or DuckDB table, a list of dicts or an array.
 
     The parameters match the options of `prpmi-cli run`. `retrievers` holds plugin names, plugin
     files, or `Retriever` and `Method` objects, and `settings` any other setting, such as
@@ -39,8 +41,9 @@ class Imputer(BaseImputer):
     preset: str = "default"
     retrievers: Sequence[Source | Retriever | Method] = ()
     _: KW_ONLY
-    lake: Source | None = None
-    docs: Source | None = None
+    lake: Source | Sequence[Source] | None = None
+    docs: Source | Sequence[Source] | None = None
+    lookup: Lookup | Sequence[Lookup] = ()
     fill_down: Names = ()
     add: Names | Mapping[str, str] = ()
     leave: Names = ()
@@ -50,6 +53,8 @@ class Imputer(BaseImputer):
     min_confidence: float = 0.0
     precision: float | None = None
     tolerance: float | Names | Mapping[str, float | str] = ()
+    fail_under: float | Names | Mapping[str, float] = ()
+    key: Names = ()
     add_indicator: bool = False
     device: str = "auto"
     seed: int = 0
@@ -57,9 +62,18 @@ class Imputer(BaseImputer):
 
     def _session(self, saved: Settings | None) -> Session:
         given, sources = self._changed("retrievers"), as_list(self.retrievers)
-        given["plugins"] = [fspath(one) for one in sources if isinstance(one, str | PathLike)]
+        given["plugins"] = [
+            self._located(one) for one in sources if isinstance(one, str | PathLike)
+        ]
         ready = [one for one in sources if not isinstance(one, str | PathLike)]
         return Session.open(build_settings(self.settings or {}, given, saved=saved), ready)
+
+    def _located(self, plugin: Source) -> str:
+        """A plugin's file is sought first in the folder of the fit, which a pickle remembers."""
+        name = fspath(plugin)
+        if self._fitted_in and is_plugin_file(name) and (self._fitted_in / name).is_file():
+            return str(self._fitted_in / name)
+        return name
 
 
 @dataclass(repr=False, eq=False)
@@ -93,6 +107,8 @@ class DenoisingImputer(BaseImputer):
     min_confidence: float = 0.0
     precision: float | None = None
     tolerance: float | Names | Mapping[str, float | str] = ()
+    fail_under: float | Names | Mapping[str, float] = ()
+    key: Names = ()
     add_indicator: bool = False
     seed: int = 0
     settings: Mapping[str, Any] | None = None

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from prpmi.cli.commands import apply, check, evaluate, fit, plugins, run
+from prpmi.cli.commands import apply, check, evaluate, fit, plugins, run, serve
 from prpmi.cli.terminal import FriendlyGroup
 from prpmi.io.streams import print_utf8
 
@@ -20,5 +20,5 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
-for _command in (run, fit, evaluate, check, apply, plugins):
+for _command in (run, fit, evaluate, check, apply, serve, plugins):
     main.add_command(_command)

@@ -13,10 +13,14 @@ from prpmi.cli.options import (
     PATH,
     add_option,
     config_option,
+    every_gap_option,
+    json_option,
+    lookup_option,
     min_confidence_option,
     overwrite_option,
     precision_option,
     set_option,
+    source_options,
     table_options,
     tolerance_option,
 )
@@ -30,11 +34,18 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", type=PATH, help="Where to write.  [default: NAME.filled.EXT]")
 @table_options
 @add_option
+@lookup_option
 @min_confidence_option
 @precision_option
 @tolerance_option
-@click.option("--every-gap", is_flag=True, default=None, help="Also fill gaps that look meant.")
+@every_gap_option
 @click.option("--model", type=FOLDER, help="Use this saved model instead of fitting.")
+@click.option(
+    "--fail-under", multiple=True, metavar="[COL=]P", help="Fail if a column to fill scores less."
+)
+@click.option("--in-place", is_flag=True, default=None, help="Fill a database's table itself.")
+@click.option("--key", multiple=True, metavar="COL", help="Carry this column into the cells file.")
+@json_option
 @click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
 @click.option("--draws", type=int, metavar="N", help="Also write N tables filled at random.")
 @click.option("--indicators", is_flag=True, help="Append a was-missing column for each gappy one.")
@@ -48,36 +59,36 @@ def run(
     draws: int | None,
     indicators: bool,
     engine: str | None,
-    overwrite: bool,
+    as_json: bool,
     dry_run: bool,
     **options: Any,
 ) -> None:
     """Fill the gaps of TABLE, and list each with its confidence and source in NAME.cells.csv.
 
-    TABLE is a file, or a folder of files with the same columns.
+    TABLE is a file, a folder of files with the same columns, or with --table a database, which
+    gets the tables NAME_filled and NAME_cells.
     """
-    from prpmi.cli.filling import Outputs, preview, run_file, run_folder
+    from prpmi.cli.filling import Outputs, preview, run_job
     from prpmi.cli.job import open_job
 
-    job = open_job(options, model=model)
+    job = open_job(options, model=model, writes=not (output or dry_run))
     if dry_run:
         preview(job)
     else:
-        fill = run_folder if job.table.is_dir() else run_file
-        fill(job, Outputs(output, report, indicators, draws, overwrite), engine == "ray")
+        run_job(job, Outputs(output, report, indicators, draws, as_json), engine == "ray")
 
 
 @click.command()
 @click.option("-o", "--output", type=FOLDER, required=True, help="The model's folder.")
 @table_options
 @add_option
+@lookup_option
 @tolerance_option
 @click.option("--overwrite", is_flag=True, help="Replace a model in that folder.")
 def fit(output: Path, overwrite: bool, **options: Any) -> None:
     """Learn from TABLE once, for `run --model` to reuse."""
     from prpmi.cli.job import open_job
     from prpmi.cli.outputs import protected
-    from prpmi.engines.partitions import open_file_or_folder
     from prpmi.pipeline.run import train
     from prpmi.pipeline.summary import describe_accuracy, describe_importances
     from prpmi.store.folder import check_target, save_model
@@ -86,9 +97,9 @@ def fit(output: Path, overwrite: bool, **options: Any) -> None:
     job = open_job(options)
     with (
         protected(job, [output], overwrite=True),
-        open_file_or_folder(job.table, job.session.settings) as table,
+        job.read() as table,
     ):
-        filler = train(table, job.session, every_column=True, origin=job.table)
+        filler = train(table, job.session, every_column=True, origin=job.origin)
         summary = filler.summary(table)
         save_model(filler.model, output, overwrite)
     rows = [
@@ -103,19 +114,19 @@ def fit(output: Path, overwrite: bool, **options: Any) -> None:
 
 @click.command()
 @table_options
+@lookup_option
 @min_confidence_option
 @precision_option
 @tolerance_option
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@json_option
 def evaluate(as_json: bool, **options: Any) -> None:
     """Hide known cells of TABLE, fill them, and score the fills. No file is written."""
     from prpmi.cli.job import open_job
-    from prpmi.io.opening import open_table
     from prpmi.tasks.evaluate import evaluate_table
 
     job = open_job(options)
-    with open_table(job.table, job.session.settings.file) as table:
-        evaluation = evaluate_table(table, job.session, job.table)
+    with job.open() as table:
+        evaluation = evaluate_table(table, job.session, job.origin)
     if as_json:
         say("", end="")
         click.echo(json.dumps(evaluation.to_dict(), indent=2))
@@ -135,24 +146,24 @@ def evaluate(as_json: bool, **options: Any) -> None:
 )
 @click.option("--repair", type=FILE, help="Also write a copy with the suggestions in place.")
 @overwrite_option
-def check(output: Path | None, repair: Path | None, overwrite: bool, **options: Any) -> None:
+def check(output: Path | None, repair: Path | None, **options: Any) -> None:
     """List the known cells of TABLE that look wrong, each with a suggestion and its evidence."""
     from prpmi.cli.job import open_job
     from prpmi.cli.outputs import protected, say_written
     from prpmi.io.listing import listing
-    from prpmi.io.opening import beside, open_table
+    from prpmi.io.opening import beside
     from prpmi.tasks.check.findings import FINDINGS_HEADER, Suspect, findings_lines, findings_rows
     from prpmi.tasks.check.search import check_table, for_check, repair_patches
 
     job = open_job(options, for_check)
     output = output or beside(job.table, "suspects", ".csv")
     with (
-        open_table(job.table, job.session.settings.file) as table,
-        protected(job, [output, repair], overwrite),
+        job.open() as table,
+        protected(job, [output, repair], job.overwrite),
     ):
         if repair:
             table.check_target(repair)
-        findings = check_table(table, job.session, job.table)
+        findings = check_table(table, job.session, job.origin)
         lines = findings_lines(findings)
         with listing(output, Suspect._fields) as write_rows:
             write_rows(findings.suspects)
@@ -166,13 +177,13 @@ def check(output: Path | None, repair: Path | None, overwrite: bool, **options: 
 
 
 @click.command(short_help="Write the fills that a reviewer accepted or corrected.")
-@click.argument("table", type=FILE)
+@click.argument("source", metavar="TABLE", type=click.Path(dir_okay=False, allow_dash=True))
 @click.argument("decisions", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("-o", "--output", type=FILE, help="Where to write.  [default: NAME.reviewed.EXT]")
 @set_option
 @config_option
 @overwrite_option
-def apply(decisions: Path, output: Path | None, overwrite: bool, **options: Any) -> None:
+def apply(decisions: Path, output: Path | None, **options: Any) -> None:
     """Write a copy of TABLE with the fills that a reviewer accepted or corrected in a report."""
     from prpmi.cli.job import open_job
     from prpmi.cli.outputs import protected, say_written
@@ -185,7 +196,7 @@ def apply(decisions: Path, output: Path | None, overwrite: bool, **options: Any)
     job, settings = replace(job, files=(*job.files, decisions)), job.session.settings
     with (
         open_reviewed(job.table, settings.file, decided) as table,
-        protected(job, [target], overwrite),
+        protected(job, [target], job.overwrite),
     ):
         table.check_target(target)
         patches = decided_patches(table, decided, settings)
@@ -193,6 +204,38 @@ def apply(decisions: Path, output: Path | None, overwrite: bool, **options: Any)
     written = sum(len(patch.fills) for patch in patches)
     say(f"Cells written: {written:,}. Rejected: {len(decided.decisions) - written:,}.")
     say_written(target)
+
+
+@click.command(short_help="Fill and complete records over HTTP.")
+@click.argument("model", metavar="MODEL_DIR", type=FOLDER)
+@click.option("--port", default=8732, show_default=True, type=click.IntRange(0, 65535))
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Any address but loopback needs a token in PRPMI_TOKEN.",
+)
+@source_options
+@lookup_option
+@min_confidence_option
+@precision_option
+@tolerance_option
+@every_gap_option
+def serve(model: Path, port: int, host: str, **options: Any) -> None:
+    """Serve a saved model: POST /fill, POST /complete, and a form at /."""
+    from prpmi.cli.job import open_session
+    from prpmi.server.app import TOKEN_VARIABLE, create_app
+    from prpmi.server.service import Service
+    from prpmi.shared.serving import app as serving
+    from prpmi.shared.serving.access import Access
+    from prpmi.store.folder import load_model
+
+    access = Access.from_environment(TOKEN_VARIABLE)
+    with serving.listen(host, port, access) as listener:
+        session = open_session(options, model)
+        app = create_app(Service(load_model(model, session.runtime), session), access)
+        click.echo(serving.announcement(model, host, listener))
+        serving.run(app, listener)
 
 
 @click.command()

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from prpmi.shared.errors import PrpmiError
+from prpmi.shared.keys import redact
 from prpmi.shared.progress import listening
 
 _PATIENCE_SECONDS = 1.0
@@ -30,9 +31,13 @@ class FriendlyGroup(click.Group):
         try:
             with _notices(), _unwind_on_signal(), listening(_ProgressLine()):
                 return super().invoke(ctx)
+        except click.UsageError as error:
+            if (said := error.format_message()) != redact(said):
+                raise click.UsageError(redact(said), error.ctx) from None
+            raise
         except PrpmiError as error:
             say("", end="")
-            raise click.ClickException(_plain(str(error))) from error
+            raise click.ClickException(_plain(redact(str(error)))) from error
 
 
 def say(*lines: str, end: str = "\n") -> None:

@@ -1,12 +1,13 @@
 """A folder of table files with the same columns, read as one table and filled file by file."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prpmi.config import sources_of
+from prpmi.io.databases import is_url
 from prpmi.io.opening import open_table
-from prpmi.io.table import SUFFIXES, UNSUPPORTED_SUFFIXES, Chunk, Fill, Table, split_name
+from prpmi.io.table import SUFFIXES, UNSUPPORTED_SUFFIXES, Chunk, Fill, split_name
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.run import fill_file
 from prpmi.pipeline.summary import Summary
@@ -75,23 +76,16 @@ class Partition:
 def open_partitions(folder: Path, settings: Settings) -> Partitions:
     """The folder as a table, unless a retriever would find its known cells as evidence."""
     own = folder.resolve()
-    for name, values in settings.plugin_settings.items():
-        if isinstance(source := values.get("source"), str | Path) and overlap(own, Path(source)):
+    named = (
+        (n, one) for n, values in settings.plugin_settings.items() for one in sources_of(values)
+    )
+    for name, source in named:
+        if isinstance(source, str | Path) and not is_url(source) and overlap(own, Path(source)):
             raise PrpmiError(
                 f"The {name} source {source} overlaps the table {folder}, which would be its own "
                 "evidence. Keep the two in separate folders."
             )
     return Partitions(folder, settings.file)
-
-
-@contextmanager
-def open_file_or_folder(path: Path, settings: Settings) -> Iterator[Table]:
-    """Open a table that is only to be read."""
-    if path.is_dir():
-        yield open_partitions(path, settings)
-    else:
-        with open_table(path, settings.file) as table:
-            yield table
 
 
 def overlap(one: Path, other: Path) -> bool:

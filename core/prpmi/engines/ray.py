@@ -22,10 +22,13 @@ from unittest.mock import patch
 import numpy as np
 
 from prpmi.engines.partitions import Partition
+from prpmi.io.added import WidenedTable
 from prpmi.io.opening import open_table
+from prpmi.io.renamed import RenamedTable
 from prpmi.io.streams import is_stream
 from prpmi.io.table import Chunk
 from prpmi.pipeline.fill import Filler
+from prpmi.pipeline.lookups import Lookup
 from prpmi.pipeline.model import EvidenceFilter, Model
 from prpmi.pipeline.order import settle
 from prpmi.pipeline.run import FillChunk
@@ -191,7 +194,9 @@ class _Worker:
 def _read(batch: Batch, model: Model, settings: Settings) -> Iterator[Batch]:
     try:
         with open_table(_unpacked(batch), settings.file) as table:
-            yield from (_packed(one.chunk) for one in settle(table, model, settings))
+            fitted = WidenedTable(RenamedTable(table, model.header), settings.added)
+            settled = settle(fitted, model, settings, list(map(Lookup, settings.lookup)))
+            yield from (_packed(one.chunk) for one in settled)
     except PrpmiError as error:
         yield _packed(error)
 

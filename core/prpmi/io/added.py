@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prpmi.io.table import Chunk, Fill, Patch, Table
+from prpmi.io.table import Chunk, Fill, Patch, Sum, Table, sums_of
 from prpmi.shared.errors import PrpmiError
 
 
@@ -32,6 +32,9 @@ class WidenedTable:
         """A new column has no type, so only a text file's encoding can refuse a value for it."""
         free = fill.column in self._added and getattr(self._table, "format", "") != "csv"
         return free or self._table.accepts(fill)
+
+    def sums(self) -> list[Sum]:
+        return sums_of(self._table)
 
     def narrowed(self, patch: Patch, chunk: Chunk) -> Patch:
         """The same changes to the table itself."""

@@ -1,8 +1,9 @@
-"""Tables in memory: pandas, Polars and Arrow tables, 2-D arrays and lists of rows."""
+"""Tables in memory: pandas, Polars, Arrow and DuckDB tables, 2-D arrays, and lists of rows."""
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from prpmi.io import arrow_columns, pandas_columns
+from prpmi.io.cells import DominantType, text_of, texts
 from prpmi.io.layout import unique_names
 from prpmi.io.table import Chunk, Fill, Patch, chunk_rows
-from prpmi.shared.errors import PrpmiError
+from prpmi.shared.errors import PrpmiError, name_key, spellings
 from prpmi.values.kinds import Kind
 
 
@@ -47,27 +49,40 @@ class FrameTable(ABC):
         """Whether the column's type can hold the fill."""
 
     @abstractmethod
+    def selected(self, names: Mapping[str, str]) -> "FrameTable":
+        """A table with a column for each key of `names`: the one that its value names here."""
+
+    @abstractmethod
     def _chunk(self, start: int, size: int) -> Chunk: ...
 
     @abstractmethod
     def _patched(self, patch: Patch) -> Any: ...
 
 
-def open_frame(data: Any) -> FrameTable:
-    polars = sys.modules.get("polars")
+def open_frame(data: Any, header: Sequence[str] = ()) -> FrameTable:
+    """Dicts are read as having a key for each column of a fit's `header`."""
+    polars, duckdb = sys.modules.get("polars"), sys.modules.get("duckdb")
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys, known = (
+            dict.fromkeys(str(key) for row in data for key in row),
+            set(map(name_key, header)),
+        )
+        return RecordsTable(data, [*header, *(key for key in keys if name_key(key) not in known)])
+    if duckdb and isinstance(data, duckdb.DuckDBPyRelation):
+        return RelationTable(pa.table(data))
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
         return ArrowTable(data)
-    if polars and isinstance(data, polars.DataFrame):
+    if polars and isinstance(data, polars.DataFrame | polars.LazyFrame):
         return PolarsTable(data)
     if np.ma.is_masked(data):
         data = np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim != 2:
         raise PrpmiError(
-            "Expected a pandas, Polars or Arrow table, a 2-D array or a list of equally long rows, "
-            f"but got a {type(data).__name__} with {array.ndim} dimensions."
+            "Expected a pandas, Polars, Arrow or DuckDB table, a 2-D array, or a list of dicts or "
+            f"of equally long rows, but got a {type(data).__name__} with {array.ndim} dimensions."
         )
     return ArrayTable(array, as_list=isinstance(data, list | tuple))
 
@@ -82,6 +97,10 @@ class PandasTable(FrameTable):
 
     def accepts(self, fill: Fill) -> bool:
         return pandas_columns.can_store(fill, self._series[fill.column])
+
+    def selected(self, names: Mapping[str, str]) -> FrameTable:
+        places = [self._places[own] for own in names.values()]
+        return PandasTable(self._frame.iloc[:, places].set_axis(list(names), axis=1))
 
     def _chunk(self, start: int, size: int) -> Chunk:
         rows = slice(start, start + size)
@@ -129,6 +148,10 @@ class ArrowTable(FrameTable):
         column = self._table.column(self._places[fill.column])
         return arrow_columns.can_store(fill, column.type) or arrow_columns.is_empty(column)
 
+    def selected(self, names: Mapping[str, str]) -> FrameTable:
+        places = [self._places[own] for own in names.values()]
+        return type(self)(self._table.select(places).rename_columns(list(names)))
+
     def _chunk(self, start: int, size: int) -> Chunk:
         return arrow_columns.chunk_of(self.columns, self._table.slice(start, size), start)
 
@@ -142,8 +165,13 @@ class ArrowTable(FrameTable):
 
 class PolarsTable(ArrowTable):
     def __init__(self, frame: Any) -> None:
-        super().__init__(frame.to_arrow())
-        self._frame = frame
+        self._is_lazy = hasattr(frame, "collect")
+        self._frame = frame.collect() if self._is_lazy else frame
+        super().__init__(self._frame.to_arrow())
+
+    def selected(self, names: Mapping[str, str]) -> FrameTable:
+        frame = self._frame.select(self._frame[own].alias(name) for name, own in names.items())
+        return PolarsTable(frame.lazy() if self._is_lazy else frame)
 
     def _patched(self, patch: Patch) -> Any:
         import polars as pl
@@ -161,4 +189,57 @@ class PolarsTable(ArrowTable):
             elif isinstance(dtype, pl.Categorical):
                 series = series.cast(pl.String).cast(dtype)
             changed.append(series)
-        return self._frame.with_columns(changed)
+        return (self._frame.lazy() if self._is_lazy else self._frame).with_columns(changed)
+
+
+class RelationTable(ArrowTable):
+    def _patched(self, patch: Patch) -> Any:
+        import duckdb
+
+        return duckdb.from_arrow(super()._patched(patch))
+
+
+class RecordsTable(FrameTable):
+    """Dicts, in which an absent key is a gap. Each may spell the keys in its own way."""
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]], columns: Sequence[str]) -> None:
+        super().__init__(columns, len(records))
+        self._records, self._keys = records, []
+        for record in records:
+            keys = {str(key): key for key in record}
+            self._keys.append({name: keys[own] for name, own in spellings(columns, keys).items()})
+        kinds = (
+            (name, DominantType(self._values(name, range(len(records)))).kind) for name in columns
+        )
+        self.hints = {name: kind for name, kind in kinds if kind}
+
+    def accepts(self, fill: Fill) -> bool:
+        return True
+
+    def selected(self, names: Mapping[str, str]) -> FrameTable:
+        return self
+
+    def patched_rows(self, rows: range, fills: Iterable[Fill]) -> list[dict[Any, Any]]:
+        """Copies of some records, with each fill in the type that these use for its column."""
+        records = {row: dict(self._records[row]) for row in rows}
+        usual = cache(lambda name: DominantType(self._values(name, rows)))
+        for fill in fills:
+            key = self._keys[fill.row].get(fill.column, fill.column)
+            records[fill.row][key] = usual(fill.column).value_of(fill)
+        return list(records.values())
+
+    def _values(self, name: str, rows: range) -> Iterator[Any]:
+        values = (self._records[row].get(self._keys[row].get(name, name)) for row in rows)
+        return (None if value is pd.NA or value is pd.NaT else value for value in values)
+
+    def _chunk(self, start: int, size: int) -> Chunk:
+        rows = range(self._rows)[start : start + size]
+        return Chunk(start, {n: texts(map(text_of, self._values(n, rows))) for n in self.columns})
+
+    def _patched(self, patch: Patch) -> Any:
+        records = self.patched_rows(range(self._rows), patch.fills)
+        for name in patch.appended:
+            values = arrow_columns.appended_column(patch, name).to_pylist()
+            for record, value in zip(records, values, strict=True):
+                record[name] = value
+        return records

@@ -12,6 +12,10 @@ from prpmi.io.streams import BOM, TextFile, is_stream, name_of, rereadable, text
 from prpmi.shared.errors import PrpmiError
 
 WriteRows = Callable[[Iterable[Sequence[object]]], None]
+_TAKEN = {
+    *("row", "column", "value", "confidence", "method", "source", "evidence", "alternatives"),
+    *("reason", "low", "high", "basis", "written"),
+}
 
 
 @contextmanager
@@ -30,6 +34,11 @@ def listing(path: Path, header: Sequence[str]) -> Iterator[WriteRows]:
 
         write_rows([header])
         yield write_rows
+
+
+def key_heading(name: str) -> str:
+    """What a key column is called in a list of cells, where its own name may be taken."""
+    return f"key_{name}" if name.lower() in _TAKEN else name
 
 
 def read_listing(path: Path) -> list[dict[str, str]]:

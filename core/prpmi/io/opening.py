@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from os.path import exists, expanduser
 from pathlib import Path
 
-from prpmi.io.databases import DATABASE_SUFFIXES, database_tables
+from prpmi.io.databases import DATABASE_SUFFIXES, file_dialect, is_database, is_url
 from prpmi.io.delimited import DelimitedFile
 from prpmi.io.json_file import JsonFile
 from prpmi.io.streams import BOM, STANDARD, TextFile, is_stream, name_of, rereadable
@@ -31,16 +32,38 @@ def read_table(path: Path, name: str, settings: FileSettings) -> TableFile:
     return _reader(settings.format or _format(path, name))(path, name, settings)
 
 
-def read_tables(path: Path) -> Iterator[tuple[str, dict[str, Texts]]]:
+def read_tables(path: Path | str) -> Iterator[tuple[str, dict[str, Texts]]]:
     """Every table of a file as columns of text, with the name of its sheet or database table."""
-    if path.suffix.lower() in DATABASE_SUFFIXES:
-        yield from database_tables(path)
-    elif _format(path, path.name) == "excel":
+    if is_url(path) or Path(path).suffix.lower() in DATABASE_SUFFIXES:
+        from prpmi.io.sql.database import Database
+        from prpmi.io.sql.table import evidence_tables
+
+        yield from evidence_tables(Database(str(path)))
+    elif _format(path := Path(path), path.name) == "excel":
         from prpmi.io.excel.workbook import every_sheet
 
         yield from ((title, sheet.cells()) for title, sheet in every_sheet(path))
     else:
         yield "", read_table(path, path.name, FileSettings()).cells()
+
+
+def split_part(source: str) -> tuple[str, str]:
+    """A file or URL, and the sheet or database table that follows it after a "#", or ""."""
+    whole, _, part = source.rpartition("#")
+    return (whole, part) if whole and "@" not in part and not exists(source) else (source, "")  # noqa: PTH110 (never raises)
+
+
+def read_named_table(source: str) -> tuple[str, dict[str, Texts]]:
+    """What citations call the one table at `source`, and its columns of text."""
+    whole, part = split_part(expanduser(source))  # noqa: PTH111 (it may be a URL)
+    if is_database(whole):
+        from prpmi.io.sql.database import Database
+        from prpmi.io.sql.table import DatabaseTable
+
+        table = DatabaseTable(database := Database(whole), database.table_name(part))
+        return f"{database.name}#{table.name}", table.cells()
+    with open_table(Path(whole), FileSettings(sheet=part or None)) as file:
+        return f"{Path(whole).name}#{part}".removesuffix("#"), file.cells()
 
 
 def beside(table: Path, mark: str, suffix: str | None = None) -> Path:
@@ -66,6 +89,8 @@ def _format(path: Path, name: str) -> Format:
     suffix = split_name(Path(name))[1].lower()
     if not signature:
         raise PrpmiError(f"{name} is empty.")
+    if file_dialect(path):
+        raise PrpmiError(f"{name} is a database. Name its file, and a table with --table NAME.")
     if signature == OLD_OR_LOCKED_WORKBOOK:
         raise PrpmiError(
             f"{name} is an old Excel workbook or has a password. Save it as .xlsx without one."

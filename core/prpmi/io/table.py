@@ -47,6 +47,11 @@ class Sum(NamedTuple):
     cells: dict[str, str]
 
 
+def sums_of(table: object) -> list[Sum]:
+    """The lines of a table that are no data, but may add some up. Only files have any."""
+    return getattr(table, "sums", list)()
+
+
 def joined(chunks: Iterable[Chunk]) -> dict[str, Texts]:
     """Each column's cells from all of `chunks`."""
     parts = [chunk.cells for chunk in chunks]
@@ -157,10 +162,6 @@ class TableFile(ABC):
     @abstractmethod
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         """Write the file with one patch for each chunk, whole or not at all."""
-
-    def sums(self) -> list[Sum]:
-        """The lines that are no data, but may add some up."""
-        return []
 
     def cells(self) -> dict[str, Texts]:
         """Every column's text, for a table that fits in memory."""

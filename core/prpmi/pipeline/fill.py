@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from prpmi.io.renamed import RenamedTable, renamed
 from prpmi.io.table import Chunk, Table
 from prpmi.pipeline import rules as exact
 from prpmi.pipeline.consistency import make_possible
+from prpmi.pipeline.lookups import Lookup
 from prpmi.pipeline.model import Model
 from prpmi.pipeline.plan import asked_rows, fillable
 from prpmi.pipeline.session import Session
@@ -107,6 +109,14 @@ class Filler:
     settings: Settings
     gatherer: Gatherer | None
     reranker: Reranker | None = None
+    lookups: tuple[Lookup, ...] = ()
+    is_metered: bool = False
+    """Whether a cell may cost a query to an outside service, or a language model's time."""
+
+    @classmethod
+    def of(cls, model: Model, session: Session, gatherer: Gatherer | None) -> "Filler":
+        is_metered = bool(session.outside or (session.reranker and model.rerankings))
+        return cls(model, session.settings, gatherer, session.reranker, session.lookups, is_metered)
 
     @classmethod
     def resume(cls, model: Model, session: Session) -> "Filler":
@@ -129,7 +139,7 @@ class Filler:
         gatherer = Gatherer(session.retrievers, queries, settings) if queries else None
         if settings.every_gap:
             model = replace(model, schema=model.schema.with_zeros_as_gaps())
-        return cls(model, settings, gatherer, session.reranker)
+        return cls.of(model, session, gatherer)
 
     def check(self, table: Table) -> None:
         """Refuse a table that lacks a column which the model reads."""
@@ -154,8 +164,8 @@ class Filler:
         for name, learned in self.model.columns.items():
             columns[name].scores, columns[name].importances = self.scores(name), learned.importances
             columns[name].form = self.model.schema.columns[name].form
-            if name in self._tolerances:
-                columns[name].near = f"within {self._tolerances[name].text}"
+            if name in self.tolerances:
+                columns[name].near = f"within {self.tolerances[name].text}"
             elif learned.deviation and self.model.version == 1:
                 columns[name].near = "close"
             columns[name].deviation = learned.deviation
@@ -178,22 +188,25 @@ class Filler:
             ensemble = self.model.columns[name].ensemble if name in self.model.columns else None
             for one in ensemble.predictors if ensemble and not book.settles(name) else ():
                 notes += getattr(one, "findings", ())
-        if unread := [n for n in table.columns if n not in {*columns, *self.settings.ignore}]:
+        for lookup in self.lookups:
+            columns[lookup.column(self.model.schema).name].lookup = lookup.name
+        fitted = RenamedTable(table, self.model.header)
+        if unread := [n for n in fitted.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
+        columns = {n: replace(one, name=n) for n, one in renamed(columns, fitted.own).items()}
         return Summary(columns, notes, asked_llm=bool(self.reranker))
 
     def scores(self, name: str) -> CVScores | None:
         """A column's cross-validated scores, at this run's tolerance."""
         scores = self.model.columns[name].scores if name in self.model.columns else None
-        form = self.model.schema.columns[name].form
-        return (
-            scores.within(self._tolerances[name], form.step)
-            if scores and form and name in self._tolerances
-            else scores
-        )
+        return scores and self.within_tolerance(name, scores)
+
+    def within_tolerance(self, name: str, scores: CVScores) -> CVScores:
+        form, near = self.model.schema.columns[name].form, self.tolerances.get(name)
+        return scores.within(near, form.step) if form and near else scores
 
     @cached_property
-    def _tolerances(self) -> dict[str, Tolerance]:
+    def tolerances(self) -> dict[str, Tolerance]:
         if self.settings.tolerance and self.model.version == 1:
             raise PrpmiError(
                 "A model of format 1 has a tolerance of its own. Fit it again to set one."
@@ -317,13 +330,13 @@ class Filler:
         """The outcomes with confidences of lying within the column's tolerance."""
         form = self.model.schema.columns[name].form
         scores = self.model.columns[name].scores if name in self.model.columns else None
-        if not (form and scores and name in self._tolerances):
+        if not (form and scores and name in self.tolerances):
             return outcomes
         texts = np.array([(one.value, one.low, one.high) for one in outcomes], dtype=object)
         values, lows, highs = form.parse(texts.ravel()).reshape(-1, 3).T
         exact = np.array([one.confidence for one in outcomes], dtype=float)
         near = scores.widen(
-            exact, np.abs(highs - lows) / 2, self._tolerances[name](values), form.step
+            exact, np.abs(highs - lows) / 2, self.tolerances[name](values), form.step
         )
         return [
             one if np.isnan(chance) else one._replace(confidence=chance)

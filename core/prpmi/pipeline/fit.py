@@ -14,6 +14,7 @@ from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
 from prpmi.pipeline.trial import with_reranker
 from prpmi.plugins.protocols import TableMethod
+from prpmi.profile.sample import row_hashes
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.relevance.chat import useful_fields
 from prpmi.retrieve.relevance.scorer import fit_scorer
@@ -42,6 +43,7 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
     if draws and stacked:
         cheap = [method for method in session.methods.values() if not method.costly]
         columns |= _with_partners(data, cheap, book, columns)
+    hashes, counts = np.unique(row_hashes(data.rows), return_counts=True)
     states = {}
     for name, retriever in session.retrievers.items():
         with blaming(name):
@@ -67,6 +69,7 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         bounds=find_bounds(data.rows, data.columns, columns) if stacked else (),
         hierarchies=find_hierarchies(data.rows, data.columns, columns) if stacked else (),
         recurrences=plan.recurrences,
+        unique_rows=hashes[counts == 1],
         total_labels=total_labels(data.rows) if stacked else (),
     )
     return with_reranker(model, session.reranker, data, results) if session.reranker else model

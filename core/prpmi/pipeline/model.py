@@ -153,5 +153,7 @@ class Model:
     recurrences: tuple[Recurrence, ...] = ()
     total_labels: tuple[str, ...] = ()
     """The columns that mark some rows as totals."""
+    unique_rows: Ints = field(default_factory=lambda: np.empty(0, np.uint64))
+    """The hashes of the training rows that occurred once, which would flatter a later test."""
     rerankings: dict[str, Reranking] = field(default_factory=dict)
     """For the columns whose unsure cells go to the reranker."""

@@ -1,7 +1,7 @@
-"""Settle the gaps that the order of the rows decides, before any method is asked."""
+"""Settle the gaps that the user or the order of the rows decides, before any method is asked."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from operator import itemgetter
@@ -12,9 +12,10 @@ import numpy as np
 from prpmi.constraints.sequences import SURE, Chain, Derived
 from prpmi.constraints.subtotals import derive_from_totals
 from prpmi.io.added import WidenedTable
-from prpmi.io.table import Chunk, Sum, Table, TableFile
+from prpmi.io.table import Chunk, Sum, Table, sums_of
 from prpmi.methods.series.reading import reading
 from prpmi.pipeline.fill import for_column
+from prpmi.pipeline.lookups import Lookup, look_up
 from prpmi.pipeline.model import Ensemble, Model
 from prpmi.pipeline.plan import MOST_SERIES_CELLS
 from prpmi.pipeline.summary import FILL_DOWN, ROW_ORDER, CellOutcome
@@ -34,13 +35,15 @@ class Settled(NamedTuple):
     outcomes: list[CellOutcome]
 
 
-def settle(table: Table, model: Model, settings: Settings) -> Iterator[Settled]:
+def settle(
+    table: Table, model: Model, settings: Settings, lookups: Sequence[Lookup]
+) -> Iterator[Settled]:
     """Each chunk in turn. Rules read whole columns, so the size of a chunk cannot matter."""
-    if model.version == 1 and not settings.fill_down:
+    if model.version == 1 and not (settings.fill_down or lookups):
         yield from (Settled(chunk, chunk, []) for chunk in table.chunks())
         return
     copied = CopiedDown(WidenedTable(table, settings.added), model.schema, settings.fill_down)
-    sums = table.sums() if isinstance(table, TableFile) and settings.recipe.stacked else []
+    sums = sums_of(table) if settings.recipe.stacked else []
     columns, names = model.schema.columns, {n for rule in model.recurrences for n in rule.columns}
     if sums or model.total_labels:
         names |= {*model.total_labels, *(name for name in columns if columns[name].form)}
@@ -54,8 +57,9 @@ def settle(table: Table, model: Model, settings: Settings) -> Iterator[Settled]:
         ends = (chunk.start, chunk.start + len(chunk))
         start, stop = (bisect_left(derived, end, key=itemgetter(0)) for end in ends)
         outcomes = list(_copied(chunk, copies, model, settings))
+        chunk, found = look_up(lookups, chunk, model.schema)
         chunk, more = _with_derived(chunk, derived[start:stop], model, settings)
-        yield Settled(written, chunk, outcomes + more)
+        yield Settled(written, chunk, outcomes + found + more)
 
 
 def with_neighbours(table: Table, model: Model, settings: Settings) -> Model:

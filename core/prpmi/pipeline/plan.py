@@ -86,7 +86,8 @@ def make_plan(
     guards = guards.trusting(set(_by_example(session, schema, rows, head, guards)))
 
     wanted = {}
-    for name in fillable(schema.columns, settings):
+    looked_up = {one.column for one in settings.lookup}
+    for name in fillable((n for n in schema.columns if n not in looked_up), settings):
         unguarded = _unguarded(name, rows, gaps, guards, settings)
         elsewhere = not gaps[name].any() or (session.retrievers and guards.yields_to_evidence(name))
         needed = every_column or unguarded.any() or (name in gappy and elsewhere)

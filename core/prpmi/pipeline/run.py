@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from prpmi.io.added import WidenedTable
-from prpmi.io.listing import listing
+from prpmi.io.listing import key_heading, listing
+from prpmi.io.renamed import RenamedTable, renamed_chunk
 from prpmi.io.table import Chunk, Fill, Patch, Table, TableFile
 from prpmi.pipeline.fill import NOT_STORABLE, Filler, left_open
 from prpmi.pipeline.fit import fit_model
@@ -22,7 +23,7 @@ from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import CellOutcome, Summary
 from prpmi.profile.schema import Schema
-from prpmi.shared.errors import PrpmiError
+from prpmi.shared.errors import PrpmiError, match_name
 from prpmi.values.kinds import Kind
 
 
@@ -93,11 +94,12 @@ def train(
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
     model = fit_model(plan, draws or every_column)
-    return Filler(model, plan.session.settings, plan.gatherer, plan.session.reranker)
+    return Filler.of(model, plan.session, plan.gatherer)
 
 
 def resume(table: Table, model: Model, session: Session) -> Filler:
     """Ready a model that was fitted earlier to fill this table."""
+    table = RenamedTable(table, model.header)
     filler = Filler.resume(model, session.naming(list({*model.header, *table.columns})))
     filler.check(table)
     if session.remote:
@@ -126,6 +128,16 @@ class Filled(NamedTuple):
     draws: Iterator[Patch]
     """The patch of each table that is drawn at random."""
 
+    def lines(self, keys: Sequence[str] = ()) -> Iterator[tuple[object, ...]]:
+        """The outcomes as lines of the cells file, each followed by its row's `keys`."""
+        cells, first = self.chunk.cells, self.chunk.start + 1
+        columns = [cells[match_name(key, cells)] for key in keys]
+        return ((*one.flat(), *(key[one.row - first] for key in columns)) for one in self.outcomes)
+
+
+def cells_header(table: Table, keys: Sequence[str]) -> list[str]:
+    return [*CellOutcome._fields, *(key_heading(match_name(key, table.columns)) for key in keys)]
+
 
 def fill_table(
     table: Table,
@@ -136,21 +148,26 @@ def fill_table(
 ) -> Iterator[Filled]:
     """Fill chunk by chunk, here or with `fill`, and count into `summary` on the way."""
     schema, indicated = filler.model.schema, filler.model.gappy if indicators else ()
-    chunks = settle(table, filler.model, filler.settings)
-    table = WidenedTable(table, filler.settings.added)
+    fitted = RenamedTable(table, filler.model.header)
+    chunks = settle(fitted, filler.model, filler.settings, filler.lookups)
+    table = WidenedTable(fitted, filler.settings.added)
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
     for chunk, known, settled in chunks:
         patching = partial(make_patch, table, chunk, schema=schema, indicated=indicated)
         versions = map(
-            patching, map(partial(_merged, schema, settled), (fill or filler.fill)(known))
+            patching, map(partial(merged, schema, settled), (fill or filler.fill)(known))
         )
         outcomes, patch = next(versions)
+        if own := fitted.own:
+            outcomes = [one._replace(column=own.get(one.column, one.column)) for one in outcomes]
+            chunk, patch = renamed_chunk(chunk, own), fitted.restored(patch)
         summary.add_chunk(len(chunk), outcomes, patch.fills)
-        yield Filled(chunk, outcomes, patch, (drawn for _, drawn in versions))
+        yield Filled(chunk, outcomes, patch, (fitted.restored(drawn) for _, drawn in versions))
 
 
-def _merged(schema: Schema, some: list[CellOutcome], more: list[CellOutcome]) -> list[CellOutcome]:
+def merged(schema: Schema, some: list[CellOutcome], more: list[CellOutcome]) -> list[CellOutcome]:
+    """The settled outcomes among the others, by row and then column."""
     places = {name: place for place, name in enumerate(schema.columns)}
     return sorted(some + more, key=lambda one: (one.row, places[one.column])) if some else more
 
@@ -165,14 +182,14 @@ def fill_file(
     observe: Callable[[Filled], None] = lambda _: None,
 ) -> Summary:
     """Write the filled table and its cells file. The writer pulls each chunk's patch in turn."""
-    summary = filler.summary(table)
-    with listing(cells, CellOutcome._fields) if cells else nullcontext() as write_cells:
+    summary, keys = filler.summary(table), filler.settings.key
+    with listing(cells, cells_header(table, keys)) if cells else nullcontext() as write_cells:
 
         def patches() -> Iterator[Patch]:
             for filled in fill_table(table, filler, summary, indicators, fill):
                 observe(filled)
                 if write_cells:
-                    write_cells(map(CellOutcome.flat, filled.outcomes))
+                    write_cells(filled.lines(keys))
                 yield filled.patch
 
         table.write(target, patches())

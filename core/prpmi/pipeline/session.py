@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
-from prpmi.config import build_settings, differences
+from prpmi.config import SOURCES, build_settings, differences, sources_of
 from prpmi.methods.adapters import RemoteMethod, fit_plugin
+from prpmi.pipeline.lookups import Lookup
 from prpmi.plugins.protocols import Method, Retriever, TableMethod
 from prpmi.plugins.registry import Runtime
 from prpmi.retrieve.calls import blaming
@@ -38,6 +40,7 @@ class Session:
     masked: bool = False
     """Whether known cells are hidden from this run, to score it by."""
     reranker: Reranker | None = None
+    lookups: tuple[Lookup, ...] = ()
 
     @classmethod
     def open(cls, settings: Settings, given: Sequence[Retriever | Method] = ()) -> "Session":
@@ -49,15 +52,16 @@ class Session:
         for problem in runtime.registry.problems:
             _log.warning(problem)
         _check_plugin_settings(settings, runtime)
-        retrievers, methods, reranker = {}, {}, None
+        retrievers, methods, reranker = dict[str, Retriever](), {}, None
         listed = dict.fromkeys(settings.methods or settings.recipe.methods, "method")
         for name, kind in [*listed.items(), *runtime.turned_on.items()]:
             with blaming(name, kind):
-                plugin = runtime.build(kind, name)
+                built = _built(runtime, kind, name)
+            plugin = built[name]
             if isinstance(plugin, TableMethod):
                 methods[name] = plugin
             elif kind == "retriever":
-                retrievers[name] = plugin
+                retrievers |= built
             elif name not in runtime.turned_on:
                 raise PrpmiError(f"The method {name!r} is a plugin's. Turn it on with --plugin.")
             elif isinstance(plugin, Reranker):
@@ -75,7 +79,8 @@ class Session:
             raise PrpmiError(
                 f"The preset {settings.preset} has no stacker, so it takes one method."
             )
-        return cls(settings, runtime, retrievers, methods, reranker=reranker)
+        lookups = tuple(map(Lookup, settings.lookup))
+        return cls(settings, runtime, retrievers, methods, reranker=reranker, lookups=lookups)
 
     @property
     def remote(self) -> bool:
@@ -143,6 +148,19 @@ class Session:
     def with_settings(self, **changes: object) -> "Session":
         """This session with some settings changed."""
         return replace(self, settings=self.settings.changed(**changes))
+
+
+def _built(runtime: Runtime, kind: str, name: str) -> dict[str, Any]:
+    """The plugin by its name or, with several sources, one for each: "lake", "lake 2"."""
+    own = runtime.options.get(name, {})
+    if name not in SOURCES or not (sources := sources_of(own)):
+        return {name: runtime.build(kind, name)}
+    return {
+        f"{name} {number}".removesuffix(" 1"): runtime.registry.build(
+            kind, name, {name: {**own, "source": source}}
+        )
+        for number, source in enumerate(dict.fromkeys(sources), 1)
+    }
 
 
 def _check_plugin_settings(settings: Settings, runtime: Runtime) -> None:

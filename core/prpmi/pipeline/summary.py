@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from prpmi.values.forms import Form
 from prpmi.values.kinds import Kind
 
 _SAMPLED_FILLS = 5_000
-FILL_DOWN, ROW_ORDER = "fill down", "row order"
+FILL_DOWN, ROW_ORDER, LOOKUP = "fill down", "row order", "dictated lookup"
 
 
 class CellOutcome(NamedTuple):
@@ -41,11 +41,26 @@ class CellOutcome(NamedTuple):
     basis: str = ""
     """The kind of fill: derived, quoted, predicted, estimated or corrected."""
 
-    def flat(self) -> tuple[object, ...]:
+    def flat(self, decimals: int | None = 5) -> tuple[object, ...]:
         """The outcome as a line of the cells file."""
         alternatives = "; ".join(f"{value} ({chance:.2f})" for value, chance in self.alternatives)
-        confidence = None if self.confidence is None else round(self.confidence, 5)
+        confidence = (
+            round(self.confidence, decimals) if self.confidence and decimals else self.confidence
+        )
         return (*self[:3], confidence, *self[4:7], alternatives, *self[8:])
+
+
+class ColumnTest(NamedTuple):
+    """How a model that was fitted earlier does on a column's known cells in this table."""
+
+    scores: CVScores | None
+    """None where those cells are too unlike the gaps to speak for them."""
+    score: float
+    """What `fail_under` is compared with."""
+    drift: str = ""
+    """How it has fallen behind the fit, if it clearly has."""
+    coverage: float | None = None
+    """The share of the estimates' 90% intervals that hold the truth."""
 
 
 @dataclass
@@ -74,6 +89,26 @@ class ColumnSummary:
     """The first of the filled numbers, to set their spread against that."""
     empty: bool = False
     """Whether no cell was known."""
+    lookup: str = ""
+    """The table that the user has it taken from."""
+    test: ColumnTest | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        scores, test = None if self.lookup else self.scores, self.test
+        errors = None if scores is None else scores.errors
+        return {
+            "kind": self.kind.value,
+            "filled": self.filled,
+            "left_open": self.left_open.total(),
+            "reasons": dict(self.left_open),
+            "measured_on": scores and ("table" if test and test.scores else "fit"),
+            "accuracy": scores and scores.accuracy(),
+            "typical_error": None if errors is None else float(np.median(np.abs(errors))),
+            "interval_coverage": test and test.coverage,
+            "score": test and test.score,
+            "drift": (test and test.drift) or None,
+            "relies_on": dict(self.importances),
+        }
 
 
 @dataclass
@@ -115,6 +150,22 @@ class Summary:
             column.ordered += more.ordered
             column.left_open += more.left_open
             column.numbers += more.numbers[: _SAMPLED_FILLS - len(column.numbers)]
+
+    @property
+    def drifted(self) -> list[str]:
+        """The columns on which a model that was fitted earlier does clearly worse than it did."""
+        return [name for name, column in self.columns.items() if column.test and column.test.drift]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as JSON data."""
+        return {
+            "rows": self.rows,
+            "filled": sum(column.filled for column in self.columns.values()),
+            "left_open": sum(column.left_open.total() for column in self.columns.values()),
+            "columns": {name: column.to_dict() for name, column in self.columns.items()},
+            "drifted": self.drifted,
+            "notes": self.notes,
+        }
 
     def gappy(self) -> list[ColumnSummary]:
         """The columns that had gaps."""
@@ -200,7 +251,7 @@ def _narrow_fills(summary: Summary) -> list[str]:
 def describe_accuracy(column: ColumnSummary) -> str:
     """What the held-back cells say of this column's fills."""
     scores = column.scores
-    if 2 * column.ordered > column.filled:
+    if column.lookup or 2 * column.ordered > column.filled:
         return "not needed"
     if scores is None:
         return "unmeasured"
@@ -220,7 +271,7 @@ def describe_accuracy(column: ColumnSummary) -> str:
 
 def describe_importances(column: ColumnSummary) -> str:
     """The columns and sources that matter most to this column's fills."""
-    if 2 * column.ordered > column.filled:
-        return "the order of rows"
+    if column.lookup or 2 * column.ordered > column.filled:
+        return column.lookup or "the order of rows"
     ranked = sorted(column.importances.items(), key=lambda item: -item[1])[:_MOST_RELIED_ON]
     return ", ".join(name for name, share in ranked if share >= _LEAST_RELIANCE)

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from datetime import date
+from numbers import Number
+from pickle import PickleError
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 import pluggy
 
@@ -58,11 +63,18 @@ class Field:
     name: str
     """The same for every row, so that its reliability can be learned from the known cells."""
     value: str
+    """A number or a date may be given too, and becomes its text."""
     source: str
     match: float = 1.0
     """How surely the fact is about this row, from 0 to 1."""
     direct: bool = False
     """Whether it claims to be the value sought. Only such fields fill an empty column."""
+
+    def __post_init__(self) -> None:
+        if type(self.value) is not str and isinstance(self.value, Number | date):
+            from prpmi.io.cells import text_of
+
+            object.__setattr__(self, "value", text_of(self.value))
 
 
 Evidence = Passage | Field
@@ -104,6 +116,14 @@ class Hosted:
     """Where a remote retriever sends its requests, as users are told beforehand."""
     concurrency: int = 64
     """The most requests at once that a remote service allows. Users may set fewer."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy shares what cannot be copied, such as an HTTP client or a connection."""
+        twin = memo[id(self)] = copy(self)
+        for name, value in vars(twin).items():
+            with suppress(TypeError, PickleError):
+                vars(twin)[name] = deepcopy(value, {id(self): twin})
+        return twin
 
 
 class Method(Hosted):

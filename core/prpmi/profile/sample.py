@@ -109,13 +109,18 @@ def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps]:
 
 def content_order(rows: Rows, seed: int) -> Ints:
     """A seeded shuffle that gives the same rows however they were ordered or spelt."""
+    hashes = row_hashes(rows, seed)
+    # Equal rows are told apart by their number among themselves, so that they scatter too.
+    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + _repeats(hashes)), kind="stable")
+
+
+def row_hashes(rows: Rows, seed: int = 0) -> np.ndarray:
+    """A hash of each row that does not depend on how its values are spelt."""
     columns = [
         rows.numbers[name] + 0.0 if name in rows.numbers else _caseless(cells)
         for name, cells in rows.text.items()
     ]
-    hashes = _hash_rows(columns, seed)
-    # Equal rows are told apart by their number among themselves, so that they scatter too.
-    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + _repeats(hashes)), kind="stable")
+    return _hash_rows(columns, seed)
 
 
 def join_chunks(parts: Iterable[tuple[Chunk, slice | Bools]]) -> Chunk:

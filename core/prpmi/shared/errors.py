@@ -26,6 +26,17 @@ def match_name(name: str, names: Collection[str], what: str = "column") -> str:
     raise unknown_name(what, name, matches or names)
 
 
+def spellings(names: Collection[str], among: Collection[str]) -> dict[str, str]:
+    """How `among` spells each of `names` that it has, if only in another case or spacing."""
+    if not (others := set(among).difference(names)):
+        return {name: name for name in names if name in among}
+    spare: dict[str, list[str]] = {}
+    for other in others:
+        spare.setdefault(name_key(other), []).append(other)
+    found = {name: [name] if name in among else spare.pop(name_key(name), []) for name in names}
+    return {name: spelt[0] for name, spelt in found.items() if len(spelt) == 1}
+
+
 def name_key(name: str) -> str:
     """A key shared by "Unit Price", "unit_price" and "UnitPrice"."""
     return "".join(name.casefold().replace("_", " ").split())

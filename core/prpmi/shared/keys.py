@@ -13,7 +13,7 @@ SHORTEST_KEY = 8
 
 _KEY_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET)$", re.IGNORECASE)
 _KEY_IN_URL = re.compile(
-    r"(?<=[?&])((?:api_?)?key=|(?:access_)?token=)[^&\s\"'\\]+|(?<=://)[^/\s@\"'\\]+(?=@)",
+    r"(?<=[?&])((?:api_?)?key=|(?:access_)?token=|password=)[^&\s\"'\\]+|(?<=://)[^/\s@\"'\\]+(?=@)",
     re.IGNORECASE,
 )
 _protected: set[str] = set()

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from prpmi.io.cells import text_of
+from prpmi.io.frames import RecordsTable
 from prpmi.methods.network.model import OnePass
 from prpmi.methods.rescaling import transformed
 from prpmi.pipeline import fill as reasons
 from prpmi.pipeline.fill import LEAST_ALTERNATIVE, Filler
+from prpmi.pipeline.lookups import look_up
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.sample import Gaps
 from prpmi.profile.schema import Rows
@@ -48,11 +50,18 @@ class Completer:
         """
         rows, gaps = self._parse(record)
         empty = [name for name, gap in gaps.items() if gap[0]]
-        found = {} if blend else self._in_one_pass(rows, gaps, empty)
+        found = ({} if blend else self._in_one_pass(rows, gaps, empty)) | self._looked_up(record)
         if rest := [name for name in empty if name not in found]:
             outcomes = self._suited(empty).attempt(rows, gaps, only=rest).outcomes
             found |= {outcome.column: _suggestions(outcome) for outcome in outcomes}
         return {name: found[name] for name in empty}
+
+    def _looked_up(self, record: Mapping[Any, Any]) -> Suggestions:
+        if not (lookups := self.filler.lookups):
+            return {}
+        schema, header = self.filler.model.schema, self.filler.model.header
+        [chunk] = RecordsTable([record], [*dict.fromkeys([*header, *schema.columns])]).chunks()
+        return {one.column: _suggestions(one) for one in look_up(lookups, chunk, schema)[1]}
 
     def _suited(self, empty: list[str]) -> Filler:
         """The filler, with the models that suit such a record."""

@@ -169,7 +169,7 @@ def run_trial(
 
 
 def _fill(table: Table, plan: Plan) -> Fills:
-    filler = Filler(fit_model(plan), plan.session.settings, plan.gatherer, plan.session.reranker)
+    filler = Filler.of(fit_model(plan), plan.session, plan.gatherer)
     fills: Fills = {}
     for filled in fill_table(table, filler, filler.summary(table)):
         for outcome in filled.outcomes:

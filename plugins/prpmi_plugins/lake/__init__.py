@@ -9,8 +9,8 @@ from prpmi import Options, Plugin, Retriever, hookimpl
 class LakeSettings(Options):
     """Where the lake is."""
 
-    source: Path
-    """A table file, or a folder tree of CSV, JSON, Parquet, Excel, SQLite and DuckDB files."""
+    source: str | Path
+    """A file or folder tree of CSV, JSON, Parquet, Excel, SQLite and DuckDB, or a database URL."""
 
 
 def _build(settings: LakeSettings) -> Retriever:

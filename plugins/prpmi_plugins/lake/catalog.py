@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from prpmi import PrpmiError
-from prpmi.io.databases import DATABASE_SUFFIXES
+from prpmi.io.databases import DATABASE_SUFFIXES, is_url
 from prpmi.io.table import SUFFIXES, split_name
 from prpmi.shared.cache import CACHE_ADVICE, CHECKSUM_BYTES, cache_folder, is_intact, write_checked
 from prpmi.shared.folders import is_own_output, visible_files
@@ -38,9 +38,11 @@ class Catalog:
     excluded: dict[str, str] = field(default_factory=dict)
 
 
-def open_lake(source: Path, origin: Path | None = None) -> Catalog:
+def open_lake(source: str | Path, origin: Path | None = None) -> Catalog:
     """Profile every table under `source`, except `origin` and what PRPMI itself wrote."""
-    files = _lake_files(source)
+    if is_url(source):
+        return _open_server(str(source), origin)
+    files = _lake_files(source := Path(source).expanduser())
     cache = cache_folder(f"lake-{_digest(source.resolve())}")
     profiles = {name: cache / _profile_name(name, path) for name, path in files.items()}
     _forget_all_but(set(profiles.values()), cache)
@@ -58,11 +60,20 @@ def open_lake(source: Path, origin: Path | None = None) -> Catalog:
         for table in tables:
             if table.columns.keys() >= _OWN_LIST:
                 catalog.excluded[name] = _OWN_OUTPUT
-            else:
+            elif Path(f"{path.resolve()}#{table.part}") != origin:
                 catalog.tables[table.name] = table
     if unsaved:
         log.warning("%s The next run profiles the lake again. %s", unsaved[0], CACHE_ADVICE)
     return catalog
+
+
+def _open_server(url: str, origin: Path | None) -> Catalog:
+    """Nothing tells when a server's tables change, so they are profiled for each run."""
+    from prpmi.io.sql.database import Database
+
+    database = Database(url)
+    tables = read_profile(make_profile(url), database.name)
+    return Catalog({one.name: one for one in tables if database.origin(one.part) != origin})
 
 
 def _lake_files(source: Path) -> dict[str, Path]:

@@ -39,7 +39,7 @@ class Table:
         return len(next(iter(self.columns.values())).codes)
 
 
-def make_profile(source: Path) -> pa.Buffer:
+def make_profile(source: Path | str) -> pa.Buffer:
     """Read `source` and encode its columns, one to a row."""
     batches = (
         _batch(part, cells) for part, table in read_tables(source) for cells in _columns(table)

@@ -10,6 +10,7 @@ import numpy as np
 
 from prpmi import Field, KnownCells, PrpmiError, Request, Retriever
 from prpmi.shared.arrays import Floats
+from prpmi.shared.keys import redact
 from prpmi_plugins.lake.catalog import Catalog, open_lake
 from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.derived import DERIVED, derive, key_cells, with_decimal_comma
@@ -28,8 +29,8 @@ class LakeRetriever(Retriever):
 
     cross_fit = False  # it learns only which joins to run
 
-    def __init__(self, source: Path) -> None:
-        self._source = source.expanduser()
+    def __init__(self, source: str | Path) -> None:
+        self._source = source
         self._catalog = Catalog()
         self._joiner = Joiner({}, "auto")
         self._lookups: dict[str, list[Lookup]] = {}
@@ -104,7 +105,8 @@ class LakeRetriever(Retriever):
             if not table or base not in table.columns:
                 raise PrpmiError(
                     f"The model looks up {column!r} in {lookup.join.table}, which the lake "
-                    f"{self._source} lacks. Name the lake that it was fitted with, or fit again."
+                    f"{redact(str(self._source))} lacks. Name the lake that it was fitted with, "
+                    "or fit again."
                 )
             table.columns[column] = derive(table.columns[base], how[0])
         if lookup.via:

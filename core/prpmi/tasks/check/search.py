@@ -88,7 +88,7 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
     methods = _METHODS if session.retrievers else _METHODS[:2]
     table, session = (
         HeldTable(table),
-        session.with_settings(preset="fast", add=()).with_methods(*methods),
+        session.with_settings(preset="fast", add=(), lookup=()).with_methods(*methods),
     )
     plan = make_plan(table, session, every_column=True, origin=origin)
     schema, names = plan.schema, list(plan.data.examples)

@@ -1,31 +1,9 @@
-import runpy
-import socket
-import threading
-from pathlib import Path
-
-import pandas as pd
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 MARKUP = "<b>Kroner</b>"
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def address():
-    table = pd.read_csv(EXAMPLES / "airports.csv").replace("NOK", MARKUP)
-    app = runpy.run_path(str(EXAMPLES / "form" / "app.py"))["create_app"](table)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        yield url
-        server.should_exit = True
-        thread.join(30)
 
 
 @pytest.fixture
