@@ -92,7 +92,8 @@ def read_documents(file: SourceFile) -> list[Document]:
 
 def _plain(file: SourceFile) -> Iterator[Document]:
     text = file.text()
-    sections, line, counted = [], 1, 0
+    sections: list[Section] = []
+    line, counted = 1, 0
     for offset, piece in cut(text):
         line += text.count("\n", counted, offset)
         counted = offset
