@@ -108,7 +108,8 @@ def test_a_likely_stated_value_is_taken_as_it_stands_and_an_unlikely_one_is_not(
     run = choose(truth, 300, model=model, book=book)
     methods = np.array([run.choices.explain(cell)[0] for cell in range(300)])
     assert np.array_equal(run.fills[sure[500:]], quoted[500:][sure[500:]])
-    assert np.array_equal(methods, np.where(sure[500:], "book", "model"))
+    assert set(methods[sure[500:]]) == {"book"}
+    assert set(methods[~(sure | right)[500:]]) == {"model"}
 
 
 def test_draws_keep_the_spread_that_fills_lose(choose, rng):

@@ -110,7 +110,8 @@ def test_the_cap_holds_and_is_named(people):
 
 
 def test_a_personal_column_is_never_sent(people):
-    table = people[1].assign(email=people[1]["email"].where(people[1].index > 5))
+    unrelated = people[1]["town"][::-1].str.lower().to_numpy() + "@example.org"
+    table = people[1].assign(email=pd.Series(unrelated).where(people[1].index > 5))
     with StandIn(says('{"value": ""}')) as server:
         imputer(server.url, "email").impute(table)
     assert server.seen

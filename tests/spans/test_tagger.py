@@ -69,7 +69,8 @@ def test_a_quantity_in_another_unit_is_not_taken_at_its_number():
     table["weight"] = [f"{n} oz" for n in ounces]
     table.loc[0] = "zorpa oats 3 lb", ""
     [cell] = Imputer(preset="fast").impute(table).outcomes
-    assert cell.value == "48 oz" or cell.confidence < 0.2
+    assert cell.value in ("48 oz", "3 lb")
+    assert cell.low == cell.high == "48 oz"
 
 
 @pytest.mark.parametrize("seed", range(5))
