@@ -191,3 +191,9 @@ def test_a_saved_series_reads_the_new_table():
     cells = imputer.impute(later.assign(level=later["level"].mask(hidden))).cells
     assert np.abs(cells["value"].astype(float) - later["level"][hidden].to_numpy()).mean() < 1
     assert "day 2025-01" in cells["evidence"].iloc[-1]
+
+
+def test_texts_that_differ_beside_their_number_are_no_numbering():
+    table = pd.DataFrame({"seat": ["oak 1", "elm 2", "fir 3", ""], "note": list("wxyz")})
+    [cell] = Imputer(preset="fast").impute(table).outcomes
+    assert cell.value != "fir 4"

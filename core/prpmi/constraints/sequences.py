@@ -205,6 +205,11 @@ class Chain:
 _count = _COUNTER.fullmatch
 
 
+def _stem(text: str) -> tuple[str, ...]:
+    """What stands around a text's last number. In a numbering it stays the same."""
+    return found.group(1, 3) if (found := _count(text[-40:])) else ()
+
+
 def _counted(rows: Rows, column: Column, unit: str) -> Floats:
     """A column's numbers, the last number in each of its texts, or its dates in a `unit`."""
     if column.form is None:
@@ -270,8 +275,10 @@ def _steps(column: Column, lower: Rows, upper: Rows) -> Iterator[Recurrence]:
     """A rule for the commonest difference between neighbours, in each unit that may count it."""
     name = column.name
     both = np.flatnonzero(lower.known(name) & upper.known(name))[: 4 * _PROBES]
+    alike = [at for at in both if _stem(lower.text[name][at]) == _stem(upper.text[name][at])]
+    pairs = [rows.view(both if column.form else np.array(alike, int)) for rows in (lower, upper)]
     for unit in _units(column.form, lower.numbers[name][both] if column.form else ()):
-        steps = _counted(lower.view(both), column, unit) - _counted(upper.view(both), column, unit)
+        steps = _counted(pairs[0], column, unit) - _counted(pairs[1], column, unit)
         sizes, counts = np.unique(steps[~np.isnan(steps)].round(6), return_counts=True)
         if len(sizes) and sizes[counts.argmax()] and 2 * counts.max() > len(both):
             yield Recurrence(name, name, step=float(sizes[counts.argmax()]), unit=unit)
