@@ -185,6 +185,8 @@ class Citation:
     basis: Basis = Basis.PREDICTED
     spelling: str = ""
     """How to write a number, where its source knows that better than its column does."""
+    example: int | None = None
+    """The position in the training data of a known row that bears the value out."""
 
 
 def uncited(entry: int) -> Citation:

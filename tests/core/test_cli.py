@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -33,15 +34,30 @@ def test_run_changes_only_gaps_and_sums_up(cli):
     assert after[3] == "TRD,Trondheim Værnes Airport,Trondheim,Norway,Europe,NOK,63.5"
     assert sum(old != new for old, new in zip(before, after, strict=True)) <= len(cells())
     assert cells().loc[(2, "city"), "evidence"] == "Bergen Flesland Airport"
-    assert "On held-back cells" in output
-    assert "Relies on" in output
+    assert "of 16 gaps." in output
 
 
 def test_the_demo_looks_values_up(cli):
-    cli("run", *FAST, "--lake", LAKE, "--report", "report.html")
+    output = cli("run", *FAST, "--lake", LAKE, "--report", "report.html").output
+    assert re.search(r"currency +4 +0 +found in countries.csv +9\d%", output)
+    assert re.search(r"latitude +1 +0 +estimated from continent +likely \d+.\d to \d+.\d", output)
+    assert "agreement" not in output
     assert cells().loc[(60, "currency"), "value"] == "COP"
     assert "countries.csv" in cells().loc[(60, "currency"), "source"]
     assert "COP" in Path("report.html").read_text()
+
+
+def test_details_explain_a_score_that_is_unlike_its_fills(cli):
+    output = cli("run", *FAST, "--lake", LAKE, "--fill", "code", "--details").output
+    assert re.search(r"3\d% right .* overall, but the one fill has stronger", output)
+    assert "Row 16, code: STR (99%). Found in airfields.csv, row 3, column iata" in output
+    assert "code <- iata of airfields.csv" in output
+
+
+def test_a_lake_that_does_not_help_says_so_unasked(cli):
+    Path("lake").mkdir()
+    Path("lake/planets.csv").write_bytes((LAKE / "planets.csv").read_bytes())
+    assert "No useful join" in cli("run", *FAST, "--lake", "lake", "--fill", "currency").output
 
 
 def test_fill_leave_and_confidence_say_why_a_gap_is_open(cli):

@@ -22,7 +22,14 @@ from prpmi.pipeline.drift import assess
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.run import fill_table, indicator_name, resume, train
 from prpmi.pipeline.session import Session
-from prpmi.pipeline.summary import SUMMARY_HEADER, CellOutcome, Summary, summary_lines, summary_rows
+from prpmi.pipeline.summary import (
+    CELLS_HEADER,
+    SUMMARY_HEADER,
+    CellOutcome,
+    Summary,
+    summary_lines,
+    summary_rows,
+)
 from prpmi.plugins.protocols import Hosted
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError, match_name, spellings
@@ -61,7 +68,7 @@ class Result:
     def cells(self) -> pd.DataFrame:
         """A row for each gap, as in the cells file. `row` counts positions from 1."""
         lines = (one.flat(decimals=None) for one in self.outcomes)
-        cells = pd.DataFrame(lines, columns=CellOutcome._fields)
+        cells = pd.DataFrame(lines, columns=CELLS_HEADER)
         cells = cells.astype({"row": int, "confidence": float})
         return cells.assign(**{n: keys.take(cells["row"] - 1) for n, keys in self._keys.items()})
 

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 )
 @click.option("--in-place", is_flag=True, default=None, help="Fill a database's table itself.")
 @click.option("--key", multiple=True, metavar="COL", help="Carry this column into the cells file.")
+@click.option("--details", is_flag=True, help="Also print held-back scores, joins and examples.")
 @json_option
 @click.option("--report", type=FILE, help="Also write an HTML page for reviewing the fills.")
 @click.option("--draws", type=int, metavar="N", help="Also write N tables filled at random.")
@@ -59,6 +60,7 @@ def run(
     draws: int | None,
     indicators: bool,
     engine: str | None,
+    details: bool,
     as_json: bool,
     dry_run: bool,
     **options: Any,
@@ -75,7 +77,8 @@ def run(
     if dry_run:
         preview(job)
     else:
-        run_job(job, Outputs(output, report, indicators, draws, as_json), engine == "ray")
+        outputs = Outputs(output, report, indicators, draws, as_json, details)
+        run_job(job, outputs, engine == "ray")
 
 
 @click.command()

@@ -11,6 +11,7 @@ import click
 
 from prpmi.cli.job import Job
 from prpmi.cli.outputs import protected
+from prpmi.cli.overview import show_summary
 from prpmi.cli.terminal import say, show_table
 from prpmi.engines.folders import fill_partitions, output_folder
 from prpmi.engines.partitions import open_partitions
@@ -22,7 +23,7 @@ from prpmi.pipeline.drift import Assessment, BelowFloorError, assess
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.plan import Plan, make_plan
 from prpmi.pipeline.run import FillChunk, Filled, fill_file, fill_table, resume, train
-from prpmi.pipeline.summary import SUMMARY_HEADER, CellOutcome, Summary, summary_lines, summary_rows
+from prpmi.pipeline.summary import CELLS_HEADER, Summary
 from prpmi.report.review import Review
 from prpmi.shared.errors import PrpmiError
 from prpmi.shared.folders import CELLS_FOLDER
@@ -63,6 +64,7 @@ class Outputs:
     indicators: bool
     draws: int | None
     as_json: bool
+    details: bool
 
 
 Written = tuple[Summary, list[str]]
@@ -84,8 +86,9 @@ def run_job(job: Job, outputs: Outputs, on_ray: bool) -> None:
         say(*error.summary.notes)
         _print_json(outputs, error.summary, [], passed=False)
         raise
-    show_table(SUMMARY_HEADER, summary_rows(summary))
-    say(*summary_lines(summary), *([f"Wrote {', '.join(written)}."] if written else ()))
+    show_summary(summary, outputs.details)
+    if written:
+        say(f"Wrote {', '.join(written)}.")
     _print_json(outputs, summary, written, passed=True)
 
 
@@ -151,7 +154,7 @@ def _run_database(job: Job, outputs: Outputs) -> Written:
             spool.append((filled.patch, list(filled.lines())))
             if review:
                 review.add(filled.chunk.cells, filled.outcomes)
-        for name, count in output.write(CellOutcome._fields, spool.read()).items():
+        for name, count in output.write(CELLS_HEADER, spool.read()).items():
             summary.columns[name].filled -= count
             summary.columns[name].left_open[EDITED] += count
         _report(job, outputs, summary, review)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from prpmi.engines.partitions import Partition, Partitions, overlap
@@ -38,6 +39,7 @@ def fill_partitions(
     table: Partitions, output: Path, filler: Filler, indicators: bool, on_ray: bool
 ) -> Summary:
     """Write each filled file under its own path in `output`, and sum up what was done."""
+    filler = replace(filler, model=replace(filler.model, fills_others=True))
     summary, folder, notes = filler.summary(table), table.folder.resolve(), []
     with atomic_path(output) as draft:
         draft.mkdir()

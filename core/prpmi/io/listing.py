@@ -14,7 +14,7 @@ from prpmi.shared.errors import PrpmiError
 WriteRows = Callable[[Iterable[Sequence[object]]], None]
 _TAKEN = {
     *("row", "column", "value", "confidence", "method", "source", "evidence", "alternatives"),
-    *("reason", "low", "high", "basis", "written"),
+    *("reason", "low", "high", "basis", "explanation", "written"),
 }
 
 

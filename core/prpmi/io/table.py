@@ -10,7 +10,7 @@ import numpy as np
 
 from prpmi.io.streams import is_stream, require_output
 from prpmi.settings import Format
-from prpmi.shared.arrays import Bools, Texts
+from prpmi.shared.arrays import Bools, Ints, Texts
 from prpmi.shared.errors import PrpmiError
 from prpmi.values.kinds import Kind
 
@@ -34,6 +34,8 @@ class Chunk:
     """Each column's text, with "" for an empty cell."""
     locked: dict[str, Bools] = field(default_factory=dict)
     """Cells that are never gaps, such as formulas, for the columns that have some."""
+    numbers: Ints | None = None
+    """In a sample, whose rows are not consecutive: the number of each in the table, from 1."""
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values())))

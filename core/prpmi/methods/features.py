@@ -11,6 +11,7 @@ from itertools import repeat
 import numpy as np
 
 from prpmi.plugins.protocols import Evidence, Field
+from prpmi.profile.groups import in_words
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Floats, Texts
 from prpmi.types import Candidates, Citation, Estimates, LabeledSamples, Prediction
@@ -266,12 +267,17 @@ def by_importance(importances: Mapping[str, float]) -> tuple[str, ...]:
     return tuple(sorted(importances, key=lambda name: -importances[name]))
 
 
-def _cite(rows: Rows, relies_on: Sequence[str], cell: int) -> Citation:
-    """Name the known cells of the row that the model relies on most."""
+def name_cells(rows: Rows, relies_on: Iterable[str], row: int) -> str:
+    """A row's known cells that a model relies on most, as in "sex male and class 3rd"."""
     cited = []
     for name in relies_on:
-        if name in rows.text and (text := rows.text[name][cell]):
-            cited.append(f"{name}: {text[:CITED_CHARACTERS]}")
+        if name in rows.text and (text := rows.text[name][row]):
+            cited.append(f"{name} {text[:CITED_CHARACTERS]}")
             if len(cited) == MAX_CITED:
                 break
-    return Citation("this row", "; ".join(cited))
+    return in_words(cited) if cited else ""
+
+
+def _cite(rows: Rows, relies_on: Sequence[str], cell: int) -> Citation:
+    clues = name_cells(rows, relies_on, cell)
+    return Citation("a model of the known rows", clues and f"this row has {clues}")

@@ -42,19 +42,24 @@ class Lookup:
     counts: Ints
     totals: Ints
     """The known rows with each entry's key."""
+    positions: Ints | None = None
+    """One of the training rows that each entry counts. Format 1 has none."""
 
     @classmethod
-    def count(cls, key: str, keys: Texts, answers: Texts) -> "Lookup":
+    def count(cls, key: str, keys: Texts, answers: Texts, positions: Ints) -> "Lookup":
         """Count the answers under each key that is not a gap."""
         (key_codes, names), (codes, values) = (
             pd.factorize(texts[keys != ""], sort=True) for texts in (keys, answers)
         )
-        pairs, counts = np.unique(key_codes * len(values) + codes, return_counts=True)
+        pairs, firsts, counts = np.unique(
+            key_codes * len(values) + codes, return_index=True, return_counts=True
+        )
         owners, codes = np.divmod(pairs, max(len(values), 1))
         order = np.lexsort((-counts, owners))
         kept = order[np.arange(len(order)) - np.searchsorted(owners, owners) < _MOST_VALUES]
         totals = np.bincount(key_codes)[owners[kept]]
-        return cls(key, names[owners[kept]], values[codes[kept]], counts[kept], totals)
+        examples = positions[keys != ""][firsts[kept]]
+        return cls(key, names[owners[kept]], values[codes[kept]], counts[kept], totals, examples)
 
     @staticmethod
     def keys_of(key: str, samples: Samples) -> Texts:
@@ -78,7 +83,9 @@ class Lookup:
 
     def _cite(self, entry: int) -> Citation:
         share = f"{self.counts[entry]} of {self.totals[entry]}"
-        return Citation("known rows", f"{share} with {self.key} = {self.keys[entry]} have it")
+        quote = f"{share} rows with {self.key} {self.keys[entry]} have {self.answers[entry]}"
+        example = None if self.positions is None else self.positions[entry]
+        return Citation("known rows", quote, example=example)
 
     @cached_property
     def _entries(self) -> dict[str, list[int]]:
@@ -100,7 +107,8 @@ class Commonest(Lookup):
         return np.full(len(samples), "*", dtype=object)
 
     def _cite(self, entry: int) -> Citation:
-        return Citation(quote=f"{self.counts[entry]} of {self.totals[entry]} known rows have it")
+        share = f"{self.counts[entry]} of {self.totals[entry]}"
+        return Citation(quote=f"{share} known rows have {self.answers[entry]}")
 
 
 def fit_lookups(data: TrainingData) -> Iterator[FitResult]:
@@ -128,7 +136,9 @@ def _learn(kind: type[Lookup], key: str, examples: LabeledSamples, rows: Rows) -
     keys = kind.keys_of(key, replace(examples.samples, rows=rows.view(examples.positions)))
     return cross_fit(
         examples,
-        lambda train: kind.count(key, keys[train], examples.answers[train]),
+        lambda train: kind.count(
+            key, keys[train], examples.answers[train], examples.positions[train]
+        ),
         importances={key: 1.0} if key else {},
     )
 

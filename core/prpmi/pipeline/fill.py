@@ -194,7 +194,7 @@ class Filler:
         if unread := [n for n in fitted.columns if n not in {*columns, *self.settings.ignore}]:
             notes.append(f"The model does not know {', '.join(unread)}: neither read nor filled.")
         columns = {n: replace(one, name=n) for n, one in renamed(columns, fitted.own).items()}
-        return Summary(columns, notes, asked_llm=bool(self.reranker))
+        return Summary(columns, notes, asked_llm=bool(self.reranker), findings=self.model.findings)
 
     def scores(self, name: str) -> CVScores | None:
         """A column's cross-validated scores, at this run's tolerance."""
@@ -295,9 +295,7 @@ class Filler:
         )
         choices = replace(choices, confidences=trusted)
         numbers, missed = attempt.first + cells, self._misses(samples)
-        outcomes = list(
-            _outcomes(name, numbers[firsts].tolist(), choices, samples, self.model.version == 1)
-        )
+        outcomes = list(_outcomes(name, numbers[firsts].tolist(), choices, samples, self.model))
         for index, (number, kind) in enumerate(zip(numbers.tolist(), kinds.tolist(), strict=True)):
             outcome, outside = outcomes[kind]
             if outcome.row != number:
@@ -361,13 +359,13 @@ def _distinct(samples: Samples) -> tuple[Ints, Ints]:
 
 
 def _outcomes(
-    name: str, rows: list[int], choices: Choices, samples: Samples, clipped: bool
+    name: str, rows: list[int], choices: Choices, samples: Samples, model: Model
 ) -> Iterator[tuple[CellOutcome, bool]]:
     """Each cell's best choice, and whether outside evidence states it."""
     bounds = [["", ""]] * len(rows)
     if choices.bounds is not None and (form := samples.column.form):
         bounds = (
-            (form.format if clipped else form.spell_all)(choices.bounds.ravel())
+            (form.format if model.version == 1 else form.spell_all)(choices.bounds.ravel())
             .reshape(-1, 2)
             .tolist()
         )
@@ -382,7 +380,7 @@ def _outcomes(
         )
         told = (
             method,
-            cited.source,
+            model.source_of(cited),
             cited.quote,
             others,
             "",

@@ -20,7 +20,7 @@ from prpmi.shared.arrays import Ints
 from prpmi.stacking.choices import Choices, CVScores, Stacker, merge_choices
 from prpmi.stacking.reranking import Reranking
 from prpmi.stacking.sampling import Sampler
-from prpmi.types import Prediction, Predictor, Samples
+from prpmi.types import Citation, Prediction, Predictor, Samples
 
 _MOST_LACKING = 0.4
 _SURE = 0.9
@@ -157,3 +157,16 @@ class Model:
     """The hashes of the training rows that occurred once, which would flatter a later test."""
     rerankings: dict[str, Reranking] = field(default_factory=dict)
     """For the columns whose unsure cells go to the reranker."""
+    findings: tuple[str, ...] = ()
+    """Those of the `notes` that come from retrievers."""
+    row_numbers: Ints | None = None
+    """The number of each training row in its table."""
+    fills_others: bool = False
+    """Whether it fills other tables than that one, in which those numbers mean other rows."""
+
+    def source_of(self, cited: Citation) -> str:
+        """A citation's source, with the number of the known row that it gives as an example."""
+        if cited.example is None or self.row_numbers is None:
+            return cited.source
+        table = " of the training table" if self.fills_others else ""
+        return f"{cited.source}, such as row {self.row_numbers[cited.example]}{table}"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from prpmi.retrieve.gather import Gatherer
 from prpmi.retrieve.queries import QueryPlan, plan_queries
 from prpmi.retrieve.relevance.chat import disclose_chat
 from prpmi.settings import Settings
-from prpmi.shared.arrays import Bools
+from prpmi.shared.arrays import Bools, Ints
 from prpmi.types import N_FOLDS, LabeledSamples, Samples, TrainingData, WholeTable
 from prpmi.validation.holdout import Holdout
 from prpmi.values.scale import Transform
@@ -47,6 +48,10 @@ class Plan:
     """The columns that have gaps, in the sample or outside it."""
     notes: tuple[str, ...]
     recurrences: tuple[Recurrence, ...]
+    row_numbers: Ints
+    """The number in the table of each row of `data`."""
+    findings: tuple[str, ...] = ()
+    """Those of the `notes` that come from retrievers."""
     queries: QueryPlan | None = None
     gatherer: Gatherer | None = None
 
@@ -69,7 +74,7 @@ def make_plan(
     settings, header = session.settings, tuple(table.columns)
     table = WidenedTable(table, settings.added)
     table, schema, sample, count, copied = read_copied(table, settings)
-    rows, gaps = shuffled(*parse(schema, sample), settings.seed)
+    rows, gaps, order = shuffled(*parse(schema, sample), settings.seed)
     timeline = find_timeline(rows, schema.columns, settings)
     schema = _with_transforms(schema, rows, timeline.time if timeline else ())
     notes = [*schema.notes, *([timeline.describe()] if timeline else ())]
@@ -118,7 +123,10 @@ def make_plan(
         rows, folds, schema.columns, examples, settings, session.runtime, timeline, wanted, whole
     )
     ordered = tuple(name for name in gaps if name in gappy or name in copied)
-    plan = Plan(session, header, schema, guards, data, gaps, ordered, tuple(notes), recurrences)
+    numbers = cast(Ints, sample.numbers)[order]
+    plan = Plan(
+        session, header, schema, guards, data, gaps, ordered, tuple(notes), recurrences, numbers
+    )
     return _with_retrievers(plan, origin) if session.retrievers else plan
 
 
@@ -213,5 +221,6 @@ def _with_retrievers(plan: Plan, origin: Path | None) -> Plan:
         masked=plan.session.masked,
         descriptions=settings.added,
     )
-    notes = (*plan.notes, *gatherer.fit(known))
-    return replace(plan, queries=queries, gatherer=gatherer, notes=notes)
+    findings = tuple(gatherer.fit(known))
+    notes = (*plan.notes, *findings)
+    return replace(plan, queries=queries, gatherer=gatherer, notes=notes, findings=findings)

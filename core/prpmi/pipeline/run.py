@@ -21,7 +21,7 @@ from prpmi.pipeline.model import Model
 from prpmi.pipeline.order import settle, with_neighbours
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.session import Session
-from prpmi.pipeline.summary import CellOutcome, Summary
+from prpmi.pipeline.summary import CELLS_HEADER, CellOutcome, Summary
 from prpmi.profile.schema import Schema
 from prpmi.shared.errors import PrpmiError, match_name
 from prpmi.values.kinds import Kind
@@ -76,7 +76,8 @@ def _numbers(outcomes: Sequence[CellOutcome], schema: Schema) -> list[float | No
 
 def _note(outcome: CellOutcome) -> str:
     confidence = "" if outcome.confidence is None else f", confidence {outcome.confidence:.2f}"
-    return f"Filled by PRPMI from {outcome.source or outcome.method}{confidence}."
+    trust = f", estimated at {outcome.range}" if outcome.range else confidence
+    return f"Filled by PRPMI from {outcome.source or outcome.method}{trust}."
 
 
 _log = logging.getLogger(__name__)
@@ -93,7 +94,7 @@ def train(
     """Fit to fill this table or, with `every_column`, later ones, which may ask for `draws`."""
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
-    model = fit_model(plan, draws or every_column)
+    model = replace(fit_model(plan, draws or every_column), fills_others=every_column)
     return Filler.of(model, plan.session, plan.gatherer)
 
 
@@ -136,7 +137,7 @@ class Filled(NamedTuple):
 
 
 def cells_header(table: Table, keys: Sequence[str]) -> list[str]:
-    return [*CellOutcome._fields, *(key_heading(match_name(key, table.columns)) for key in keys)]
+    return [*CELLS_HEADER, *(key_heading(match_name(key, table.columns)) for key in keys)]
 
 
 def fill_table(

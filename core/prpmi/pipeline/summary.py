@@ -1,8 +1,9 @@
 """What a run reports about each gap and each column, and its wording."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from heapq import nsmallest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,20 @@ from prpmi.values.forms import Form
 from prpmi.values.kinds import Kind
 
 _SAMPLED_FILLS = 5_000
+_KEPT_ORIGINS = 3
 FILL_DOWN, ROW_ORDER, LOOKUP = "fill down", "row order", "dictated lookup"
+VERBS: Mapping[str, tuple[str, str]] = {
+    Basis.DERIVED: ("worked out", "from"),
+    Basis.QUOTED: ("found", "in"),
+    Basis.PREDICTED: ("predicted", "from"),
+    Basis.ESTIMATED: ("estimated", "from"),
+    Basis.CORRECTED: ("corrected", "in"),
+}
+"""What each kind of fill is called, and the word that leads to its source."""
 
 
 class CellOutcome(NamedTuple):
-    """What became of one gap. Its fields are the columns of the cells file."""
+    """What became of one gap. Its fields and its `explanation` make a line of the cells file."""
 
     row: int
     """The position among data rows, from 1."""
@@ -41,13 +51,32 @@ class CellOutcome(NamedTuple):
     basis: str = ""
     """The kind of fill: derived, quoted, predicted, estimated or corrected."""
 
+    @property
+    def range(self) -> str:
+        """An estimate's 90% interval in words, or ""."""
+        is_range = self.basis == Basis.ESTIMATED and self.low != self.high
+        return f"{self.low} to {self.high}" if is_range else ""
+
+    @property
+    def explanation(self) -> str:
+        """What kind of fill it is and what it rests on, or why the gap is open, as a sentence."""
+        if not self.value or self.basis not in VERBS:
+            return self.reason
+        verb, preposition = VERBS[self.basis]
+        reach, source = self.range and f" at {self.range}", self.source or "the known rows"
+        told = f"{verb.capitalize()}{reach} {preposition} {source}"
+        return f"{told}: {self.evidence}" if self.evidence else told
+
     def flat(self, decimals: int | None = 5) -> tuple[object, ...]:
         """The outcome as a line of the cells file."""
         alternatives = "; ".join(f"{value} ({chance:.2f})" for value, chance in self.alternatives)
         confidence = (
             round(self.confidence, decimals) if self.confidence and decimals else self.confidence
         )
-        return (*self[:3], confidence, *self[4:7], alternatives, *self[8:])
+        return (*self[:3], confidence, *self[4:7], alternatives, *self[8:], self.explanation)
+
+
+CELLS_HEADER = (*CellOutcome._fields, "explanation")
 
 
 class ColumnTest(NamedTuple):
@@ -81,8 +110,13 @@ class ColumnSummary:
     form: Form | None = None
     near: str = ""
     """What counts as right besides the exact value, in words."""
-    estimated: int = 0
-    """How many of the fills are estimates."""
+    bases: Counter[str] = field(default_factory=Counter)
+    """The fills, counted by their kind."""
+    quoted_from: set[str] = field(default_factory=set)
+    """Some of the files, documents and columns in which values were found."""
+    expected: float = 0.0
+    """The sum of the fills' confidences: how many should be right. NaN if one is unmeasured."""
+    least_sure: CellOutcome | None = None
     ordered: int = 0
     """How many were read from other rows, so that no model had a part in them."""
     numbers: list[float] = field(default_factory=list, repr=False)
@@ -92,6 +126,38 @@ class ColumnSummary:
     lookup: str = ""
     """The table that the user has it taken from."""
     test: ColumnTest | None = None
+
+    @property
+    def is_dictated(self) -> bool:
+        """Whether a lookup or the order of the rows gave most fills, so that no score applies."""
+        return bool(self.lookup) or 2 * self.ordered > self.filled
+
+    def add_fills(self, fills: Sequence[CellOutcome]) -> None:
+        """Count some of the column's fills."""
+        origins = {one.source.split(", ")[0] for one in fills if one.basis == Basis.QUOTED}
+        self.add(
+            ColumnSummary(
+                self.name,
+                self.kind,
+                filled=len(fills),
+                bases=Counter(one.basis for one in fills),
+                quoted_from=origins,
+                expected=np.array([one.confidence for one in fills], dtype=float).sum(),
+                least_sure=_least_sure(fills),
+                ordered=sum(one.method in (FILL_DOWN, ROW_ORDER) for one in fills),
+            )
+        )
+
+    def add(self, more: "ColumnSummary") -> None:
+        """Count in what became of the column in another part of the table."""
+        self.filled += more.filled
+        self.bases += more.bases
+        self.quoted_from = set(nsmallest(_KEPT_ORIGINS, self.quoted_from | more.quoted_from))
+        self.expected += more.expected
+        self.least_sure = _least_sure(filter(None, [self.least_sure, more.least_sure]))
+        self.ordered += more.ordered
+        self.left_open += more.left_open
+        self.numbers += more.numbers[: _SAMPLED_FILLS - len(self.numbers)]
 
     def to_dict(self) -> dict[str, Any]:
         scores, test = None if self.lookup else self.scores, self.test
@@ -111,6 +177,10 @@ class ColumnSummary:
         }
 
 
+def _least_sure(fills: Iterable[CellOutcome]) -> CellOutcome | None:
+    return min(fills, key=lambda one: one.confidence or 0, default=None)
+
+
 @dataclass
 class Summary:
     """What a run did."""
@@ -123,18 +193,20 @@ class Summary:
     draws: int = 0
     """How many tables were drawn at random beside the filled one."""
     asked_llm: bool = False
+    findings: Collection[str] = ()
+    """Those of the `notes` that come from retrievers, such as joins."""
 
     def add_chunk(self, rows: int, outcomes: Iterable[CellOutcome], fills: Iterable[Fill]) -> None:
         """Count a chunk's outcomes, and keep some of its filled numbers."""
         self.rows += rows
+        filled = defaultdict(list)
         for outcome in outcomes:
-            column = self.columns[outcome.column]
             if outcome.value:
-                column.filled += 1
-                column.estimated += outcome.basis == Basis.ESTIMATED
-                column.ordered += outcome.method in (FILL_DOWN, ROW_ORDER)
+                filled[outcome.column].append(outcome)
             else:
-                column.left_open[outcome.reason] += 1
+                self.columns[outcome.column].left_open[outcome.reason] += 1
+        for name, some in filled.items():
+            self.columns[name].add_fills(some)
         for fill in fills:
             numbers = self.columns[fill.column].numbers
             if fill.number is not None and len(numbers) < _SAMPLED_FILLS:
@@ -144,12 +216,7 @@ class Summary:
         """Count in what the same model did in another part of the table."""
         self.rows += part.rows
         for name, column in self.columns.items():
-            more = part.columns[name]
-            column.filled += more.filled
-            column.estimated += more.estimated
-            column.ordered += more.ordered
-            column.left_open += more.left_open
-            column.numbers += more.numbers[: _SAMPLED_FILLS - len(column.numbers)]
+            column.add(part.columns[name])
 
     @property
     def drifted(self) -> list[str]:
@@ -182,6 +249,8 @@ DOUBTFUL = "more likely right than wrong"
 """Part of the reason of each label that stays open for its low confidence."""
 _MANY_FILLS = 0.1
 """As a share of the rows."""
+_UNLIKE = 0.15
+"""Fills whose confidence is so far from that of the held-back cells get a word on why."""
 _NARROW = 0.65
 """As a share of the known values' standard deviation."""
 
@@ -249,29 +318,51 @@ def _narrow_fills(summary: Summary) -> list[str]:
 
 
 def describe_accuracy(column: ColumnSummary) -> str:
-    """What the held-back cells say of this column's fills."""
-    scores = column.scores
-    if column.lookup or 2 * column.ordered > column.filled:
+    """What the held-back cells say of this column, and why its fills are surer or less sure."""
+    if column.is_dictated:
         return "not needed"
-    if scores is None:
+    if column.scores is None:
         return "unmeasured"
+    score = _describe_score(column, column.scores)
+    if not column.filled:
+        return score
+    sure = column.expected / column.filled
+    # Not against the accuracy, which drift can lower whatever the evidence.
+    lead = sure - column.scores.confidences.mean()
+    if not abs(lead) > _UNLIKE:
+        return score
+    fills = "the one fill has" if column.filled == 1 else f"the {column.filled:,} fills have"
+    evidence = f"{'stronger' if lead > 0 else 'weaker'} evidence than most cells"
+    return f"{score} overall, but {fills} {evidence}: {percent(sure)} sure"
+
+
+def percent(chance: float) -> str:
+    """A chance that is not rounded into a certainty."""
+    return "<1%" if 0 < chance < 0.01 else f"{min(chance, 0.99) if chance < 1 else 1:.0%}"
+
+
+def _describe_score(column: ColumnSummary, scores: CVScores) -> str:
     low, high = scores.interval(column.filled + column.left_open.total() or np.inf)
     share = f"{scores.accuracy():.0%} {column.near or 'right'} ({100 * low:.0f}-{high:.0%})"
-    if scores.errors is None or column.form is None:
+    if not (error := typical_error(column)):
         return share
+    return f"typical error {error}, {share if column.near else share.replace('right', 'exact')}"
+
+
+def typical_error(column: ColumnSummary) -> str:
+    """How far the held-back estimates were off at the median, or "" if estimates play no part."""
+    if (scores := column.scores) is None or scores.errors is None or column.form is None:
+        return ""
     estimates = np.abs(scores.errors[scores.confidences <= LIKELY])
-    if len(estimates) < _MANY_FILLS * len(scores) and not column.estimated:
-        return share
+    if len(estimates) < _MANY_FILLS * len(scores) and not column.bases[Basis.ESTIMATED]:
+        return ""
     error = np.median(estimates if len(estimates) and not column.near else np.abs(scores.errors))
-    if not column.form.steps(error):
-        return share
-    share = share if column.near else share.replace("right", "exact")
-    return f"typical error {column.form.distance(float(error))}, {share}"
+    return column.form.distance(float(error)) if column.form.steps(error) else ""
 
 
 def describe_importances(column: ColumnSummary) -> str:
     """The columns and sources that matter most to this column's fills."""
-    if column.lookup or 2 * column.ordered > column.filled:
+    if column.is_dictated:
         return column.lookup or "the order of rows"
     ranked = sorted(column.importances.items(), key=lambda item: -item[1])[:_MOST_RELIED_ON]
     return ", ".join(name for name, share in ranked if share >= _LEAST_RELIANCE)

@@ -71,9 +71,8 @@ def sample_rows(table: Table, read: Sequence[str], most: int, seed: int) -> tupl
 def parse_table(schema: Schema, table: Table, seed: int) -> tuple[Rows, Gaps]:
     """All rows in a seeded order. Only one chunk's raw text is held at a time."""
     parts = [parse(schema, chunk) for chunk in table.chunks()]
-    return shuffled(
-        join_rows([rows for rows, _ in parts]), _joined([gaps for _, gaps in parts]), seed
-    )
+    rows, gaps = join_rows([rows for rows, _ in parts]), _joined([gaps for _, gaps in parts])
+    return shuffled(rows, gaps, seed)[:2]
 
 
 def read_columns(schema: Schema, table: Table, names: Collection[str], most: int) -> Rows | None:
@@ -101,10 +100,10 @@ def first_rows(chunks: Iterable[Chunk], most: int) -> Chunk:
     return join_chunks(parts)
 
 
-def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps]:
-    """The rows and their gaps in `content_order`."""
+def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps, Ints]:
+    """The rows and their gaps in `content_order`, and that order."""
     order = content_order(rows, seed)
-    return rows.take(order), _take(gaps, order)
+    return rows.take(order), _take(gaps, order), order
 
 
 def content_order(rows: Rows, seed: int) -> Ints:
@@ -125,13 +124,16 @@ def row_hashes(rows: Rows, seed: int = 0) -> np.ndarray:
 
 def join_chunks(parts: Iterable[tuple[Chunk, slice | Bools]]) -> Chunk:
     """One chunk of the marked rows of several."""
-    kept = [(_take(chunk.cells, rows), _take(chunk.locked, rows)) for chunk, rows in parts]
+    kept, numbers = [], []
+    for chunk, rows in parts:
+        kept.append((_take(chunk.cells, rows), _take(chunk.locked, rows)))
+        numbers.append(np.arange(len(chunk))[rows] + chunk.start + 1)
     cells = _joined([part for part, _ in kept])
     locked = {
         name: np.concatenate([had.get(name, np.zeros(len(part[name]), bool)) for part, had in kept])
         for name in {name for _, had in kept for name in had}
     }
-    return Chunk(0, cells, locked)
+    return Chunk(0, cells, locked, np.concatenate(numbers))
 
 
 def _caseless(cells: Texts) -> Texts:

@@ -67,7 +67,8 @@ def create_app(service: Service, access: Access) -> FastAPI:
         filled = await service.fill(records)
         for one in filled.outcomes or ():
             gaps.labels(one.column, "filled" if one.value else "open").inc()
-        return reply(records=filled.records, cells=[one._asdict() for one in filled.outcomes or ()])
+        cells = [one._asdict() | {"explanation": one.explanation} for one in filled.outcomes or ()]
+        return reply(records=filled.records, cells=cells)
 
     @router.post(
         "/complete",

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from prpmi.methods.features import name_cells
 from prpmi.methods.kernel.ridge import (
     KernelParameters,
     KernelRows,
@@ -41,7 +42,6 @@ T = TypeVar("T")
 _BATCHES_AT_ONCE = 8
 _LEAST_PRESENCE = 0.6
 _TINY = 1e-9
-_LABEL_CELLS, _LABEL_CHARACTERS = 3, 60
 _IMPOSSIBLE = np.float32(-1e3)
 
 
@@ -65,6 +65,8 @@ class KernelPredictor:
     """The mean and standard deviation of a numeric column."""
     usual_presence: float = 0.0
     """In format 1: a row whose inputs weigh less gets flatter probabilities, or no number."""
+    positions: Ints | None = None
+    """Each training row's place in the training data. Format 1 has none."""
 
     def predict(self, samples: Samples) -> Prediction:
         if self.scale is None:
@@ -118,7 +120,12 @@ class KernelPredictor:
             upper, (targets if self.scale else targets[:, outputs]).toarray(), 1
         ).duals
         return replace(
-            self, support=support, duals=duals, answers=self.answers[rows], labels=self.labels[rows]
+            self,
+            support=support,
+            duals=duals,
+            answers=self.answers[rows],
+            labels=self.labels[rows],
+            positions=None,
         )
 
     def _predict(self, samples: Samples, keep: Callable[..., T]) -> Iterator[T]:
@@ -150,7 +157,9 @@ class KernelPredictor:
         return share if self.scale is None else np.where(share < _LEAST_PRESENCE, np.nan, 1)
 
     def _cite(self, row: int) -> Citation:
-        return Citation("similar rows", f"{self.labels[row]} has {self.answers[row]}")
+        example = None if self.positions is None else self.positions[row]
+        quote = f"{self.labels[row]} has {self.answers[row]}"
+        return Citation("similar rows", quote, example=example)
 
 
 @dataclass(frozen=True)
@@ -226,6 +235,7 @@ class KernelTrainer:
             self.examples.answers[self.cells[order]],
             self._labels(importances)[order],
             self.scale,
+            positions=self.examples.positions[self.cells[order]],
         )
         oof = self._out_of_fold(predictor, scores, kernel)
         scored = self.examples.marking(self.cells[-len(scores) :])
@@ -279,12 +289,8 @@ class KernelTrainer:
         return concatenate(parts)
 
     def _labels(self, importances: dict[str, float]) -> Texts:
-        text = self.samples.rows.text
-        shown = [text[name] for name in importances if name in text][:_LABEL_CELLS]
-        rows = (
-            [cells[row][:_LABEL_CHARACTERS] for cells in shown] for row in range(len(self.cells))
-        )
-        return np.array([f"the row ({', '.join(filter(None, row))})" for row in rows], dtype=object)
+        clues = (name_cells(self.samples.rows, importances, row) for row in range(len(self.cells)))
+        return np.array([f"a row with {clue}" if clue else "a row" for clue in clues], dtype=object)
 
 
 def _importances(views: Sequence[View], weights: Floats) -> dict[str, float]:

@@ -105,7 +105,7 @@ def _learn_column(
     trials = [np.flatnonzero(examples.folds == fold)[:TRIAL_CELLS] for fold in range(len(tested))]
     parts = [rows.view(cells) for cells in trials]
     outputs = np.concatenate([tested[f].predict(part, feature) for f, part in enumerate(parts)])
-    votes = np.concatenate([by_fold[f].outputs(part) for f, part in enumerate(parts)])
+    votes = np.concatenate([by_fold[f].vote(part)[0] for f, part in enumerate(parts)])
     numbers = examples.numbers
     labels = values[examples.positions, feature] if numbers is None else winsorize(numbers)
     if _gain(outputs, votes, labels[np.concatenate(trials)], bool(classes)) >= MIN_GAIN:

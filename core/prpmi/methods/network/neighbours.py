@@ -5,7 +5,7 @@ are sums of whole numbers below 2**24, which single precision adds exactly, so t
 nearest whatever the batch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ from prpmi.methods.features import FeatureSpec, as_prediction
 from prpmi.methods.network.coding import FeatureEncoder
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Floats, Ints
-from prpmi.types import Prediction, Samples
+from prpmi.types import Candidates, Citation, Prediction, Samples
 
 NEIGHBOURS = 16
 MAX_FEATURES = 16
@@ -55,10 +55,21 @@ class Neighbours:
 
     def predict(self, samples: Samples) -> Prediction:
         """Estimates of a number, or the likeliest classes."""
-        return as_prediction(self.outputs(samples.rows), self.classes, samples.rows, self.relies_on)
+        outputs, examples = self.vote(samples.rows)
+        found = as_prediction(outputs, self.classes, samples.rows, self.relies_on)
 
-    def outputs(self, rows: Rows) -> Floats:
-        """The outputs that `as_prediction` takes."""
+        def cite(entry: int) -> Citation:
+            cell, code = entry, 0
+            if isinstance(found, Candidates) and self.classes:
+                cell, code = found.cells[entry], self.classes.index(found.values[entry])
+            if (example := examples[cell, code]) < 0:
+                return found.cite(entry)
+            return replace(found.cite(entry), source="similar rows", example=example)
+
+        return replace(found, cite=cite)
+
+    def vote(self, rows: Rows) -> tuple[Floats, Ints]:
+        """The outputs that `as_prediction` takes, and the nearest row behind each, or -1."""
         queries, squares = self._queries(rows)
         nearest, distances = smallest_products(queries, self._table)
         distances = (distances + squares[:, None]) / UNIT**2 + 1e-4
@@ -66,10 +77,14 @@ class Neighbours:
         votes = (closest[:, None] / distances) ** 2
         votes /= votes.sum(axis=1, keepdims=True)
         labels = self.memory.values[self.members[nearest], self.feature].astype(np.float64)
+        each, codes = np.arange(len(rows)), (labels * bool(self.classes)).astype(np.intp)
+        examples = np.full((len(rows), len(self.classes or ()) + 1), -1)
+        for rank in np.lexsort((-nearest, votes)).T:  # the nearest is written last
+            examples[each, codes[each, rank]] = self.members[nearest[each, rank]]
         outputs: Floats
         if self.classes:
-            outputs = np.zeros((len(rows), len(self.classes) + 1))
-            np.add.at(outputs, (np.arange(len(rows))[:, None], labels.astype(np.intp)), votes)
+            outputs = np.zeros(examples.shape)
+            np.add.at(outputs, (each[:, None], codes), votes)
         else:
             means = (votes * labels).sum(axis=1)
             scatter = (votes * np.abs(labels - means[:, None])).sum(axis=1)
@@ -77,7 +92,7 @@ class Neighbours:
             spreads = np.sqrt((scatter + 0.02) * (labels.std(axis=1) + 0.02))
             spreads *= ((closest + 0.01) / (distances.mean(axis=1) + 0.01)) ** 0.25
             outputs = self.memory.coding.restore(np.column_stack([means, spreads]), self.feature)
-        return np.where(queries.any(axis=1, keepdims=True), outputs, np.nan)
+        return np.where(queries.any(axis=1, keepdims=True), outputs, np.nan), examples
 
     @cached_property
     def _axes(self) -> tuple[Ints, Floats, Ints, Floats]:

@@ -1,6 +1,6 @@
 """Predict every known cell with a pipeline that never saw its row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from prpmi.retrieve.relevance.chat import disclose_chat
 from prpmi.shared.arrays import Bools, Ints
 from prpmi.shared.progress import track
 from prpmi.stacking.choices import Choices
-from prpmi.types import LabeledSamples, Samples, TrainingData
+from prpmi.types import Citation, LabeledSamples, Samples, TrainingData
 
 _MOST_EXAMPLES = 4_000
 _LEAST_EXAMPLES = 5
@@ -31,6 +31,7 @@ class Forecast:
 
     rows: Ints
     choices: Choices
+    source_of: Callable[[Citation], str]
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Forecaster:
                 for start in track(range(0, len(cells), _BATCH), f"Checking {column}"):
                     batch = cells[start : start + _BATCH]
                     samples, _ = filler.ask(column, _masked(self.rows, column, batch))
-                    yield Forecast(batch, learned.choose(samples))
+                    yield Forecast(batch, learned.choose(samples), filler.model.source_of)
 
 
 def _sides(rows: Rows) -> Bools:

@@ -86,7 +86,14 @@ def doubt_swaps(labels: Labels, forecast: Forecast) -> Iterator[Suspect]:
         if chance >= LEAST_CHANCE and match_key(value) != match_key(suggestion):
             row = int(forecast.rows[cell]) + 1
             yield Suspect(
-                row, labels.name, value, suggestion, chance, method, cited.source, cited.quote
+                row,
+                labels.name,
+                value,
+                suggestion,
+                chance,
+                method,
+                forecast.source_of(cited),
+                cited.quote,
             )
 
 
