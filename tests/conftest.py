@@ -12,6 +12,14 @@ OFFLINE = [
     "--disable-quic",
     "--disable-sync",
 ]
+BROWSERS = {
+    "chromium": (("chromium", "google-chrome"), {"args": OFFLINE}),
+    "firefox": (
+        ("firefox-esr", "firefox"),
+        {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}},
+    ),
+}
+"""The programs to look for, and how to launch them. The channel drives an unpatched Firefox."""
 
 
 @pytest.fixture(autouse=True)
@@ -20,13 +28,22 @@ def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PRPMI_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    """Where the browsers save files. Playwright gets no download events from Firefox."""
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request, downloads):
+    programs, options = BROWSERS[request.param]
+    path = next(filter(None, map(shutil.which, programs)), None)
     if not path:
-        pytest.skip("needs Chromium on PATH")
+        pytest.skip(f"needs {' or '.join(programs)} on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        yield playwright[request.param].launch(
+            executable_path=path, downloads_path=downloads, **options
+        )
 
 
 @pytest.fixture

@@ -1,3 +1,6 @@
+import time
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,8 @@ from prpmi.report.decisions import read_decisions
 from prpmi.report.page import write_report
 from prpmi.report.review import Review
 from prpmi.stacking.choices import CVScores
+
+PARTIAL = (".crdownload", ".part")
 
 
 class Run:
@@ -37,8 +42,8 @@ class Run:
 class Reviewer:
     """Someone at a report. The page's clock moves only while they wait."""
 
-    def __init__(self, page, folder):
-        self.page, self.folder = page, folder
+    def __init__(self, page, folder, downloads):
+        self.page, self.folder, self.downloads = page, folder, downloads
         self.lines = page.locator("#list [role=option]")
         self.selected = page.locator("[aria-selected=true]")
         self.box = page.get_by_role("textbox", name="Value")
@@ -61,11 +66,17 @@ class Reviewer:
         self.page.locator("#decisions-file").set_input_files(path)
 
     def download(self):
-        with self.page.expect_download() as started:
-            self.button("Download decisions").click()
-        path = self.folder / started.value.suggested_filename
-        started.value.save_as(path)
-        return path
+        self.button("Download decisions").click()
+        return self.downloaded()
+
+    def downloaded(self):
+        """The one file that was saved since the last call."""
+        for _ in range(1000):
+            files = list(self.downloads.iterdir())
+            if len(files) == 1 and not files[0].name.endswith(PARTIAL) and files[0].stat().st_size:
+                return files[0].replace(self.folder / "decisions.json")
+            time.sleep(0.02)
+        pytest.fail(f"expected one download, but found {files}")
 
     def recorded(self):
         decisions = read_decisions(self.download()).decisions
@@ -95,22 +106,34 @@ def towns():
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Open a run's report. The test fails on any script error, policy violation or request."""
-    page = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
+def format_1():
+    """As the page of version 0.1.0 saved it for `towns`. Never regenerate it."""
+    return Path(__file__).with_name("format-1.decisions.json")
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """A page, and its script errors, policy violations and requests."""
+    page, faults = browser.new_page(), []
     page.clock.install(time=0)
     page.clock.pause_at(3600)
-    faults = []
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or faults.append(r.url))
+    page.on("dialog", lambda dialog: dialog.accept())
+    return page, faults
 
-    def open_report(run, size=None):
-        if size:
-            page.set_viewport_size({"width": size[0], "height": size[1]})
+
+@pytest.fixture
+def visit(tab, tmp_path, downloads):
+    """Open a run's report. The test fails on any fault of the page."""
+    page, faults = tab
+    faults.clear()
+
+    def open_report(run, size=(1400, 900)):
+        page.set_viewport_size({"width": size[0], "height": size[1]})
         page.goto(run.report(tmp_path).as_uri())
-        return Reviewer(page, tmp_path)
+        return Reviewer(page, tmp_path, downloads)
 
     yield open_report
-    page.close()
     assert not faults

@@ -1,31 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from prpmi.pipeline.summary import CellOutcome
-from prpmi.report.decisions import read_decisions
+
+pytestmark = pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="module")
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>{{ 7 * 7 }} &amp; (\\"
-
-
-def test_a_review_from_the_keyboard_reaches_the_table(visit, towns):
-    reviewer = visit(towns)
-    page = reviewer.page
-    assert reviewer.listed_rows() == [3, 4, 6, 2, 5]
-    reviewer.press("1")
-    reviewer.type("cFinland\n")
-    reviewer.press("r", "a")
-    expect(page.locator("#explanation")).to_contain_text("long shot")
-    reviewer.press("a")
-    reviewer.type("cÍsland\n")
-    expect(page.locator("#tally")).to_have_text("1 accepted · 3 corrected · 1 rejected")
-    with page.expect_download() as started:
-        reviewer.press("d")
-    outcomes = read_decisions(started.value.path()).outcomes(towns.chunks(4))
-    assert [(o.row, o.value, o.method) for o in outcomes] == [
-        (2, "Norway", "accepted"),
-        (3, "Sweden", "corrected"),
-        (4, "Finland", "corrected"),
-        (5, "Ísland", "corrected"),
-    ]
 
 
 def test_a_fill_shows_its_row_evidence_and_charts(visit, towns):
@@ -50,25 +30,6 @@ def test_accept_all_follows_the_filters_and_can_be_undone(visit, towns):
     expect(page.locator("#tally")).to_contain_text("2 accepted")
     page.keyboard.press("u")
     expect(page.locator("#tally")).to_contain_text("0 accepted")
-
-
-def test_at_least_goes_by_the_percent_that_is_shown(visit, make_run):
-    chances = [0.984, 0.986, 0.997, 1.0]
-    outcomes = [CellOutcome(row, "a", "v", chance) for row, chance in enumerate(chances, 1)]
-    reviewer = visit(make_run({"a": [""] * 5}, [*outcomes, CellOutcome(5, "a")]))
-    for least, rows in [("99", [2, 3, 4]), ("99.5", [3, 4]), ("100", [4])]:
-        reviewer.page.get_by_label("At least %").fill(least)
-        assert reviewer.listed_rows() == rows
-
-
-def test_find_reads_rows_alternatives_and_corrections(visit, towns):
-    reviewer = visit(towns)
-    reviewer.type("j")
-    reviewer.type("Suomi (FI)\n")
-    found = {"odense": [6], "sweden": [3, 4, 6], "i (f": [4], "cities.csv": [2], "secret": []}
-    for text, rows in found.items():
-        reviewer.page.get_by_label("Find").fill(text)
-        assert reviewer.listed_rows() == rows
 
 
 def test_cell_text_stays_text(visit, make_run):

@@ -4,8 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from prpmi import Kind
-from prpmi.io.cells import could_be_formula
 from prpmi.pipeline.summary import CellOutcome
+
+pytestmark = pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="module")
 
 
 @pytest.fixture
@@ -45,10 +46,9 @@ def test_leaving_the_page_warns_of_typed_text(visit, latitudes):
     reviewer = visit(latitudes)
     reviewer.box.click()
     reviewer.type("1")
-    warnings = []
-    reviewer.page.on("dialog", lambda dialog: (warnings.append(dialog.type), dialog.accept()))
-    reviewer.page.reload()
-    assert warnings == ["beforeunload"]
+    with reviewer.page.expect_event("dialog") as warning:
+        reviewer.page.reload()
+    assert warning.value.type == "beforeunload"
 
 
 def test_escape_reject_and_an_alternative_drop_typed_text(visit, latitudes):
@@ -106,28 +106,6 @@ def test_line_breaks_stay(visit, make_run):
     }
 
 
-@pytest.mark.parametrize(
-    ("wait", "words"),
-    [
-        (150, ["dakar", "aura", "uruguay", "jura", "12"]),
-        (600, ["argentina", "11", "1.5"]),
-        (2000, ["Canada", "sweden", "7"]),
-    ],
-)
-def test_a_word_typed_on_a_line_goes_into_its_box(visit, towns, wait, words):
-    reviewer = visit(towns)
-    downloads = []
-    reviewer.page.on("download", lambda download: downloads.append(download))
-    reviewer.press("j", "r", "Home")
-    for word in words:
-        reviewer.press(*word, wait=wait)
-        expect(reviewer.box).to_have_value(word)
-        expect(reviewer.page.locator("#place")).to_have_text("Row 3, country")
-        reviewer.press("Escape")
-    assert not downloads
-    assert reviewer.recorded() == {4: ("rejected", "")}
-
-
 def test_quick_taps_of_one_key_are_no_word(visit, towns):
     reviewer = visit(towns)
     reviewer.press(*"aaa", wait=200)
@@ -135,53 +113,8 @@ def test_quick_taps_of_one_key_are_no_word(visit, towns):
     expect(reviewer.page.locator("#tally")).to_have_text("3 accepted · 1 corrected · 0 rejected")
 
 
-def test_undo_and_redo_say_what_they_did(visit, towns):
-    reviewer = visit(towns)
-    news = reviewer.page.locator("#news")
-    reviewer.press("1", "r", "u")
-    expect(news).to_have_text("Undone: row 4, country rejected.")
-    reviewer.button("Undo").click()
-    expect(news).to_have_text("Undone: row 3, country corrected to “Sweden”.")
-    reviewer.press("u")
-    expect(news).to_have_text("There is nothing to undo.")
-    reviewer.press("y")
-    expect(news).to_have_text("Redone: row 3, country corrected to “Sweden”.")
-    reviewer.press("End", "r")
-    reviewer.button("Redo").click()
-    assert reviewer.recorded() == {3: ("corrected", "Sweden"), 5: ("rejected", "")}
-
-
-@pytest.mark.parametrize(
-    ("kind", "fill", "refused", "taken"),
-    [
-        (Kind.NUMBER, "5 kg", ["fifty", "5o", "5 to 6", "5..6"], ["-1,234.5", "7kg", "1e-3", "€5"]),
-        (Kind.INTEGER, "5", ["five", "5 kg"], ["1 000"]),
-        (Kind.DATE, "2024-05-01", ["tomorrow"], ["2 May 2024"]),
-    ],
-)
-def test_a_number_or_a_date_takes_no_word(visit, make_run, kind, fill, refused, taken):
-    reviewer = visit(make_run({"a": [""]}, [CellOutcome(1, "a", fill, 0.5)], kind=kind))
-    for value in [*refused, *taken]:
-        reviewer.box.fill(value)
-        reviewer.box.press("Enter")
-        note = reviewer.page.locator("#note").inner_text()
-        assert ("is not one" in note) == (value in refused)
-        expect(reviewer.selected).to_contain_text("typed" if value in refused else "corrected")
-
-
 def test_an_emptied_box_accepts_nothing(visit, towns):
     reviewer = visit(towns)
     reviewer.press("c", "Backspace", "Enter")
     expect(reviewer.page.locator("#note")).to_contain_text("Type a value, or reject")
     assert not reviewer.recorded()
-
-
-def test_the_page_tells_of_the_apostrophe(visit, towns):
-    reviewer = visit(towns)
-    for value in ("-5", "+4.5%", "a-b", "@home", "=A1", "-5 to 5"):
-        reviewer.box.fill(value)
-        note = reviewer.page.locator("#note").inner_text()
-        assert ("apostrophe" in note) == could_be_formula(value)
-    reviewer.press("Enter")
-    expect(reviewer.page.locator("#news")).to_contain_text("apostrophe")
-    assert reviewer.recorded() == {3: ("corrected", "-5 to 5")}

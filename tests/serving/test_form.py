@@ -9,7 +9,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture
 def page(browser, address):
     page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
     page.goto(address)
     yield page
