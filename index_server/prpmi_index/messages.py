@@ -95,7 +95,7 @@ class UpsertRequest(Record):
     """Documents to add or replace, all or none."""
 
     documents: Annotated[list[Document], _DOCUMENTS]
-    files: Annotated[list[FileRecord], _DOCUMENTS] = Field(default_factory=list)
+    files: Annotated[list[FileRecord], _DOCUMENTS] = Field(default=[])
     """For tools that mirror files, as `prpmi-index add` does."""
 
 
@@ -115,7 +115,7 @@ class Passage(Record):
     text: str
     source: str
     """The document and the place in it."""
-    metadata: Metadata = Field(default_factory=dict)
+    metadata: Metadata = Field(default={})
     """Left out where there is none."""
 
 

@@ -74,6 +74,8 @@ def test_arrow_polars_and_parquet_keep_their_types(files, tmp_path, type_, value
         pl.from_arrow(whole).rows(),
     )
 
+    if type_ == pa.string_view():
+        pytest.importorskip("pyarrow", "21", "older releases write no string views")
     pq.write_table(given, tmp_path / "t.parquet")
     filled = pq.read_table(files.fill(tmp_path / "t.parquet", Fill(2, "a", text)))
     assert (filled.schema, filled.to_pylist()) == (whole.schema, whole.to_pylist())
