@@ -112,3 +112,17 @@ def test_several_lakes_and_documents_serve_one_run(products, tmp_path):
     assert imputer.transform(table)[list(codes)].to_dict("list") == codes
     with pytest.raises(PrpmiError, match="is empty"):
         Imputer(lake=[tmp_path, ""]).fit(table)
+
+
+def test_a_gap_is_no_key():
+    found = looked_up(["N/A", "a"], ["N/A", "a"], "name")
+    assert found[-2:] == ["key not found.", "v1"]
+
+
+def test_a_new_table_is_read_though_it_prints_like_the_last():
+    imputer, table = Imputer(preset="fast"), pd.DataFrame({"name": [50, 1], "size": [None, "s"]})
+    for size in ("m", "l"):
+        source = pd.DataFrame({"name": range(100), "size": ["s"] * 50 + [size] + ["s"] * 49})
+        imputer.set_params(lookup={"column": "size", "table": source, "on": "name"})
+        fitted = imputer.fit(table) if size == "m" else imputer
+        assert fitted.transform(table)["size"][0] == size

@@ -55,6 +55,17 @@ def test_dicts_lazy_frames_and_relations_come_back_as_such(products, fitted):
     assert (record["Title"], record["n"], record["shelf"]) == ("Bosch drill 7", 1, "tools")
 
 
+def test_a_relation_keeps_the_types_that_arrow_lacks():
+    given = duckdb.sql(
+        "SELECT n % 2 AS side, (CASE WHEN n > 1 THEN 'x' END)::ENUM('x', 'y') AS mark, "
+        "'101'::BIT AS bits, '10:00:00+02'::TIMETZ AS opens FROM range(4) rows(n)"
+    )
+    lookup = {"column": "mark", "table": pd.DataFrame({"side": [0, 1], "mark": ["y", "z"]})}
+    filled = Imputer(preset="fast", lookup=lookup | {"on": "side"}).impute(given).table
+    assert filled.types == given.types
+    assert filled.fetchall() == [(0, "y", *given.fetchall()[0][2:]), *given.fetchall()[1:]]
+
+
 class Lengths(Retriever):
     def __init__(self):
         self.client, self.connection, self.seen = httpx.Client(), sqlite3.connect(":memory:"), []

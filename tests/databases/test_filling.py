@@ -11,6 +11,7 @@ import pytest
 from postgres import PASSWORD
 
 from prpmi import Imputer
+from prpmi.io.opening import read_tables
 from prpmi.io.sql.database import Database
 from prpmi.io.sql.table import DatabaseTable
 from prpmi.io.sql.writing import DatabaseOutput
@@ -63,6 +64,46 @@ def test_later_runs_do_not_learn_from_fills_in_place(db, run):
     assert list(known(db, "country")[9::10]) == ["Gaul", "", "", "", "", ""]
     assert db("SELECT count(*) FROM people_cells WHERE written IS NOT NULL") == [(11,)]
     assert db("SELECT * FROM people_filled ORDER BY id") == db(ROWS)
+
+
+def test_fill_down_passes_through_earlier_fills(db, run):
+    db("UPDATE people SET city = NULL WHERE id = 60")
+    run(db, "--in-place", "--fill-down=city", "--fill=city")
+    db("INSERT INTO people VALUES (61, NULL, 'France', 6.25)")
+    run(db, "--in-place", "--fill-down=city", "--fill=city")
+    assert db("SELECT city FROM people WHERE id > 58") == [("Graz",)] * 3
+
+
+def test_a_foreign_key_is_not_estimated_nor_an_empty_column_a_fault(db, run):
+    rows = (f"({n}, {'NULL' if n % 4 == 0 else 1 + n * n % 59}, NULL)" for n in range(1, 41))
+    db(
+        "CREATE TABLE t (id INT PRIMARY KEY, owner INT REFERENCES people (id), unused INT)",
+        f"INSERT INTO t VALUES {', '.join(rows)}",
+    )
+    run(db, table="t")
+    assert db("SELECT count(owner), count(unused) FROM t_filled") == [(30, 0)]
+
+
+def test_domains_materialised_views_and_partitions(pg, run):
+    pg(
+        "CREATE DOMAIN land AS TEXT; "
+        "CREATE MATERIALIZED VIEW v AS SELECT city, country::land FROM people; "
+        "CREATE TABLE whole (LIKE people) PARTITION BY RANGE (id); "
+        "CREATE TABLE part PARTITION OF whole DEFAULT"
+    )
+    run(pg, table="public.v")
+    assert pg("SELECT count(*) FROM v_filled WHERE city = 'Oslo' AND country = 'Norway'") == [(15,)]
+    assert [name for name, _ in read_tables(pg.source)] == ["people", "whole"]
+
+
+@pytest.mark.parametrize("source", ["sqlite:///crm.sqlite", "~/crm.sqlite"])
+@pytest.mark.parametrize("option", ["--lake={}", "--lookup=b=city from {}#people on a=id"])
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_no_output_lands_on_a_source_however_it_is_named(db, cli, monkeypatch, option, source):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("t.csv").write_text("a,b\n1,\n")
+    options = (option.format(source), "--report=crm.sqlite", "--overwrite")
+    assert "would replace the input" in cli("run", "t.csv", *options, status=1).stderr
 
 
 def test_an_edit_during_the_run_wins(db, run, monkeypatch):

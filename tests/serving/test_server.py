@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import httpx
+import pandas as pd
 import pytest
 
 from prpmi import Imputer, Retriever
@@ -105,3 +106,14 @@ def test_a_failure_or_a_full_queue_hits_only_the_requests_concerned(table):
 
     anyio.run(crowd)
     assert faults == {2: "PrpmiError", MAX_WAITING: "BusyError"}
+
+
+def test_truth_values_and_added_numbers_take_json_types():
+    table = pd.DataFrame({"zip": ["01067", "10115"] * 10, "open": ["True", "False"] * 10})
+    source = pd.DataFrame({"zip": ["10115"], "fee": [4.5]})
+    lookup = {"column": "fee", "table": source, "on": "zip"}
+    imputer = Imputer(preset="fast", add="fee", lookup=lookup).fit(table)
+    service = Service(imputer.model_, imputer._resumed())
+    first, second = (anyio.run(service.fill, [one]) for one in ({"zip": "10115"}, {"open": False}))
+    assert first.records == [{"zip": "10115", "open": False, "fee": 4.5}]
+    assert second.records[0]["zip"] == "10115"

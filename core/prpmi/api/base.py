@@ -174,6 +174,10 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         indicated = self.model_.gappy if self.add_indicator else ()
         return np.array([*names, *(indicator_name(renamed[n]) for n in indicated)], dtype=object)
 
+    def set_params(self, **parameters: Any) -> Self:
+        self._opened = None  # two tables to look up in may print alike, and so have one stamp
+        return super().set_params(**parameters)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 

@@ -49,6 +49,7 @@ def preview(job: Job) -> None:
 
 def _columns(plan: Plan) -> list[tuple[str, ...]]:
     to_fill = {name: wanted.sum() for name, wanted in plan.data.wanted.items()}
+    to_fill |= {one.column: plan.gaps[one.column].sum() for one in plan.session.settings.lookup}
     return [
         (name, column.kind.value, f"{plan.gaps[name].sum():,}", f"{to_fill.get(name, 0):,}")
         for name, column in plan.schema.columns.items()

@@ -1,6 +1,7 @@
 """Turn a command's options and the settings file into a table and a session."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 CONFIG_FILE = Path("prpmi.toml")
 _ADDRESS_WORDS = ("endpoint", "url", "host", "address")
+_FILE_URL = re.compile(r"^(?:sqlite|duckdb)[\w+]*:///([^?]*).*")
 _SWITCHES = ("in_place", "overwrite")
 _JOB_KEYS = ("source", "database", "table", *_SWITCHES)
 
@@ -132,6 +134,7 @@ class Job:
         named += (str(one) for own in settings.plugin_settings.values() for one in sources_of(own))
         named += (split_part(str(lookup.table))[0] for lookup in settings.lookup)
         named += filter(is_plugin_file, settings.plugins)
+        named += [expanduser(_FILE_URL.sub(r"\1", one)) for one in named]  # noqa: PTH111 (never raises)
         paths = [self.table, self.model, *self.files, settings.relevance.file, *named]
         return [Path(path) for path in paths if path and os.path.exists(path)]  # noqa: PTH110 (never raises)
 

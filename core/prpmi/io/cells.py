@@ -23,7 +23,13 @@ from prpmi.values.numbers import PLAIN_NUMBER
 EXACT_WHOLE = 1e16
 """Floats below this are written without an exponent when whole."""
 EXACT_DIGITS = 15
-STORED_TYPES: dict[str, type] = {Kind.NUMBER: float, Kind.INTEGER: int, Kind.DATE: datetime}
+STORED_TYPES: dict[str, type] = {
+    Kind.NUMBER: float,
+    Kind.INTEGER: int,
+    Kind.IDENTIFIER: int,  # only a database's foreign keys of whole numbers declare this
+    Kind.DATE: datetime,
+    Kind.BOOLEAN: bool,
+}
 HABIT_VALUES = 2_000
 TRUTH = {"true": True, "false": False}
 WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")

@@ -3,6 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -69,7 +70,7 @@ def open_frame(data: Any, header: Sequence[str] = ()) -> FrameTable:
         )
         return RecordsTable(data, [*header, *(key for key in keys if name_key(key) not in known)])
     if duckdb and isinstance(data, duckdb.DuckDBPyRelation):
-        return RelationTable(pa.table(data))
+        return RelationTable(data)
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -150,7 +151,7 @@ class ArrowTable(FrameTable):
 
     def selected(self, names: Mapping[str, str]) -> FrameTable:
         places = [self._places[own] for own in names.values()]
-        return type(self)(self._table.select(places).rename_columns(list(names)))
+        return ArrowTable(self._table.select(places).rename_columns(list(names)))
 
     def _chunk(self, start: int, size: int) -> Chunk:
         return arrow_columns.chunk_of(self.columns, self._table.slice(start, size), start)
@@ -193,10 +194,42 @@ class PolarsTable(ArrowTable):
 
 
 class RelationTable(ArrowTable):
-    def _patched(self, patch: Patch) -> Any:
-        import duckdb
+    """DuckDB's types that Arrow lacks, such as enums and UUIDs, travel as text."""
 
-        return duckdb.from_arrow(super()._patched(patch))
+    def __init__(self, relation: Any) -> None:
+        self._duckdb, self._relation = sys.modules["duckdb"], relation
+        kept = self._duckdb.from_arrow(pa.table(relation.limit(0))).types
+        self._lost = {at: own for at, own in enumerate(relation.types) if own != kept[at]}
+        self._holds = cache(self._can_cast)
+        super().__init__(pa.table(self._cast(relation, dict.fromkeys(self._lost, "VARCHAR"))))
+
+    def accepts(self, fill: Fill) -> bool:
+        place = self._places[fill.column]
+        return self._holds(place, fill.text) if place in self._lost else super().accepts(fill)
+
+    def selected(self, names: Mapping[str, str]) -> FrameTable:
+        columns = (self._column(self._places[own]).alias(name) for name, own in names.items())
+        return RelationTable(self._relation.select(*columns))
+
+    def _patched(self, patch: Patch) -> Any:
+        return self._cast(self._duckdb.from_arrow(super()._patched(patch)), self._lost)
+
+    def _column(self, place: int) -> Any:
+        return self._duckdb.SQLExpression(f"#{place + 1}")
+
+    def _cast(self, relation: Any, types: Mapping[int, Any]) -> Any:
+        columns = [self._column(place) for place in range(len(relation.columns))]
+        for place, type_ in types.items():
+            columns[place] = columns[place].cast(type_)
+        return relation.select(
+            *(c.alias(n) for c, n in zip(columns, relation.columns, strict=True))
+        )
+
+    def _can_cast(self, place: int, text: str) -> bool:
+        value = self._duckdb.ConstantExpression(text).cast(self._lost[place])
+        with suppress(self._duckdb.ConversionException):
+            return bool(self._duckdb.values(value).fetchall())
+        return False
 
 
 class RecordsTable(FrameTable):

@@ -28,7 +28,7 @@ from prpmi.types import PASSAGES, Basis, Input, Reranker, Samples
 
 BLANK_ROW = "the row has no known cell"
 NOT_FOUND = "No value was found."
-NOT_LEARNED = "The model has not learned this column."
+NOT_LEARNED = "The model has not learned this column. If the fit had a --lookup, give it again."
 NOT_STORABLE = "The column's type or the file's encoding cannot hold the value."
 PAST_CAP = "Not looked up: past the query cap (retrieval.max_queries)."
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import contains
 from os import PathLike, fspath
 from typing import Any
 
@@ -56,15 +57,19 @@ class Lookup:
     def outcomes(self, chunk: Chunk, cells: Sequence[int], schema: Schema) -> Iterator[CellOutcome]:
         """What becomes of the gaps at `cells`."""
         column, found = self.column(schema), dict[tuple[str, ...], CellOutcome]()
-        keys = [chunk.cells[match_name(key.ours, chunk.cells)] for key in self._asked.keys]
+        no_key = CellOutcome(0, column.name, reason=NOT_FOUND.format(self.name))
+        names = [match_name(key.ours, chunk.cells) for key in self._asked.keys]
+        keys = [chunk.cells[name] for name in names]
+        gaps = [schema.columns[n].gap_texts if n in schema.columns else {""} for n in names]
         for cell in cells:
             if (texts := tuple(key[cell].strip() for key in keys)) not in found:
-                found[texts] = self._outcome(texts, column)
+                is_whole = not any(map(contains, gaps, texts))
+                found[texts] = self._outcome(texts, column) if is_whole else no_key
             yield found[texts]._replace(row=chunk.start + cell + 1)
 
     def _outcome(self, texts: tuple[str, ...], column: Column) -> CellOutcome:
         exact, words = self._split(texts)
-        among = self._rows.get(exact, {}) if all(texts) else {}
+        among = self._rows.get(exact, {})
         rows = among.get(words) or [row for key in _similar(words, among) for row in among[key]]
         values = {_spelt(self._values[row], self._source, column): row for row in reversed(rows)}
         values.pop("", None)

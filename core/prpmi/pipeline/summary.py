@@ -285,7 +285,7 @@ def summary_lines(summary: Summary) -> list[str]:
 
 def _advice(summary: Summary) -> Iterator[str]:
     """What would measure the fills of an empty column, and what may fill many open labels."""
-    if names := [column.name for column in summary.gappy() if column.empty and column.filled]:
+    if names := [c.name for c in summary.gappy() if c.empty and c.filled and not c.lookup]:
         yield (
             f"No cell of {in_words(names)} was known, so the confidence of these fills is "
             "unmeasured. Typing a few examples and running again would measure it."

@@ -45,11 +45,12 @@ class CopiedDown:
             for name, column in self._schema.columns.items() if len(chunk) else ():
                 texts, last = cells[name], chunk.start + len(chunk) - 1
                 if name in self._fill_down or not DITTOS.isdisjoint(map(str.strip, texts)):
-                    repeats = self._repeats(column, texts) & ~chunk.locked.get(name, np.False_)
+                    locked = chunk.locked.get(name, np.False_)  # if empty, values pass through
+                    repeats = self._repeats(column, texts) & (~locked | (texts == ""))
                     rows = np.append(above[name][1], chunk.start + np.arange(len(chunk)))
                     origins = np.maximum.accumulate(np.arange(1, len(rows)) * ~repeats)
                     texts = np.append(np.array(above[name][:1], object), texts)[origins]
-                    copied = repeats & ~_among(texts, column.gap_texts)
+                    copied = repeats & ~locked & ~_among(texts, column.gap_texts)
                     cells[name], last = texts, int(rows[origins[-1]])
                     copies[name] = np.flatnonzero(copied), rows[origins[copied]]
                 above[name] = texts[-1], last

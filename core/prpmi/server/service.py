@@ -2,13 +2,15 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import anyio
 from anyio import to_thread
 
+from prpmi.io.cells import literal
 from prpmi.io.frames import RecordsTable
+from prpmi.io.table import Fill
 from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.lookups import look_up
 from prpmi.pipeline.model import Model
@@ -18,11 +20,13 @@ from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.sample import join_chunks
 from prpmi.shared.errors import PrpmiError, spellings
 from prpmi.tasks.complete import Completer, Suggestions
+from prpmi.values.kinds import Kind
 
 MAX_RECORDS = 1_000
 MAX_WAITING = 256
 LINGER_SECONDS = 0.02
 """A batch waits this long, at most, for as many clients as there were during the last one."""
+_KINDS: dict[type, str] = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.NUMBER}
 
 Record = dict[str, Any]
 
@@ -104,6 +108,12 @@ class Service:
         if request.outcomes is None:
             self._fill([request])
 
+    def _typed(self, fill: Fill) -> Fill:
+        """A truth value from a text file, and a number in an added column, take JSON's types."""
+        kind = _KINDS.get(type(literal(fill.text)), "")
+        is_free = kind is Kind.BOOLEAN or fill.column in self._filler.model.empty
+        return replace(fill, stored_as=kind) if is_free and not fill.stored_as else fill
+
     def _fill(self, batch: Sequence[FillRequest]) -> None:
         filler, schema = self._filler, self._filler.model.schema
         whole = RecordsTable([record for one in batch for record in one.records], self._columns)
@@ -115,7 +125,7 @@ class Service:
         start = 0
         for one in batch:
             rows = range(start, start := start + len(one.records))
-            fills = [fill for fill in patch.fills if fill.row in rows]
+            fills = [self._typed(fill) for fill in patch.fills if fill.row in rows]
             one.records = whole.patched_rows(rows, fills)
             one.outcomes = [
                 o._replace(row=o.row - rows.start) for o in outcomes if o.row - 1 in rows

@@ -177,7 +177,7 @@ class Survey:
         if self.chosen or not self._quantities:
             kind = self.chosen or self.declared
             return (kind if kind is Kind.DATE else Kind.NUMBER) if kind and kind.numeric else None
-        if self.declared in (Kind.CATEGORY, Kind.BOOLEAN) or is_boolean(self._quantities):
+        if (self.declared and not self.declared.numeric) or is_boolean(self._quantities):
             return None
         cells, numbers = self._sample.total(), self._numerals.total()
         moments = sum(self._moments.values()) + self._serials

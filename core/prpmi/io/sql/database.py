@@ -12,6 +12,7 @@ from sqlalchemy.dialects import registry
 
 from prpmi.io.databases import file_dialect, is_url
 from prpmi.shared.errors import PrpmiError, match_name
+from prpmi.shared.folders import sqlite_uri
 from prpmi.shared.keys import protect, redact
 
 LOCK_SECONDS = 30
@@ -53,12 +54,15 @@ class Database:
         """`name` as the database spells it."""
         with self.transaction() as connection:
             tables = tables_of(connection)
+            usual = connection.dialect.default_schema_name or "main"
         if not name:
             raise PrpmiError(
                 f"Name a table of {self.name}, with --table NAME or, in a lookup, with #NAME. "
                 f"It has: {', '.join(list(tables)[:20]) or 'none'}."
             )
-        return match_name(name, tables, "table")
+        return match_name(
+            name if name in tables else name.removeprefix(f"{usual}."), tables, "table"
+        )
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sa.Connection]:
@@ -96,7 +100,11 @@ def tables_of(connection: sa.Connection, views: bool = True) -> dict[str, sa.Tab
     others = set(catalogue.get_schema_names() if has_schemas else ())
     for schema in (None, *sorted(others - {catalogue.default_schema_name, "information_schema"})):
         names = catalogue.get_table_names(schema)
-        for name in sorted(names + catalogue.get_view_names(schema) if views else names):
+        if views:
+            names = names + catalogue.get_view_names(schema)
+            if connection.dialect.name == "postgresql":
+                names += catalogue.get_materialized_view_names(schema)
+        for name in sorted(names):
             found[f"{schema}.{name}" if schema else name] = sa.table(name, schema=schema)
     return found
 
@@ -122,7 +130,7 @@ def _sqlite(path: Path, write: bool) -> sqlite3.Connection:
     with path.open("rb") as file:
         is_idle = file.read(19).endswith(b"\2") and not Path(f"{path}-wal").exists()
     mode = "mode=rw" if write else "immutable=1" if is_idle else "mode=ro"
-    address = f"{path.resolve().as_uri()}?{mode}"
+    address = f"{sqlite_uri(path.resolve())}?{mode}"
     return sqlite3.connect(address, LOCK_SECONDS, isolation_level=None, uri=True)
 
 

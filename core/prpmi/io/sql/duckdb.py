@@ -86,11 +86,12 @@ class DuckDBDialect(DefaultDialect):
     def get_pk_constraint(
         self, connection: Any, table_name: str, schema: str | None = None, **_: Any
     ) -> Any:
-        query = (
-            "SELECT unnest(constraint_column_names) FROM duckdb_constraints() "
-            f"WHERE constraint_type = 'PRIMARY KEY' AND {_HERE} AND table_name = ?"
-        )
-        return {"constrained_columns": _values(connection, query, schema, table_name)}
+        return _constraint(connection, "PRIMARY KEY", schema, table_name)
+
+    def get_foreign_keys(
+        self, connection: Any, table_name: str, schema: str | None = None, **_: Any
+    ) -> Any:
+        return [_constraint(connection, "FOREIGN KEY", schema, table_name)]
 
     def get_columns(
         self, connection: Any, table_name: str, schema: str | None = None, **_: Any
@@ -102,6 +103,14 @@ class DuckDBDialect(DefaultDialect):
 
 def _values(connection: Any, query: str, *parameters: object) -> list[str]:
     return connection.exec_driver_sql(query, parameters).scalars().all()
+
+
+def _constraint(connection: Any, kind: str, schema: str | None, table: str) -> dict[str, Any]:
+    query = (
+        "SELECT unnest(constraint_column_names) FROM duckdb_constraints() "
+        f"WHERE constraint_type = ? AND {_HERE} AND table_name = ?"
+    )
+    return {"constrained_columns": _values(connection, query, kind, schema, table)}
 
 
 def _type_of(declared: Any) -> Any:

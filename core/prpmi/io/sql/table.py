@@ -22,11 +22,16 @@ from prpmi.io.table import Chunk, Fill, Patch, TableFile, chunk_rows, split_name
 from prpmi.shared.arrays import Bools, Texts
 from prpmi.shared.errors import PrpmiError, match_name
 from prpmi.shared.spool import Spool
+from prpmi.values.kinds import Kind
 
 MOST_EVIDENCE_CELLS = 50_000_000
 WRITTEN = "written"
 """The column of NAME_cells that holds what was written in place, as the database spells it."""
 CELLS_COLUMNS = frozenset({"row", "column", "value", "confidence", WRITTEN})
+_PARTITIONS = (
+    "SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace "
+    "WHERE relispartition"
+)
 
 
 def output_names(table: str) -> tuple[str, str]:
@@ -34,9 +39,13 @@ def output_names(table: str) -> tuple[str, str]:
 
 
 def evidence_tables(database: Database) -> Iterator[tuple[str, dict[str, Texts]]]:
-    """Each table by name, but no view and no output of PRPMI."""
+    """Each table by name, but no view, partition or output of PRPMI."""
     with database.transaction() as connection:
         tables = tables_of(connection, views=False)
+        if database.dialect == "postgresql":
+            parts = {tuple(row) for row in connection.exec_driver_sql(_PARTITIONS)}
+            default = connection.dialect.default_schema_name
+            tables = {n: t for n, t in tables.items() if (t.schema or default, t.name) not in parts}
         lists = [name for name in tables if name.endswith("_cells")]
         lists = [name for name in lists if cells_columns(connection, tables[name])]
     sources = [*tables, *(name.removesuffix("_cells") for name in lists)]
@@ -73,6 +82,7 @@ class DatabaseTable(TableFile):
                 one["name"]: SqlColumn(one["name"], one["type"], database.dialect)
                 for one in described
             }
+            links = sa.inspect(connection).get_foreign_keys(self.source.name, self.source.schema)
             self.source = with_columns(self.source, self.all_columns)
             past = sa.select(1).select_from(self.source).offset(most_cells // (len(described) or 1))
             if most_cells and connection.scalar(past.limit(1)):
@@ -82,6 +92,9 @@ class DatabaseTable(TableFile):
         if not types:
             raise PrpmiError(f"{self.name} has no column of numbers, dates or text.")
         self.columns, self.hints = list(types), hints_of(list(types), pa.schema(types))
+        for name in (name for link in links for name in link["constrained_columns"]):
+            if self.hints.get(name) is Kind.INTEGER:  # it names a row, so none lies between two
+                self.hints[name] = Kind.IDENTIFIER
         self._fixed = {*self.primary_key, *(one["name"] for one in described if "computed" in one)}
         self._holds = lru_cache(2**16)(lambda name, text: self.all_columns[name].holds(text))
         unread = ", ".join(name for name in self.all_columns if name not in types)
@@ -185,7 +198,9 @@ def describe(connection: sa.Connection, table: sa.TableClause) -> tuple[list[Any
     """A table's columns, as SQLAlchemy reflects them, and the names of its primary key."""
     catalogue = sa.inspect(connection)
     key = catalogue.get_pk_constraint(table.name, table.schema)["constrained_columns"]
-    return catalogue.get_columns(table.name, table.schema), key
+    columns: list[Any] = catalogue.get_columns(table.name, table.schema)
+    # A domain is read as the type that it is made from.
+    return [one | {"type": getattr(one["type"], "data_type", one["type"])} for one in columns], key
 
 
 def cells_columns(connection: sa.Connection, table: sa.TableClause | None) -> list[str]:

@@ -111,7 +111,10 @@ class DatabaseOutput:
             record = sa.select(1).select_from(target).where(records).limit(1)
             if is_same or connection.scalar(record):
                 if not had.keys() >= columns.keys():
-                    raise PrpmiError(f"{name} records earlier fills, so --key cannot add to it.")
+                    raise PrpmiError(
+                        f"{name} records earlier fills, so --key cannot add to it. Leave --key "
+                        "out, and join on the primary key."
+                    )
                 connection.execute(sa.delete(target).where(~records))
                 return target
             sa.Table(own_name, sa.MetaData(), schema=source.schema).drop(connection)

@@ -115,7 +115,7 @@ class Explainer:
             yield Explanation(NoneOf(self.name, texts), words, 2, comb(groups, len(texts)))
 
     def _threshold(self, pattern: Pattern, *, lowest: bool) -> Iterator[Explanation]:
-        if self.numbers is None:
+        if self.numbers is None or not len(self.firsts):
             return
         edge, step = (self.edges[0], 1) if lowest else (self.edges[1], -1)
         if np.count_nonzero(pattern.known[edge]) > np.count_nonzero(pattern.gap[edge]):
