@@ -152,3 +152,9 @@ def test_numbers_are_written_as_they_are_read(whole, cents):
     assert numbers.arabic(numbers.roman(whole)) == whole
     assert numbers.text(cents / 100, "#,##0.00") == f"{cents / 100:,.2f}"
     assert float(numbers.text(cents / 100, "0.###########E0")) == cents / 100
+
+
+def test_a_column_that_gives_only_its_initial_is_read_among_many():
+    answers = [f"{last}, {first[0]}." for first, last in zip(FIRST, LAST, strict=True)]
+    table = examples(zip(FIRST, LAST, AMOUNTS, MOMENTS, LAST[::-1], strict=True), answers, 70)
+    assert impute(table).table["out"].tolist() == answers

@@ -49,6 +49,8 @@ class Inputs:
             texts = rows.as_written(name)[cells]
             amounts = bool(column.form and one.form and column.kind is not Kind.DATE)
             scores[name] = _copying(texts, sample, whole=amounts)
+            if not (one.form or column.form):
+                scores[name] = max(scores[name], _copying_initials(texts, sample))
             if not one.form and (len(others) <= NARROW or _have_digits(texts, sample)):
                 worded.append(name)
         copied = sorted(others, key=lambda name: -scores[name])[:_MOST_READ]
@@ -110,6 +112,13 @@ def _copying(texts: Texts, answers: Sequence[str], whole: bool) -> float:
     most = np.array([min(len(a), len(b)) for a, b in zip(texts, answers, strict=True)])
     signs = np.sign(own - other) * (whole or np.maximum(own, other) >= np.minimum(0.6 * most, 5))
     return float(signs.sum() / max(np.abs(signs).sum(), 1) ** 0.5)
+
+
+def _copying_initials(texts: Texts, answers: Sequence[str]) -> float:
+    """The same test for each text's first letter, which nearly all answers must then hold."""
+    initials = np.array([text[:1].lower() for text in texts], dtype=object)
+    held = np.mean([one in answer.lower() for one, answer in zip(initials, answers, strict=True)])
+    return _copying(initials, answers, whole=True) if held > 0.85 else 0.0
 
 
 def _have_digits(*columns: Iterable[str]) -> bool:
