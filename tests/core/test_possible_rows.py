@@ -58,3 +58,14 @@ def test_a_sum_of_guesses_carries_their_doubt(trees):
     assert total["basis"] == "estimated"
     assert total["confidence"] < 0.1
     assert int(total["high"]) - int(total["low"]) > 60
+
+
+def test_guesses_that_obey_a_rule_keep_to_their_columns_levels():
+    rng = np.random.default_rng(0)
+    count, price = rng.integers(1, 9, 80), rng.choice([0.35, 4.99, 12.5, 99], 80)
+    off = rng.choice([0, 0.1, 0.25], 80)
+    total = (count * price * (1 - off)).round(2)
+    truth = pd.DataFrame({"count": count, "price": price, "off": off, "total": total})
+    table = truth.copy()
+    table.loc[:9, ["price", "off"]] = np.nan
+    assert Imputer(preset="fast").fit_transform(table).equals(truth)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple, cast
@@ -20,11 +20,12 @@ from prpmi.stacking.uncertainty import COVERAGE
 from prpmi.types import LabeledSamples
 from prpmi.values.column import Column
 from prpmi.values.forms import Form
-from prpmi.values.scale import CLOSE, Scale
+from prpmi.values.scale import CLOSE, Scale, levels_of
 
 _Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
 _LISTED_RULES = 8
 _TESTED_ROWS = 1_000
+_FEW_LEVELS = 40
 EXACT = 0.9
 """A rule is exact for a column if it gives this share of its cells as they are written."""
 
@@ -64,6 +65,8 @@ class Rulebook:
     scales: dict[str, Scale]
     exact: dict[tuple[str, str], float] | None = None
     """By rule and column: the share of known cells that it gives as written. None in format 1."""
+    levels: dict[str, Floats] = field(default_factory=dict)
+    """The values of each column that has only a few."""
 
     @classmethod
     def learn(cls, rows: Rows, columns: Mapping[str, Column]) -> "Rulebook":
@@ -80,7 +83,9 @@ class Rulebook:
                 for found in alone.derive(sample.hide({name: known}), {name: known}):
                     right = _same(found.values, sample.numbers[name][found.cells], forms[name])
                     exact[str(rule), name] = float((right.sum() + 0.5) / (len(right) + 1))
-        return replace(book, exact=exact)
+        levels = {name: levels_of(rows.numbers[name][rows.known(name)]) for name in forms}
+        few = {n: one for n, one in levels.items() if one is not None and len(one) <= _FEW_LEVELS}
+        return replace(book, exact=exact, levels=few)
 
     def findings(self, gappy: Collection[str]) -> list[str]:
         """A line for each rule that bears on one of the `gappy` columns."""
@@ -132,7 +137,7 @@ class Rulebook:
 
     @cached_property
     def _systems(self) -> list[System]:
-        return list(linked_systems(self.equations, self.forms))
+        return list(linked_systems(self.equations, self.forms, self.levels))
 
     def _settled(
         self, system: System, marked: Bools, values: Floats, rules: Ints, widths: Floats

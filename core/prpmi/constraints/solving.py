@@ -1,7 +1,7 @@
 """Work out the cells that rules settle, and move estimates until they obey the rules."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ class System:
     equations: tuple[Equation, ...]
     forms: dict[str, Form]
     """By column, with those that rules compute last."""
+    levels: Mapping[str, Floats] = field(default_factory=dict)
+    """The values of each column that has no others."""
 
     @cached_property
     def placed(self) -> list[tuple[Equation, Ints]]:
@@ -94,7 +96,7 @@ class System:
             else replace(form, limits=(min(low, low % form.step), high))
             for (name, form), low, high in ranges
         }
-        return System(self.equations, forms)
+        return replace(self, forms=forms)
 
     def slack(self, values: Floats, widths: Floats) -> Floats:
         """For each cell, the narrowest half width that a rule propagates from its other cells'."""
@@ -161,12 +163,12 @@ class System:
         form, (low, high) = list(self.forms.values())[place], self._limits
         start = form.parse(form.format(nearest[:, place]))
         chosen, rows = start.copy(), np.arange(len(values))
-        for steps in sorted(range(-_SEARCHED_STEPS, _SEARCHED_STEPS + 1), key=abs):
+        for candidates, on_levels in self._nearby(start, place):
             tester = values[rows]
-            tester[:, place] = (start[rows] + steps * form.step).clip(low[place], high[place])
-            fits = self._fits(tester, guessed[rows])
-            if steps:
-                chosen[rows[fits]] = _rounded(tester[fits, place], form.decimals)
+            tester[:, place] = candidates[rows].clip(low[place], high[place])
+            fits = self._fits(tester, guessed[rows], on_levels)
+            moved = fits & (candidates[rows] != start[rows])
+            chosen[rows[moved]] = _rounded(tester[moved, place], form.decimals)
             if not len(rows := rows[~fits]):
                 return chosen
         # Where nothing else serves, the rules outrank the column's range and its decimals.
@@ -178,14 +180,31 @@ class System:
         chosen[rows[broken]] = finer[broken]
         return chosen
 
-    def _fits(self, values: Floats, guessed: Bools) -> Bools:
+    def _nearby(self, start: Floats, place: int) -> Iterator[tuple[Floats, bool]]:
+        """Values to try, the nearest first, and whether all columns must keep to their levels."""
+        name, form = list(self.forms.items())[place]
+        steps = sorted(range(-_SEARCHED_STEPS, _SEARCHED_STEPS + 1), key=abs)
+        if (levels := self.levels.get(name)) is not None:
+            ranked = levels[np.argsort(np.abs(levels[:, None] - start), axis=0, kind="stable")]
+            yield from ((one, strict) for strict in (True, False) for one in ranked)
+        elif not self.levels.keys().isdisjoint(self.forms):
+            yield from ((start + count * form.step, True) for count in steps)
+        yield from ((start + count * form.step, False) for count in steps)
+
+    def _fits(self, values: Floats, guessed: Bools, on_levels: bool) -> Bools:
         """Whether what follows from `values` obeys the rules, and keeps its range and decimals."""
         (values, rules), (low, high) = self.derive(values, guessed, finer=False), self._limits
         outside = ((rules != NO_RULE) & ((values < low) | (values > high))).any(axis=1)
+        for place, name in enumerate(self.forms) if on_levels else ():
+            if name in self.levels:
+                strange = ~np.isclose(values[:, place, None], self.levels[name]).any(axis=1)
+                outside |= strange & (rules[:, place] != NO_RULE)
         return ~outside & ~self.broken(values, guessed)
 
 
-def linked_systems(equations: Sequence[Equation], forms: Mapping[str, Form]) -> Iterator[System]:
+def linked_systems(
+    equations: Sequence[Equation], forms: Mapping[str, Form], levels: Mapping[str, Floats]
+) -> Iterator[System]:
     """Gather the rules that share columns into systems."""
     groups: list[set[str]] = []
     for equation in equations:
@@ -200,7 +219,7 @@ def linked_systems(equations: Sequence[Equation], forms: Mapping[str, Form]) -> 
             (one for one in equations if one.columns[0] in group), key=lambda e: -e.reliability
         )
         names = sorted((name for name in ordered if name in group), key=computed.__contains__)
-        yield System(tuple(ours), {name: forms[name] for name in names})
+        yield System(tuple(ours), {name: forms[name] for name in names}, levels)
 
 
 def _solved(equation: Equation, values: Floats, term: int, form: Form, finer: bool) -> Floats:

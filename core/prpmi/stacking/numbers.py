@@ -28,13 +28,11 @@ from prpmi.types import (
     uncited,
 )
 from prpmi.values.forms import BOUNDS, Form
-from prpmi.values.scale import Scale, Transform, winsorize
+from prpmi.values.scale import Scale, Transform, levels_of, winsorize
 
 TYPICAL = "typical value", Citation("the column's known values", basis=Basis.ESTIMATED)
 _MOST_CELLS = 12_000
 _MOST_CANDIDATE_CELLS = 3_000
-_UNSEEN = 0.04
-"""A column keeps to its levels if no more than this share of its cells holds a value of its own."""
 _HOPELESS = 0.15
 """Estimates that seldom have this chance of being exact are not worth a class stacker."""
 _ESTIMATE_HANDICAP = 0.9
@@ -318,7 +316,7 @@ def _untrained(examples: LabeledSamples, predictions: Predictions) -> NumberStac
     column, numbers = examples.samples.column, cast(Floats, examples.numbers)
     form, transform = cast(Form, column.form), column.transform or Transform()
     levels, counts = np.unique(numbers, return_counts=True)
-    closed = (counts == 1).sum() <= _UNSEEN * len(numbers) and not form.censored
+    closed = levels_of(numbers) is not None and not form.censored
     known = Scale.of(transform.forward(numbers), 1.0 if transform.unit else form.step)
     span, errors = known.high - known.low, []
     low, high = known.low - span, known.high + span

@@ -43,6 +43,7 @@ def mean_and_deviation(values: Floats, flat: float = 1.0) -> tuple[Floats, Float
     return means * units, np.where(deviations > 1e-13, deviations * units, flat)
 
 
+_UNSEEN = 0.04
 CLOSE = 0.25
 """In format 1, a fill is close within this many standard deviations of the truth."""
 _FINEST_STEP = 1e-9
@@ -151,3 +152,9 @@ def _period(name: str, levels: Floats, form: Form) -> tuple[float, bool]:
 def _skewness(values: Floats) -> float:
     centre, deviation = mean_and_deviation(values)
     return float((((values - centre) / deviation) ** 3).mean())
+
+
+def levels_of(numbers: Floats) -> Floats | None:
+    """A column's distinct values, if hardly any cell holds a value of its own."""
+    levels, counts = np.unique(numbers, return_counts=True)
+    return levels if (counts == 1).sum() <= _UNSEEN * len(numbers) else None
