@@ -7,7 +7,7 @@ import pytest
 import prpmi
 from prpmi.io import table as records
 from prpmi.io.opening import open_table
-from prpmi.report.decisions import FORMAT, VERSION, Decision, Fingerprint
+from prpmi.pipeline.decisions import FORMAT, VERSION, Decision, Fingerprint
 from prpmi.settings import FileSettings
 
 TABLE = 'pet;kg\r\n"cat";4\r\n;30\r\ndog;\r\n;5\r\n'

@@ -81,7 +81,7 @@ def test_a_first_row_like_the_others_is_data():
 
 
 def test_decisions_that_counted_an_aside_as_a_row_still_apply(cli):
-    from prpmi.report.decisions import Fingerprint
+    from prpmi.pipeline.decisions import Fingerprint
 
     rows = [sums(firms(), "Total"), *firms()]
     rows[3][1] = ""

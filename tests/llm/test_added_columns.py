@@ -175,7 +175,7 @@ def test_a_saved_model_adds_the_column_to_later_tables(lake, tmp_path):
 
 
 def test_a_reviewer_can_decide_on_added_cells(cli, lake):
-    from prpmi.report.decisions import Fingerprint
+    from prpmi.pipeline.decisions import Fingerprint
 
     COUNTRIES.to_csv("t.csv", index=False)
     cli(

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from prpmi import Kind
+from prpmi.pipeline.decisions import read_decisions
 from prpmi.pipeline.summary import CellOutcome, ColumnSummary, Summary
-from prpmi.report.decisions import read_decisions
 from prpmi.report.page import write_report
 from prpmi.report.review import Review
 from prpmi.stacking.choices import CVScores

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from prpmi import PrpmiError
-from prpmi.report.decisions import read_decisions
+from prpmi.pipeline.decisions import read_decisions
 
 ACCEPTED = {"row": 3, "column": "country", "decision": "accepted", "value": "Sweden", "was": "N/A"}
 

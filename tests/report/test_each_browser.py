@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from prpmi import Kind
 from prpmi.io.cells import could_be_formula
+from prpmi.pipeline.decisions import read_decisions
 from prpmi.pipeline.summary import CellOutcome
-from prpmi.report.decisions import read_decisions
 
 SIZES = pytest.mark.parametrize("size", [(1280, 720), (800, 720), (390, 740)], ids=str)
 IS_UNCOVERED = """node => {

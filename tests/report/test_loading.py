@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from prpmi.report.decisions import read_decisions
+from prpmi.pipeline.decisions import read_decisions
 
 pytestmark = pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="module")
 

@@ -12,8 +12,8 @@ import pandas as pd
 from prpmi.api.base import BaseImputer
 from prpmi.api.imputers import Imputer
 from prpmi.io.frames import FrameTable, open_frame
+from prpmi.pipeline.decisions import read_decisions
 from prpmi.pipeline.session import Session
-from prpmi.report.decisions import read_decisions
 from prpmi.settings import Settings
 from prpmi.shared.tables import as_text
 from prpmi.tasks.apply import decided_patches

@@ -191,7 +191,7 @@ def apply(decisions: Path, output: Path | None, **options: Any) -> None:
     from prpmi.cli.job import open_job
     from prpmi.cli.outputs import protected, say_written
     from prpmi.io.opening import beside
-    from prpmi.report.decisions import read_decisions
+    from prpmi.pipeline.decisions import read_decisions
     from prpmi.tasks.apply import decided_patches, open_reviewed
 
     job = open_job(options)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from prpmi.cli.terminal import say, show_table
+from prpmi.pipeline.decisions import shortened
 from prpmi.pipeline.summary import (
     SUMMARY_HEADER,
     VERBS,
@@ -17,7 +18,6 @@ from prpmi.pipeline.summary import (
     typical_error,
 )
 from prpmi.profile.groups import in_words
-from prpmi.report.decisions import shortened
 from prpmi.types import Basis
 
 _HEADER = ("Column", "Filled", "Left open", "How", "How sure")

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prpmi.io.cells import HARMLESS, OPENS_FORMULA
 from prpmi.io.streams import output
+from prpmi.pipeline.decisions import FORMAT, VERSION, shortened
 from prpmi.pipeline.summary import (
     CellOutcome,
     ColumnSummary,
@@ -20,7 +21,6 @@ from prpmi.pipeline.summary import (
     describe_accuracy,
     describe_importances,
 )
-from prpmi.report.decisions import FORMAT, VERSION, shortened
 from prpmi.report.review import Review, curves, least_confident_first
 
 SHOWN_GAPS = 10

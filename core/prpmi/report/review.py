@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from prpmi.pipeline.decisions import Fingerprint, shortened
 from prpmi.pipeline.summary import CellOutcome, ColumnSummary
 from prpmi.profile.schema import Cells
-from prpmi.report.decisions import Fingerprint, shortened
 from prpmi.shared.arrays import Floats
 
 CURVE_POINTS = 50

@@ -11,11 +11,11 @@ from prpmi.io.added import WidenedTable
 from prpmi.io.opening import read_table
 from prpmi.io.streams import name_of, rereadable
 from prpmi.io.table import Chunk, Patch, Table, TableFile
+from prpmi.pipeline.decisions import Decisions
 from prpmi.pipeline.run import make_patch
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.sample import read_schema
 from prpmi.profile.schema import Schema
-from prpmi.report.decisions import Decisions
 from prpmi.settings import FileSettings, Settings, with_names
 from prpmi.shared.errors import PrpmiError
 from prpmi.tasks.reading import HeldTable
