@@ -166,6 +166,7 @@ def test_a_file_is_written_instead(db, run, cli):
     assert pd.read_csv("out.cells.csv")["id"].tolist()[:2] == [1, 10]
     assert db.tables() == {"people"}
     assert "It has: people" in cli("run", db.source, status=1).stderr
+    assert "takes a file" in cli("apply", db.source, "decisions.json", status=1).stderr
     cli("check", db.source, "--table", "people")
 
 

@@ -164,6 +164,8 @@ def open_job(
         if job.in_place:
             raise PrpmiError("--in-place takes a database. A file is never changed.")
         return opened
+    if "table" not in options:
+        raise PrpmiError("This command takes a file, and no database.")
     from prpmi.io.sql.database import Database
 
     database = Database(job.source, writes)
