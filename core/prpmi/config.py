@@ -57,12 +57,14 @@ def normalised(layer: Mapping[str, Any]) -> Tree:
             sources = list(map(str, value if isinstance(value, list | tuple) else [value]))
             value = {"source": sources[0] if len(sources) == 1 else sources}
         elif key == "lookup" and not isinstance(value, list | tuple):
-            value = [value]
+            is_plugins = isinstance(value, Mapping) and {"column", "on"}.isdisjoint(value)
+            value = value if is_plugins else [value]
         elif dot:
             value = {rest: value}
         tree = _merged(tree, {head: value})
     own = {key: tree.pop(key) for key in list(tree) if isinstance(tree[key], Mapping)}
-    tree |= {key: own.pop(key) for key in list(own) if key in Settings.model_fields}
+    # Dictated lookups are a list, so a table of that name holds the settings of a plugin.
+    tree |= {key: own.pop(key) for key in list(own) if key in {*Settings.model_fields} - {"lookup"}}
     sources = [name for name in SOURCES if "source" in own.get(name, ())]
     for name in sources:
         if "" in (sources_of(own[name]) or [""]):  # an unset shell variable, or this folder

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from prpmi import Imputer, PrpmiError
+from prpmi.config import build_settings
 
 ORDERS = (
     "sku;shop;price\nA1;north;1,50\nA1;south;1,50\nB2;north;\nB2;south;n/a\nZ9;north;\n;north;\n"
@@ -126,3 +127,10 @@ def test_a_new_table_is_read_though_it_prints_like_the_last():
         imputer.set_params(lookup={"column": "size", "table": source, "on": "name"})
         fitted = imputer.fit(table) if size == "m" else imputer
         assert fitted.transform(table)["size"][0] == size
+
+
+def test_a_plugin_named_lookup_keeps_its_settings():
+    layers = {"lookup": {"file": "facts.json"}}, {"lookup.key": "sku"}, {"lookup": LOOKUP}
+    settings = build_settings(*layers)
+    assert settings.plugin_settings == {"lookup": {"file": "facts.json", "key": "sku"}}
+    assert [one.column for one in settings.lookup] == ["price"]

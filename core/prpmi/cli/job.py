@@ -47,10 +47,10 @@ def _read_config(path: Path) -> Tree:
         is_path = isinstance(text, str) and text and "://" not in text
         return str(path.parent / expanduser(text)) if is_path else text  # noqa: PTH111 (never raises)
 
-    if "lookup" in tree:
-        lookups = validated(Settings, {"lookup": normalised(tree)["lookup"]}).lookup
-        tree["lookup"] = [vars(lookup) for lookup in lookups]
-    for key in {"database" if "database" in tree else "table", "lookup", *SOURCES} & tree.keys():
+    if dictated := normalised(tree).get("lookup"):
+        lookups = validated(Settings, {"lookup": dictated}).lookup
+        tree["lookup"] = located([vars(lookup) for lookup in lookups])
+    for key in {"database" if "database" in tree else "table", *SOURCES} & tree.keys():
         tree[key] = located(tree[key])
     plugins = as_list(tree.get("plugins", ()))
     tree["plugins"] = [located(name) if is_plugin_file(str(name)) else name for name in plugins]
