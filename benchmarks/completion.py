@@ -2,15 +2,20 @@
 
     python benchmarks/completion.py draws [TABLE.csv OUTCOME PREDICTOR...] [--trials 200]
     python benchmarks/completion.py speed TABLE.csv...
+    python benchmarks/completion.py calibration TABLE.csv... [--rows 300] [--denoiser default]
 
 `draws` hides cells of a small sample, pools a regression over drawn tables by Rubin's rules, and
 counts how often each slope's 95% interval holds the population's. Without a table, the
 populations are simulated. `speed` times `complete` beside IterativeImputer's `transform`.
+`calibration` gives `complete` one, two and half of the fields of unseen rows, and scores each
+first suggestion. Its error is shown for labels alone too, since estimates are seldom exact and
+easily calibrated, and beside it the error that chance alone would give so many labels.
 """
 
 import argparse
 import time
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +25,7 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
+from tables import calibration_error
 
 from prpmi import DenoisingImputer, Imputer
 
@@ -27,6 +33,8 @@ POPULATION = 100_000
 GAP_RATE = 0.3
 TRAINING_ROWS = 2_000
 RECORDS = 30
+FOLDS = 4
+"""A small table is held out in so many parts, in turn."""
 
 
 def simulated() -> dict[str, pd.DataFrame]:
@@ -118,6 +126,55 @@ def measure_speed(path: str) -> dict[str, object]:
     return line
 
 
+def measure_calibration(path: str, options: argparse.Namespace) -> list[dict[str, object]]:
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).sample(frac=1, random_state=0)
+    size, fitted = min(options.rows, len(table) // FOLDS), []
+    for start in range(0, min(options.rows, FOLDS * size), size):
+        held = table[start : start + size]
+        imputer = (DenoisingImputer if options.denoiser else Imputer)(
+            preset=options.denoiser or "fast"
+        )
+        imputer.fit(table.drop(held.index)[:TRAINING_ROWS])
+        fitted += [(imputer, record) for record in held.to_dict("records")]
+    rng, lines = np.random.default_rng(options.seed), []
+    records = fitted[: options.rows]
+    for label, count in {"one": 1, "two": 2, "half": table.shape[1] // 2}.items():
+        start, found = time.process_time(), []
+        for imputer, record in records:
+            given = rng.choice(table.columns, count, replace=False)
+            found += scored(imputer, record, {name: record[name] for name in given})
+        cells = pd.DataFrame(found, columns=["confidence", "right", "covered"], dtype=float)
+        labels = cells[cells["covered"].isna()]
+        lucky = rng.random((20, len(labels))) < labels["confidence"].to_numpy()
+        line = {"table": Path(path).parent.name, "given": label, "cells": len(cells)}
+        line |= {
+            "ECE": calibration_error(cells["confidence"], cells["right"]),
+            "labels": len(labels),
+            "right": labels["right"].mean(),
+            "their ECE": calibration_error(labels["confidence"], labels["right"]),
+            "by chance": np.mean([calibration_error(labels["confidence"], one) for one in lucky]),
+            "intervals hold": cells["covered"].mean(),
+            "ms": 1000 * (time.process_time() - start) / len(records),
+        }
+        lines.append(line)
+    return lines
+
+
+def scored(imputer, record: dict[str, str], given: dict[str, str]) -> Iterator[tuple]:
+    """Each first suggestion's confidence, whether it is right, and whether its interval holds."""
+    for name, suggestions in imputer.complete(given).items():
+        if not suggestions:
+            continue
+        best, column = suggestions[0], imputer.model_.schema.columns[name]
+        cells = np.array([record[name], best.value, best.low, best.high], dtype=object)
+        texts, numbers, _ = column.parse(cells)
+        if texts[0] and numbers is None:
+            yield best.confidence, texts[0] == texts[1], np.nan
+        elif texts[0]:
+            truth, value, low, high = numbers
+            yield best.confidence, truth == value, low <= truth <= high
+
+
 def as_numbers(column: pd.Series) -> pd.Series:
     return column if column.dtype.kind in "if" else column.rank(method="dense")
 
@@ -134,7 +191,7 @@ def milliseconds(call, records) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["draws", "speed"])
+    parser.add_argument("what", choices=["draws", "speed", "calibration"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--denoiser", metavar="PRESET", help="DenoisingImputer, not Imputer(fast)")
     for option, default in {"trials": 200, "rows": 300, "draws": 10, "seed": 0}.items():
@@ -142,6 +199,10 @@ def main() -> None:
     options = parser.parse_args()
     if options.what == "speed":
         print(pd.DataFrame(map(measure_speed, options.names)).round(2).to_string(index=False))
+        return
+    if options.what == "calibration":
+        lines = [line for path in options.names for line in measure_calibration(path, options)]
+        print(pd.DataFrame(lines).round(3).to_string(index=False))
         return
     path, *columns = options.names or [""]
     populations = {path: pd.read_csv(path)[columns].dropna()} if path else simulated()

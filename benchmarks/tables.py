@@ -43,11 +43,7 @@ def trusted(tasks: list[list[dict]]) -> dict:
     """Calibration error, what --precision 0.95 delivers, and how often the interval holds."""
     folds = [fold for task in tasks for fold in task]
     right, confidences = pooled(folds, "right"), pooled(folds, "confidences")
-    bins = np.minimum(confidences * BINS, BINS - 1).astype(int)
-    line = {
-        "cells": len(right),
-        "ECE": np.abs(np.bincount(bins, right - confidences)).sum() / len(right),
-    }
+    line = {"cells": len(right), "ECE": calibration_error(confidences, right)}
     if graded := [fold for fold in folds if "reliable" in fold]:
         reliable = pooled(graded, "reliable")
         line["precision"] = pooled(graded, "right")[reliable].mean() if reliable.any() else np.nan
@@ -56,6 +52,11 @@ def trusted(tasks: list[list[dict]]) -> dict:
         held = sum(f["interval"][0] <= np.mean(f["right"]) <= f["interval"][1] for f in bounded)
         line["interval holds"] = f"{held} of {len(bounded)}"
     return line
+
+
+def calibration_error(confidences: np.ndarray, right: np.ndarray) -> float:
+    bins = np.minimum(confidences * BINS, BINS - 1).astype(int)
+    return np.abs(np.bincount(bins, right - confidences)).sum() / max(len(right), 1)
 
 
 def pooled(folds: list[dict], name: str) -> np.ndarray:

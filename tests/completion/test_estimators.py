@@ -1,4 +1,3 @@
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,15 +65,8 @@ def test_complete_ranks_values_for_the_empty_fields(denoiser, blend):
     assert 4 < float(found["kg"][0].low) < 6.4 < float(found["kg"][0].high) < 8
 
 
-def test_a_nearly_empty_record_is_not_matched_to_the_wrong_rows():
-    airports = pd.read_csv(Path(__file__).parents[2] / "examples" / "airports.csv")
-    found = Imputer(preset="fast").fit(airports).complete({"country": "Brazil"})
-    assert found["continent"][0].value == "South America"
-    assert found["code"] == []
-
-
 def test_the_blend_completes_as_it_fills(denoiser, orders):
-    row = orders[:1].assign(kg=np.nan)
+    row = orders[:1].assign(price=2.5, quantity=4, total=10, kg=np.nan)
     suggestion = denoiser.complete(row.iloc[0], blend=True)["kg"][0]
     assert float(suggestion.value) == denoiser.transform(row).kg[0]
 

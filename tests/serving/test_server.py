@@ -67,6 +67,8 @@ def test_32_clients_get_the_library_s_answers_or_clear_refusals(http, table, mod
 def test_completion_the_reference_and_the_metrics(http):
     reply = http.post("/complete", json={"record": {"Country": "Japan", "ticket": 7}}).json()
     assert reply["suggestions"]["currency"][0]["value"] == "JPY"
+    reply = http.post("/complete", json={"record": {"Latitude": "abc"}}).json()
+    assert list(reply["ignored"]) == ["latitude"]
     post(http, {"records": [{"country": "Japan"}]})
     assert 'prpmi_gaps_total{column="currency",outcome="filled"}' in http.get("/metrics").text
     assert {"/fill", "/complete", "/health"} <= http.get("/openapi.json").json()["paths"].keys()

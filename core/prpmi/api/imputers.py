@@ -117,7 +117,7 @@ class DenoisingImputer(BaseImputer):
         """Ranked suggestions for each field that `record` lacks or leaves empty.
 
         One pass of the network answers all the fields that it serves. With `blend`, every method
-        is used, as in `transform`: that is a little more accurate, and takes milliseconds.
+        and the matching rows are used: that is a little more accurate, and takes milliseconds.
         """
         return self._completing().complete(record, blend)
 

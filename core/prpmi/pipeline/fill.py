@@ -1,6 +1,6 @@
 """Fill the gaps of one chunk with a fitted model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -112,6 +112,8 @@ class Filler:
     lookups: tuple[Lookup, ...] = ()
     is_metered: bool = False
     """Whether a cell may cost a query to an outside service, or a language model's time."""
+    revise: Callable[[Samples, Choices], Choices] | None = None
+    """Has a say on what each column's methods choose, before the reranker and the rules."""
 
     @classmethod
     def of(cls, model: Model, session: Session, gatherer: Gatherer | None) -> "Filler":
@@ -285,6 +287,8 @@ class Filler:
         firsts, kinds = _distinct(samples)
         samples = samples.take(firsts)
         choices = learned.choose(samples) if learned else choose_direct(samples)
+        if self.revise and learned:
+            choices = self.revise(samples, choices)
         if self.reranker and (reranking := self.model.rerankings.get(name)):
             choices, reached = reranking.apply(self.reranker, samples, choices, self.settings)
             asked = asked & reached[kinds]

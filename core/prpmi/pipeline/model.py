@@ -12,7 +12,7 @@ from prpmi.constraints.sequences import Recurrence
 from prpmi.methods.network.model import OnePass
 from prpmi.plugins.protocols import Field
 from prpmi.profile.missingness.guards import Guards
-from prpmi.profile.schema import Schema
+from prpmi.profile.schema import Rows, Schema
 from prpmi.retrieve.queries import QueryPlan
 from prpmi.retrieve.relevance.scorer import Scorer
 from prpmi.settings import Settings
@@ -163,6 +163,8 @@ class Model:
     """The number of each training row in its table."""
     fills_others: bool = False
     """Whether it fills other tables than that one, in which those numbers mean other rows."""
+    sample: Rows | None = None
+    """Some of the training rows, for completing records that have few fields."""
 
     def source_of(self, cited: Citation) -> str:
         """A citation's source, with the number of the known row that it gives as an example."""

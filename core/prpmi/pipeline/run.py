@@ -22,6 +22,7 @@ from prpmi.pipeline.order import settle, with_neighbours
 from prpmi.pipeline.plan import make_plan
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import CELLS_HEADER, CellOutcome, Summary
+from prpmi.profile.sample import excerpt
 from prpmi.profile.schema import Schema
 from prpmi.shared.errors import PrpmiError, match_name
 from prpmi.values.kinds import Kind
@@ -94,7 +95,9 @@ def train(
     """Fit to fill this table or, with `every_column`, later ones, which may ask for `draws`."""
     plan = make_plan(table, session, every_column=every_column, origin=origin)
     announce(plan.disclosure(None if every_column else table))
-    model = replace(fit_model(plan, draws or every_column), fills_others=every_column)
+    model = fit_model(plan, draws or every_column)
+    if every_column:
+        model = replace(model, fills_others=True, sample=excerpt(plan.data.rows))
     return Filler.of(model, plan.session, plan.gatherer)
 
 

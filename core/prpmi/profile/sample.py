@@ -17,6 +17,9 @@ from prpmi.shared.errors import PrpmiError
 from prpmi.values.distinct import factorize
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_EXCERPT_CELLS = 200_000
+_LONG = 100
+"""In characters, on average."""
 
 Gaps = dict[str, Bools]
 
@@ -98,6 +101,14 @@ def first_rows(chunks: Iterable[Chunk], most: int) -> Chunk:
         if chunk.start + len(chunk) >= most:
             break
     return join_chunks(parts)
+
+
+def excerpt(rows: Rows) -> Rows:
+    """As many rows from the top as a saved model can afford, without the columns of long texts."""
+    count = _EXCERPT_CELLS // len(rows.text)
+    text = {name: cells[:count] for name, cells in rows.text.items()}
+    short = {n: cells for n, cells in text.items() if sum(map(len, cells)) <= _LONG * len(cells)}
+    return Rows(short, {name: cells[:count] for name, cells in rows.numbers.items()})
 
 
 def shuffled(rows: Rows, gaps: Gaps, seed: int) -> tuple[Rows, Gaps, Ints]:

@@ -13,7 +13,6 @@ from prpmi.shared.errors import PrpmiError
 from prpmi.shared.serving.access import Access
 from prpmi.shared.serving.app import build_app
 from prpmi.shared.serving.bodies import declared, read_body, reply
-from prpmi.tasks.complete import Suggestions
 
 TOKEN_VARIABLE = "PRPMI_TOKEN"
 MAX_BODY_BYTES = 4 << 20
@@ -48,6 +47,7 @@ class CompleteReply(BaseModel):
     """For each empty field: its `value`, `confidence`, `low` and `high`, best first."""
 
     suggestions: dict[str, list[Record]]
+    ignored: dict[str, str] = Field(description="A message for each unreadable number or date.")
 
 
 def create_app(service: Service, access: Access) -> FastAPI:
@@ -55,6 +55,12 @@ def create_app(service: Service, access: Access) -> FastAPI:
     router, registry = APIRouter(), CollectorRegistry()
     gaps = Counter("prpmi_gaps", "Gaps met.", ["column", "outcome"], registry=registry)
     example = dict.fromkeys(service.fields)
+
+    async def completed(record: Record, longest: int, blend: bool) -> Response:
+        _check(service, record, longest, "record")
+        found = await service.complete(record, blend)
+        ranked = {name: [one._asdict() for one in some] for name, some in found.items()}
+        return reply(suggestions=ranked, ignored=service.ignored(record))
 
     @router.post(
         "/fill", response_model=FillReply, openapi_extra=declared(FillBody, records=[example])
@@ -78,8 +84,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
     async def complete(request: Request) -> Response:
         """Suggest values for the empty fields of one record."""
         body = await read_body(request, CompleteBody, MAX_BODY_BYTES)
-        _check(service, body.record, LONGEST_VALUE, "record")
-        return reply(suggestions=_as_json(await service.complete(body.record, body.blend)))
+        return await completed(body.record, LONGEST_VALUE, body.blend)
 
     @router.get("/fields")
     async def fields() -> list[str]:
@@ -87,10 +92,9 @@ def create_app(service: Service, access: Access) -> FastAPI:
         return service.fields
 
     @router.post("/suggestions", include_in_schema=False)
-    async def suggestions(request: Request) -> dict[str, Any]:
+    async def suggestions(request: Request) -> Response:
         record = (await read_body(request, RootModel[Record], MAX_BODY_BYTES)).root
-        _check(service, record, LONGEST_IN_FORM, "record")
-        return _as_json(await service.complete(record, blend=True))
+        return await completed(record, LONGEST_IN_FORM, blend=True)
 
     @router.get("/", include_in_schema=False)
     async def page() -> Response:
@@ -126,7 +130,3 @@ def _check(service: Service, record: Record, longest: int, place: str) -> None:
     for name, value in read.items():
         if len(str(value)) > longest:
             raise PrpmiError(f"{place}.{name}: a field may hold at most {longest:,} characters.")
-
-
-def _as_json(found: Suggestions) -> dict[str, Any]:
-    return {name: [one._asdict() for one in ranked] for name, ranked in found.items()}

@@ -79,6 +79,10 @@ class Service:
         async with self._turn():
             return await to_thread.run_sync(self._completer.complete, self.read(record), blend)
 
+    def ignored(self, record: Record) -> dict[str, str]:
+        """A message for each field that a completion does not read."""
+        return self._completer.ignored(self.read(record))
+
     def _refuse_if_busy(self) -> None:
         if self._waiting >= MAX_WAITING:
             raise BusyError(f"{MAX_WAITING} requests are waiting already. Try again shortly.")

@@ -20,6 +20,10 @@ from prpmi.profile.sample import Gaps
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Texts
 from prpmi.shared.errors import PrpmiError, match_name
+from prpmi.tasks.matching import Matcher
+from prpmi.tasks.sparse import SparseRecords
+from prpmi.values.column import Column
+from prpmi.values.kinds import Kind
 
 
 class Suggestion(NamedTuple):
@@ -48,13 +52,28 @@ class Completer:
 
         Without `blend`, one pass of the network answers every field that it can.
         """
-        rows, gaps = self._parse(record)
+        rows, gaps, ignored = self._parse(record)
         empty = [name for name, gap in gaps.items() if gap[0]]
         found = ({} if blend else self._in_one_pass(rows, gaps, empty)) | self._looked_up(record)
         if rest := [name for name in empty if name not in found]:
-            outcomes = self._suited(empty).attempt(rows, gaps, only=rest).outcomes
-            found |= {outcome.column: _suggestions(outcome) for outcome in outcomes}
-        return {name: found[name] for name in empty}
+            found |= self._from_all_methods(self._suited(empty), rows, gaps, rest)
+        return {name: found[name] for name in empty if name not in ignored}
+
+    def ignored(self, record: Mapping[Any, Any]) -> dict[str, str]:
+        """A message for each field that counts as absent, since it holds no number or date."""
+        return self._parse(record)[2]
+
+    def _from_all_methods(
+        self, filler: Filler, rows: Rows, gaps: Gaps, names: list[str]
+    ) -> Suggestions:
+        """Only exact rules tie fields together. Else one guess would bend the others to fit it."""
+        ruled, found = filler.model.rulebook.forms, Suggestions()
+        tied = [name for name in names if name in ruled]
+        for group in filter(None, [tied, *([name] for name in names if name not in ruled)]):
+            attempt = filler.attempt(rows, gaps, only=group)
+            rows = attempt.rows
+            found |= {outcome.column: _suggestions(outcome) for outcome in attempt.outcomes}
+        return found
 
     def _looked_up(self, record: Mapping[Any, Any]) -> Suggestions:
         if not (lookups := self.filler.lookups):
@@ -67,27 +86,26 @@ class Completer:
         """The filler, with the models that suit such a record."""
         model = self.filler.model
         columns = {name: one.lacking(empty) for name, one in model.columns.items()}
-        return replace(self.filler, model=replace(model, columns=columns))
+        revise = self._sparse.revise if self._sparse else None
+        return replace(self.filler, model=replace(model, columns=columns), revise=revise)
 
-    def _parse(self, record: Mapping[Any, Any]) -> tuple[Rows, Gaps]:
+    def _parse(self, record: Mapping[Any, Any]) -> tuple[Rows, Gaps, dict[str, str]]:
         if not hasattr(record, "items"):
             raise PrpmiError(f"A record maps columns to values, but got a {type(record).__name__}.")
-        model, cells = self.filler.model, dict(self._blanks)
-        written = {}
+        model, cells, written, ignored = self.filler.model, dict(self._blanks), {}, {}
         for key, value in record.items():
             name = match_name(str(key), model.header)
-            if (
-                name in cells
-                and value is not pd.NA
-                and value is not pd.NaT
-                and (t := text_of(value))
-            ):
-                cells[name] = model.schema.columns[name].parse(np.array([t], dtype=object))
-                written[name] = np.array([t], dtype=object)
+            if name in cells and value is not pd.NA and value is not pd.NaT:
+                column, text = model.schema.columns[name], np.array([text_of(value)], dtype=object)
+                tidy, _, gap = cell = column.parse(text) if text[0] else cells[name]
+                if not (tidy[0] or gap[0]) and (fault := _fault(column, text)):
+                    ignored[name] = fault
+                else:
+                    cells[name], written[name] = cell, text
         numbers = {name: cell[1] for name, cell in cells.items() if cell[1] is not None}
         written = {name: t for name, t in written.items() if name in numbers and cells[name][0][0]}
         rows = Rows({name: cell[0] for name, cell in cells.items()}, numbers, written)
-        return rows, {name: cell[2] for name, cell in cells.items()}
+        return rows, {name: cell[2] for name, cell in cells.items()}, ignored
 
     def _in_one_pass(self, rows: Rows, gaps: Gaps, empty: list[str]) -> Suggestions:
         model, settings = self.filler.model, self.filler.settings
@@ -120,6 +138,11 @@ class Completer:
         return {name: one.parse(np.array([""], dtype=object)) for name, one in columns.items()}
 
     @cached_property
+    def _sparse(self) -> SparseRecords | None:
+        model = self.filler.model
+        return None if model.sample is None else SparseRecords(model, Matcher(model.sample))
+
+    @cached_property
     def _guarded(self) -> set[str]:
         return {rule.column for rule in self.filler.model.guards.rules}
 
@@ -138,6 +161,16 @@ class Completer:
 
 def _suggestions(outcome: CellOutcome) -> list[Suggestion]:
     others = [Suggestion(*pair) for pair in outcome.alternatives if pair[1] >= LEAST_ALTERNATIVE]
-    if not outcome.value:
+    is_long_shot = outcome.confidence is not None and outcome.confidence < LEAST_ALTERNATIVE
+    if not outcome.value or (is_long_shot and not outcome.low):
         return others
     return [Suggestion(outcome.value, outcome.confidence, outcome.low, outcome.high), *others]
+
+
+def _fault(column: Column, text: Texts) -> str:
+    """What a field needs in place of a text that gives no value, or "" for a code such as -999."""
+    if not column.form or not np.isnan(column.form.parse(text)[0]):
+        return ""
+    kind = "date" if column.kind is Kind.DATE else "number"
+    [example] = column.form.format(np.array([np.mean(column.form.limits or 0)]))
+    return f"{column.name} is ignored: it needs a {kind}, such as {example}."

@@ -12,10 +12,18 @@ function addField(name) {
   form.append(field);
 }
 
-function choice(input, { value, confidence, low, high }) {
+/** An estimate's range, or else a chance that is not rounded into a certainty. */
+function trustOf({ confidence, low, high }) {
+  if (low !== high && confidence <= 0.5) return `likely ${low} to ${high}`;
+  if (confidence === null) return "";
+  return `${confidence === 1 ? 100 : Math.min(Math.round(100 * confidence), 99)}%`;
+}
+
+function choice(input, suggestion) {
+  const { value } = suggestion;
   const button = document.createElement("button");
   const note = document.createElement("small");
-  note.textContent = low === high ? `${Math.round(100 * confidence)}%` : `likely ${low} to ${high}`;
+  note.textContent = trustOf(suggestion);
   button.type = "button";
   button.append(value, note);
   button.addEventListener("click", () => {
@@ -35,23 +43,26 @@ async function suggest() {
   });
   const body = await reply.json();
   if (!reply.ok) throw new Error(body.detail);
-  return new Map(Object.entries(body));
+  return [body.suggestions, body.ignored].map((byField) => new Map(Object.entries(byField)));
 }
 
 async function update() {
   const turn = ++latest;
-  let suggestions = new Map();
+  let [suggestions, ignored] = [new Map(), new Map()];
   let message = "";
   try {
-    suggestions = await suggest();
+    [suggestions, ignored] = await suggest();
+    message = [...ignored.values()].join("\n");
   } catch (error) {
     message = `No suggestions: ${error.message}`;
   }
   if (turn !== latest) return; // a later keystroke has overtaken this one
   problem.textContent = message;
   for (const [name, { input, choices }] of fields) {
+    input.setAttribute("aria-invalid", ignored.has(name));
     choices.replaceChildren(...(suggestions.get(name) ?? []).map((one) => choice(input, one)));
   }
+  if (message) form.querySelector(":focus")?.scrollIntoView({ block: "nearest" }); // out from under it
 }
 
 (await (await fetch("fields")).json()).forEach(addField);
