@@ -13,7 +13,7 @@ SOURCES = ("lake", "docs")
 """`lake = "DIR"` is short for turning that plugin on with its source, or with a list of them."""
 WHICH_GAPS = ("fill", "fill_down", "leave", "every_gap", "min_confidence", "precision", "tolerance")
 """The settings that a model keeps, but that may change after the fit."""
-_ADDED_UP = {"plugins", "ignore", "leave", "missing", "tolerance", "lookup"}
+_ADDED_UP = {"plugins", "ignore", "leave", "missing", "tolerance", "lookup", "decisions"}
 """A later layer adds to these lists, lest a column that one layer ignores be read after all."""
 
 
@@ -59,6 +59,8 @@ def normalised(layer: Mapping[str, Any]) -> Tree:
         elif key == "lookup" and not isinstance(value, list | tuple):
             is_plugins = isinstance(value, Mapping) and {"column", "on"}.isdisjoint(value)
             value = value if is_plugins else [value]
+        elif key == "decisions" and not isinstance(value, list | tuple):
+            value = [value]  # a path may hold a comma
         elif dot:
             value = {rest: value}
         tree = _merged(tree, {head: value})

@@ -327,6 +327,8 @@ class Settings(Options):
     """In these columns, a gap takes the value above it."""
     lookup: tuple[LookupSettings, ...] = ()
     """Columns to take from other tables. A gap whose key is not found there stays open."""
+    decisions: tuple[Path, ...] = ()
+    """A reviewer's decisions files, the latest last. They settle gaps and teach a fit."""
     key: tuple[str, ...] = ()
     """Columns to carry into the cells file, to join back on."""
     fail_under: tuple[str, ...] = ()
@@ -417,6 +419,7 @@ def storable(settings: Settings) -> Settings:
             "chat",
             "retrieval",
             "lookup",
+            "decisions",
             "key",
             "fail_under",
         )

@@ -7,7 +7,7 @@ import pytest
 import prpmi
 from prpmi.io import table as records
 from prpmi.io.opening import open_table
-from prpmi.pipeline.decisions import FORMAT, VERSION, Decision, Fingerprint
+from prpmi.pipeline.decisions import FORMAT, Decision, Fingerprint
 from prpmi.settings import FileSettings
 
 TABLE = 'pet;kg\r\n"cat";4\r\n;30\r\ndog;\r\n;5\r\n'
@@ -21,7 +21,7 @@ def decide(name, *decisions):
             fingerprint.add(chunk.cells)
     reviewed = {"name": name, "columns": table.columns, "digest": fingerprint.digest()}
     listed = [dict(zip(Decision.model_fields, one, strict=False)) for one in decisions]
-    content = {"format": FORMAT, "version": VERSION, "table": reviewed, "decisions": listed}
+    content = {"format": FORMAT, "version": 1, "table": reviewed, "decisions": listed}
     Path("d.json").write_text(json.dumps(content))
 
 

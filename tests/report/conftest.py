@@ -2,11 +2,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from prpmi import Kind
 from prpmi.pipeline.decisions import read_decisions
 from prpmi.pipeline.summary import CellOutcome, ColumnSummary, Summary
+from prpmi.profile.clues import Clue
 from prpmi.report.page import write_report
 from prpmi.report.review import Review
 from prpmi.stacking.choices import CVScores
@@ -17,7 +19,7 @@ PARTIAL = (".crdownload", ".part")
 class Run:
     """A table with the outcomes of its gaps, as the pipeline hands them to the report."""
 
-    def __init__(self, table, outcomes, name="towns.csv", kind=Kind.CATEGORY, **limits):
+    def __init__(self, table, outcomes, name="towns.csv", kind=Kind.CATEGORY, clues=(), **limits):
         self.cells = {name: np.array(cells, dtype=object) for name, cells in table.items()}
         self.outcomes, self.name = outcomes, name
         confidences = np.linspace(0.05, 1, 200)
@@ -26,7 +28,7 @@ class Run:
         columns = {name: ColumnSummary(name, kind, scores) for name in read}
         self.summary = Summary(columns, ["'N/A' was treated as a gap in country."])
         self.summary.add_chunk(0, outcomes, ())
-        self.review = Review(read, **limits)
+        self.review = Review(read, dict(clues), **limits)
         for start, cells in zip(range(0, 10**6, 2000), self.chunks(2000), strict=False):
             self.review.add(cells, [o for o in outcomes if start < o.row <= start + 2000])
 
@@ -96,13 +98,45 @@ def towns():
         "ignored": ["top secret"] * 6,
     }
     outcomes = [
-        CellOutcome(2, "country", "Norway", 0.97, "lake", "cities.csv, row 4", "Bergen, Norway"),
+        CellOutcome(
+            2,
+            "country",
+            "Norway",
+            0.97,
+            "lake",
+            "cities.csv, row 4",
+            "Bergen, Norway",
+            basis="quoted",
+        ),
         CellOutcome(3, "country", "Norway", 0.41, alternatives=(("Sweden", 0.39),)),
         CellOutcome(4, "country", "Sweden", 0.52),
         CellOutcome(5, "country", reason="any value would be a long shot"),
         CellOutcome(6, "country", "Sweden", 0.6),
     ]
     return Run(table, outcomes)
+
+
+@pytest.fixture
+def payees():
+    table = {
+        "payee": ["Uber", "UBER", "Aldi", "Uber", "Shell"],
+        "category": ["", "", "Food", "", ""],
+    }
+    fills = {1: ("Food", 0.8), 2: ("Food", 0.7), 4: ("Travel", 0.6), 5: ("Fuel", 0.55)}
+    outcomes = [CellOutcome(row, "category", *fill) for row, fill in fills.items()]
+    return Run(table, outcomes, clues={"category": Clue("payee", agreement=0.98)})
+
+
+@pytest.fixture(scope="session")
+def spending():
+    """Two months of card payments. No Uber or Tesla row has a category, and others have gaps."""
+    payees = {"Uber Eats": "Restaurants", "Pizza Hut": "Restaurants", "Aldi": "Groceries"}
+    payees |= {"Lidl": "Groceries", "Shell": "Fuel", "Uber": "", "Tesla": ""}
+    rows = [
+        (f"T{number}", payee, f"{number * 37 % 90 + 5}.50", "" if number % 23 == 0 else category)
+        for number, (payee, category) in enumerate([*payees.items()] * 20, 1)
+    ]
+    return pd.DataFrame(rows, columns=["ref", "payee", "amount", "category"])
 
 
 @pytest.fixture

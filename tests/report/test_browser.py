@@ -1,7 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from prpmi.pipeline.decisions import read_decisions
 from prpmi.pipeline.summary import CellOutcome
+from prpmi.profile.clues import Clue
 
 pytestmark = pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="module")
 
@@ -34,14 +36,60 @@ def test_accept_all_follows_the_filters_and_can_be_undone(visit, towns):
 
 def test_cell_text_stays_text(visit, make_run):
     others = ((MARKUP, 0.1),)
-    outcome = CellOutcome(1, MARKUP, MARKUP, 0.5, MARKUP, "javascript:alert(1)", MARKUP, others)
+    outcome = CellOutcome(
+        1, MARKUP, MARKUP, 0.5, MARKUP, "javascript:alert(1)", MARKUP, others, basis="quoted"
+    )
     reviewer = visit(make_run({MARKUP: [""], "__proto__": [MARKUP]}, [outcome], name=MARKUP))
     page = reviewer.page
-    for place in ("h1", "#value", "blockquote", "dd >> nth=1", "[data-column]"):
+    for place in ("h1", "#value", "dd >> nth=1", "[data-column]"):
         expect(page.locator(place)).to_have_text(MARKUP)
+    expect(page.locator("blockquote")).to_contain_text(MARKUP)
     reviewer.press("a")
     expect(page.locator("#news")).to_contain_text(MARKUP)
     expect(page.locator("img, b, a")).to_have_count(0)
+
+
+def test_an_estimate_is_a_range_and_a_column_explains_its_score(visit, make_run):
+    told = {"low": "22", "high": "47", "basis": "estimated", "evidence": "this row has class 3rd"}
+    outcomes = [CellOutcome(1, "age", "31", 0.19, **told), CellOutcome(1, "port", "S", 0.99)]
+    table = {"age": [""], "port": [""], "ticket": ["7"]}
+    reviewer = visit(make_run(table, outcomes, clues={"age": Clue("ticket")}))
+    expect(reviewer.selected).to_have_text("1age31 (22 to 47)estimate")
+    expect(reviewer.page.locator("blockquote")).to_have_text(outcomes[0].explanation)
+    expect(reviewer.page.locator("#detail")).not_to_contain_text("19%")
+    expect(reviewer.page.locator("#scope")).to_be_hidden()
+    expect(reviewer.page.locator("tbody tr").last).to_contain_text("stronger evidence")
+    reviewer.press("r")
+    assert reviewer.recorded() == {1: ("rejected", "")}
+
+
+def test_a_rejection_for_a_group_spares_its_other_fills(visit, payees):
+    reviewer = visit(payees)
+    expect(reviewer.page.locator("#scope")).to_contain_text("“Food” (2), “Travel” (1)")
+    reviewer.press("r")
+    expect(reviewer.page.locator("#value")).to_have_text("Travel")
+    saved = reviewer.download()
+    reviewer = visit(payees)
+    reviewer.load(saved)
+    expect(reviewer.page.locator("#tally")).to_contain_text("2 rejected")
+    decisions = read_decisions(reviewer.download()).decisions
+    assert [(one.value, one.clue.text) for one in decisions] == [("Food", "Uber")] * 2
+
+
+def test_the_fills_of_a_rule_are_accepted_at_once_and_corrected_alone(visit, make_run):
+    outcomes = [
+        CellOutcome(n, "b", str(2 * n), 0.99, evidence=f"b = 2 * a, with a: {n}", basis="derived")
+        for n in (1, 2, 3)
+    ]
+    reviewer = visit(make_run({"a": ["1", "2", "3"], "b": [""] * 3}, outcomes))
+    expect(reviewer.page.locator("#scope")).to_contain_text("all 3 rows with b = 2 * a")
+    reviewer.type("7\n")
+    reviewer.press("a")
+    assert list(reviewer.recorded().values()) == [
+        ("corrected", "7"),
+        ("accepted", "4"),
+        ("accepted", "6"),
+    ]
 
 
 def test_a_table_without_gaps(visit, make_run):

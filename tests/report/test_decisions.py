@@ -55,7 +55,7 @@ def test_an_edited_decision_that_does_not_fit_is_refused(decide, towns, change, 
 
 def test_other_files_are_explained(decide, tmp_path):
     with pytest.raises(PrpmiError, match="version"):
-        decide(version=2)
+        decide(version=3)
     with pytest.raises(PrpmiError, match="Cannot read"):
         read_decisions(tmp_path / "absent.json")
     (tmp_path / "table.csv").write_text("row,column\n")

@@ -1,6 +1,7 @@
 """What depends on the browser: layout, keys, fields and files. These tests run in each one."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -21,7 +22,10 @@ SMALLEST_LABEL = """labels => Math.min(...labels.map(label =>
 
 @pytest.fixture
 def long_run(make_run):
-    outcomes = [CellOutcome(row, "a", "v", row / 100, evidence="why") for row in range(1, 61)]
+    outcomes = [
+        CellOutcome(row, "a", "v", row / 100, evidence="why", basis="predicted")
+        for row in range(1, 61)
+    ]
     run = make_run({"a": [""] * 60}, outcomes)
     source = "name (of countries.csv on city = capital and currency = currency_code)"
     run.summary.columns["a"].importances = {source: 0.5, "x" * 80: 0.5}
@@ -56,13 +60,44 @@ def test_a_key_first_brings_its_gap_into_view(visit, long_run):
 
 
 def test_a_digit_first_brings_its_alternative_into_view(visit, make_run):
-    outcome = CellOutcome(1, "a", "v", 0.5, evidence="why\n" * 50, alternatives=(("w", 0.1),))
+    outcome = CellOutcome(1, "a", "v", 0.5, reason="why " * 900, alternatives=(("w", 0.1),))
     reviewer = visit(make_run({"a": [""]}, [outcome]))
     reviewer.press("1")
     expect(reviewer.page.locator("#tally")).to_contain_text("0 corrected")
     assert reviewer.button("1 w 10%").evaluate(IS_UNCOVERED)
     reviewer.press("1")
     assert reviewer.recorded() == {1: ("corrected", "w")}
+
+
+def test_a_cancelled_download_loses_nothing(browser, towns, tmp_path):
+    page = browser.new_page(accept_downloads=False)
+    page.goto(towns.report(tmp_path).as_uri())
+    page.get_by_role("button", name="Reject").click()
+    page.get_by_role("button", name="Download decisions").click()
+    expect(page.locator("#news")).to_contain_text("They stay in this page")
+    with page.expect_event("dialog") as warning:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert warning.value.type == "beforeunload"
+    warning.value.dismiss()
+    expect(page.locator("#tally")).to_contain_text("1 rejected")
+    page.close()
+
+
+def test_one_decision_settles_the_rows_with_a_clue(visit, payees):
+    reviewer = visit(payees, (1280, 720))
+    expect(reviewer.lines).to_have_text([re.compile(r"^3 rows.*for Uber"), re.compile("^5")])
+    expect(reviewer.page.locator("#scope")).to_contain_text("all 3 rows with payee Uber")
+    reviewer.type("Transport\n")
+    expect(reviewer.page.locator("#news")).to_contain_text("3 rows with payee Uber corrected")
+    reviewer.press("Home", " ", "j")
+    expect(reviewer.lines).to_have_count(4)
+    reviewer.type("Gifts\n")
+    decisions = read_decisions(reviewer.download()).decisions
+    assert [(one.row, one.value, one.clue and one.clue.text) for one in decisions] == [
+        (1, "Transport", "Uber"),
+        (2, "Transport", "Uber"),
+        (4, "Gifts", None),
+    ]
 
 
 @SIZES
@@ -132,7 +167,7 @@ def test_a_word_typed_on_a_line_goes_into_its_box(visit, towns, wait, words):
         expect(reviewer.page.locator("#place")).to_have_text("Row 3, country")
         reviewer.press("Escape")
     assert not any(reviewer.downloads.iterdir())
-    assert reviewer.recorded() == {4: ("rejected", "")}
+    assert reviewer.recorded() == {4: ("rejected", "Sweden")}
 
 
 def test_undo_and_redo_say_what_they_did(visit, towns):
@@ -187,7 +222,7 @@ def test_a_wrong_file_is_explained_and_changes_nothing(visit, towns, format_1, t
         ("town,country\n", "not a decisions file"),
         ("", "not a decisions file"),
         ("null", "not a decisions file"),
-        (good | {"version": 2}, "later release"),
+        (good | {"version": 3}, "later release"),
         (good | {"table": None}, "damaged"),
         (good | {"decisions": [None]}, "damaged"),
         (good | {"decisions": [*good["decisions"], valueless]}, "damaged"),

@@ -59,7 +59,7 @@ def test_escape_reject_and_an_alternative_drop_typed_text(visit, latitudes):
         reviewer.box.fill("53.6")
         reviewer.button(name).click()
     expect(reviewer.page.locator("#list")).not_to_contain_text("53.6")
-    expected = {1: ("accepted", "49.8"), 2: ("rejected", ""), 3: ("corrected", "48.4")}
+    expected = {1: ("accepted", "49.8"), 2: ("rejected", "49.8"), 3: ("corrected", "48.4")}
     assert reviewer.recorded() == expected
 
 

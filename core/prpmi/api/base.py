@@ -42,6 +42,7 @@ from prpmi.tasks.draws import check_draws, with_draws
 Names = str | Sequence[str]
 _NAME_LISTS = (
     "add",
+    "decisions",
     "fail_under",
     "key",
     "fill",

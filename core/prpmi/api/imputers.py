@@ -44,6 +44,7 @@ class Imputer(BaseImputer):
     lake: Source | Sequence[Source] | None = None
     docs: Source | Sequence[Source] | None = None
     lookup: Lookup | Sequence[Lookup] = ()
+    decisions: Source | Sequence[Source] = ()
     fill_down: Names = ()
     add: Names | Mapping[str, str] = ()
     leave: Names = ()
@@ -99,6 +100,7 @@ class DenoisingImputer(BaseImputer):
     preset: str = "default"
     fill: Names | None = None
     fill_down: Names = ()
+    decisions: Source | Sequence[Source] = ()
     ignore: Names = ()
     leave: Names = ()
     kinds: Mapping[str, str] | None = None

@@ -13,6 +13,7 @@ from prpmi.cli.options import (
     PATH,
     add_option,
     config_option,
+    decisions_option,
     every_gap_option,
     json_option,
     lookup_option,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 @table_options
 @add_option
 @lookup_option
+@decisions_option
 @min_confidence_option
 @precision_option
 @tolerance_option
@@ -86,6 +88,7 @@ def run(
 @table_options
 @add_option
 @lookup_option
+@decisions_option
 @tolerance_option
 @click.option("--overwrite", is_flag=True, help="Replace a model in that folder.")
 def fit(output: Path, overwrite: bool, **options: Any) -> None:
@@ -204,8 +207,9 @@ def apply(decisions: Path, output: Path | None, **options: Any) -> None:
         table.check_target(target)
         patches = decided_patches(table, decided, settings)
         table.write(target, patches)
-    written = sum(len(patch.fills) for patch in patches)
-    say(f"Cells written: {written:,}. Rejected: {len(decided.decisions) - written:,}.")
+        guarded = table.guard_notes(fill for patch in patches for fill in patch.fills)
+    rejected = sum(one.decision == "rejected" for one in decided.decisions)
+    say(f"Cells written: {len(decided.decisions) - rejected:,}. Rejected: {rejected:,}.", *guarded)
     say_written(target)
 
 
@@ -220,6 +224,7 @@ def apply(decisions: Path, output: Path | None, **options: Any) -> None:
 )
 @source_options
 @lookup_option
+@decisions_option
 @min_confidence_option
 @precision_option
 @tolerance_option

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -17,6 +17,7 @@ from prpmi.engines.folders import fill_partitions, output_folder
 from prpmi.engines.partitions import open_partitions
 from prpmi.engines.ray import check_ray, ray_workers
 from prpmi.io.opening import beside, cells_path
+from prpmi.io.renamed import RenamedTable, renamed
 from prpmi.io.streams import is_stream
 from prpmi.io.table import Patch, Table
 from prpmi.pipeline.drift import Assessment, BelowFloorError, assess
@@ -163,7 +164,13 @@ def _run_database(job: Job, outputs: Outputs) -> Written:
 
 
 def _review(table: Table, filler: Filler, outputs: Outputs) -> Review | None:
-    return Review(filler.summary(table).columns) if outputs.report else None
+    if not outputs.report:
+        return None
+    own = RenamedTable(table, filler.model.header).own
+    clues = {
+        n: replace(c, column=own.get(c.column, c.column)) for n, c in filler.model.clues.items()
+    }
+    return Review(filler.summary(table).columns, renamed(clues, own))
 
 
 def _report(job: Job, outputs: Outputs, summary: Summary, review: Review | None) -> None:

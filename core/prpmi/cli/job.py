@@ -50,7 +50,7 @@ def _read_config(path: Path) -> Tree:
     if dictated := normalised(tree).get("lookup"):
         lookups = validated(Settings, {"lookup": dictated}).lookup
         tree["lookup"] = located([vars(lookup) for lookup in lookups])
-    for key in {"database" if "database" in tree else "table", *SOURCES} & tree.keys():
+    for key in {"database" if "database" in tree else "table", "decisions", *SOURCES} & tree.keys():
         tree[key] = located(tree[key])
     plugins = as_list(tree.get("plugins", ()))
     tree["plugins"] = [located(name) if is_plugin_file(str(name)) else name for name in plugins]
@@ -133,6 +133,7 @@ class Job:
         named = [value for _, value in leaves(settings.plugin_settings) if isinstance(value, str)]
         named += (str(one) for own in settings.plugin_settings.values() for one in sources_of(own))
         named += (split_part(str(lookup.table))[0] for lookup in settings.lookup)
+        named += map(str, settings.decisions)
         named += filter(is_plugin_file, settings.plugins)
         named += [expanduser(_FILE_URL.sub(r"\1", one)) for one in named]  # noqa: PTH111 (never raises)
         paths = [self.table, self.model, *self.files, settings.relevance.file, *named]

@@ -41,6 +41,9 @@ add_option = _many("--add", metavar="COL[=DESCRIPTION]", text="Append this colum
 lookup_option = _many(
     "--lookup", metavar="'COL from TABLE on KEY'", text="Take a column from another table, only."
 )
+decisions_option = _many(
+    "--decisions", metavar="FILE", text="Keep to a reviewer's decisions, and learn from them."
+)
 every_gap_option = click.option(
     "--every-gap", is_flag=True, default=None, help="Also fill gaps that look meant."
 )

@@ -56,6 +56,8 @@ def _how(column: ColumnSummary) -> str:
         verb, preposition = VERBS[basis]
         if basis == Basis.QUOTED:
             source = in_words(sorted(column.quoted_from)) if few else "several sources"
+        elif basis == Basis.CORRECTED:
+            source = "review"
         else:
             source = describe_importances(column) if len(column.bases) == 1 else ""
         phrase = f"{verb} {preposition} {source}" if source else verb

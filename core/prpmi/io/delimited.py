@@ -195,6 +195,10 @@ class DelimitedFile(TableFile):
                     sink.write(text)
                     position += 1
 
+    def guards(self, fill: Fill) -> bool:
+        risky = not fill.text.startswith(GUARD) and could_be_formula(fill.text)
+        return risky and (fill.column, fill.text) not in self._own_formulas
+
     def _stretches(self) -> Iterator[Stretch[list[str]]]:
         is_data = self._layout.is_data
         for position, (text, cells) in enumerate(records(self._file, self._dialect)):
@@ -243,10 +247,7 @@ class DelimitedFile(TableFile):
     def _safe(self, fill: Fill) -> str:
         if not self.accepts(fill):
             raise unfit(fill, f"a cell of this {self._file.encoding} file")
-        risky = not fill.text.startswith(GUARD) and could_be_formula(fill.text)
-        if risky and (fill.column, fill.text) not in self._own_formulas:
-            return GUARD + fill.text
-        return fill.text
+        return GUARD + fill.text if self.guards(fill) else fill.text
 
     def _spelt(self, text: str, field: int, quote: bool) -> str:
         if self._dialect.quoted and (quote or '"' in text or self._breaks_cell.search(text)):

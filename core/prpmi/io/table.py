@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -164,6 +165,18 @@ class TableFile(ABC):
     @abstractmethod
     def write(self, target: Path, patches: Iterable[Patch]) -> None:
         """Write the file with one patch for each chunk, whole or not at all."""
+
+    def guards(self, fill: Fill) -> bool:
+        """Whether the fill is written with an apostrophe in front, lest it be run as a formula."""
+        return False
+
+    def guard_notes(self, fills: Iterable[Fill]) -> list[str]:
+        """A line for the summary, if any of the fills is."""
+        return [
+            f"A value that a spreadsheet would run as a formula got an apostrophe in front, first "
+            f"in row {fill.row + 1:,} of {fill.column}."
+            for fill in islice(filter(self.guards, fills), 1)
+        ]
 
     def cells(self) -> dict[str, Texts]:
         """Every column's text, for a table that fits in memory."""

@@ -8,6 +8,7 @@ import numpy as np
 from prpmi.io.added import WidenedTable
 from prpmi.io.renamed import RenamedTable, renamed
 from prpmi.io.table import Chunk, Table
+from prpmi.pipeline.corrections import TaughtTable
 from prpmi.pipeline.fill import Filler, for_column
 from prpmi.pipeline.run import announce
 from prpmi.pipeline.summary import CellOutcome, ColumnTest, Summary
@@ -122,7 +123,8 @@ def _sample(table: Table, filler: Filler) -> _Sample:
         list[Chunk](),
         np.empty(0),
     )
-    table = CopiedDown(WidenedTable(table, settings.added), model.schema, settings.fill_down)
+    table = TaughtTable(WidenedTable(table, settings.added), model.schema, model.rulings)
+    table = CopiedDown(table, model.schema, settings.fill_down)
     for chunk in table.chunks():
         rows, gaps = parse(model.schema, chunk)
         gappy |= {name for name, gap in gaps.items() if gap.any()}

@@ -10,6 +10,7 @@ from prpmi.io.renamed import RenamedTable, renamed
 from prpmi.io.table import Chunk, Table
 from prpmi.pipeline import rules as exact
 from prpmi.pipeline.consistency import make_possible
+from prpmi.pipeline.corrections import read_rulings
 from prpmi.pipeline.lookups import Lookup
 from prpmi.pipeline.model import Model
 from prpmi.pipeline.plan import asked_rows, fillable
@@ -121,7 +122,7 @@ class Filler:
         return cls(model, session.settings, gatherer, session.reranker, session.lookups, is_metered)
 
     @classmethod
-    def resume(cls, model: Model, session: Session) -> "Filler":
+    def resume(cls, model: Model, session: Session, table: Table | None = None) -> "Filler":
         """Ready a model that was fitted earlier. The user must turn its retrievers on again."""
         if model.retrievers.keys() != session.retrievers.keys():
             needed, given = (", ".join(r.retrievers) or "none" for r in (model, session))
@@ -141,7 +142,8 @@ class Filler:
         gatherer = Gatherer(session.retrievers, queries, settings) if queries else None
         if settings.every_gap:
             model = replace(model, schema=model.schema.with_zeros_as_gaps())
-        return cls.of(model, session, gatherer)
+        rulings = read_rulings(session.decisions, model.schema, table, model.rulings)
+        return cls.of(replace(model, rulings=rulings), session, gatherer)
 
     def check(self, table: Table) -> None:
         """Refuse a table that lacks a column which the model reads."""

@@ -14,6 +14,7 @@ from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
 from prpmi.pipeline.trial import with_reranker
 from prpmi.plugins.protocols import TableMethod
+from prpmi.profile.clues import find_clues
 from prpmi.profile.sample import row_hashes
 from prpmi.retrieve.calls import blaming
 from prpmi.retrieve.relevance.chat import useful_fields
@@ -71,6 +72,8 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         bounds=find_bounds(data.rows, data.columns, columns) if stacked else (),
         hierarchies=find_hierarchies(data.rows, data.columns, columns) if stacked else (),
         recurrences=plan.recurrences,
+        clues=find_clues(data.rows, data.columns, dict.fromkeys([*plan.gappy, *columns])),
+        rulings=plan.rulings,
         unique_rows=hashes[counts == 1],
         total_labels=total_labels(data.rows) if stacked else (),
     )

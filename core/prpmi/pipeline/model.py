@@ -10,7 +10,9 @@ from prpmi.constraints.rows import Bound, Hierarchy
 from prpmi.constraints.rulebook import Rulebook
 from prpmi.constraints.sequences import Recurrence
 from prpmi.methods.network.model import OnePass
+from prpmi.pipeline.corrections import Ruling
 from prpmi.plugins.protocols import Field
+from prpmi.profile.clues import Clue
 from prpmi.profile.missingness.guards import Guards
 from prpmi.profile.schema import Rows, Schema
 from prpmi.retrieve.queries import QueryPlan
@@ -151,6 +153,9 @@ class Model:
     bounds: tuple[Bound, ...] = ()
     hierarchies: tuple[Hierarchy, ...] = ()
     recurrences: tuple[Recurrence, ...] = ()
+    clues: dict[str, Clue] = field(default_factory=dict)
+    rulings: tuple[Ruling, ...] = ()
+    """What reviewers decided, the latest last."""
     total_labels: tuple[str, ...] = ()
     """The columns that mark some rows as totals."""
     unique_rows: Ints = field(default_factory=lambda: np.empty(0, np.uint64))

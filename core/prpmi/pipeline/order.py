@@ -14,10 +14,11 @@ from prpmi.constraints.subtotals import derive_from_totals
 from prpmi.io.added import WidenedTable
 from prpmi.io.table import Chunk, Sum, Table, sums_of
 from prpmi.methods.series.reading import reading
-from prpmi.pipeline.fill import for_column
+from prpmi.pipeline.corrections import Corrections, Rejected, without_rejected
+from prpmi.pipeline.fill import Filler, for_column
 from prpmi.pipeline.lookups import Lookup, look_up
 from prpmi.pipeline.model import Ensemble, Model
-from prpmi.pipeline.plan import MOST_SERIES_CELLS
+from prpmi.pipeline.plan import MOST_SERIES_CELLS, fillable
 from prpmi.pipeline.summary import FILL_DOWN, ROW_ORDER, CellOutcome
 from prpmi.profile.dittos import CopiedDown, Copies
 from prpmi.profile.groups import in_words
@@ -33,14 +34,24 @@ class Settled(NamedTuple):
     written: Chunk
     chunk: Chunk
     outcomes: list[CellOutcome]
+    rejected: Rejected
+
+    def merged(self, filler: Filler, more: list[CellOutcome]) -> list[CellOutcome]:
+        """These outcomes among `more`, by row and then column, with no value that was rejected."""
+        places = {name: place for place, name in enumerate(filler.model.schema.columns)}
+        if self.outcomes:
+            more = sorted(self.outcomes + more, key=lambda one: (one.row, places[one.column]))
+        if self.rejected:
+            more = [without_rejected(o, self.rejected, filler.settings.every_gap) for o in more]
+        return more
 
 
 def settle(
     table: Table, model: Model, settings: Settings, lookups: Sequence[Lookup]
 ) -> Iterator[Settled]:
     """Each chunk in turn. Rules read whole columns, so the size of a chunk cannot matter."""
-    if model.version == 1 and not (settings.fill_down or lookups):
-        yield from (Settled(chunk, chunk, []) for chunk in table.chunks())
+    if model.version == 1 and not (settings.fill_down or lookups or model.rulings):
+        yield from (Settled(chunk, chunk, [], {}) for chunk in table.chunks())
         return
     copied = CopiedDown(WidenedTable(table, settings.added), model.schema, settings.fill_down)
     sums = sums_of(table) if settings.recipe.stacked else []
@@ -48,6 +59,7 @@ def settle(
     if sums or model.total_labels:
         names |= {*model.total_labels, *(name for name in columns if columns[name].form)}
     derived: list[Derived] = []
+    corrections = Corrections(model.rulings, model.schema, fillable(columns, settings))
     for written, chunk, copies in copied.with_copies():
         if any(not columns[n].gap_texts.isdisjoint(map(str.strip, chunk.cells[n])) for n in names):
             rows, names = read_columns(model.schema, copied, names, MOST_SERIES_CELLS), set()
@@ -56,10 +68,21 @@ def settle(
             )
         ends = (chunk.start, chunk.start + len(chunk))
         start, stop = (bisect_left(derived, end, key=itemgetter(0)) for end in ends)
-        outcomes = list(_copied(chunk, copies, model, settings))
+        chunk, outcomes, rejected = corrections.settle(written, chunk)
+        given = {one[:2] for one in outcomes}
+        outcomes += (one for one in _copied(chunk, copies, model, settings) if one[:2] not in given)
         chunk, found = look_up(lookups, chunk, model.schema)
         chunk, more = _with_derived(chunk, derived[start:stop], model, settings)
-        yield Settled(written, chunk, outcomes + found + more)
+        yield Settled(written, chunk, outcomes + found + more, rejected)
+
+
+def settle_records(chunk: Chunk, filler: Filler) -> Settled:
+    """Settle records that stand alone: by their clues and the lookups, and not by other rows."""
+    schema, rulings = filler.model.schema, (r for r in filler.model.rulings if r.scope.is_clue)
+    corrections = Corrections(rulings, schema, fillable(schema.columns, filler.settings))
+    known, outcomes, rejected = corrections.settle(chunk, chunk)
+    known, found = look_up(filler.lookups, known, schema)
+    return Settled(chunk, known, outcomes + found, rejected)
 
 
 def with_neighbours(table: Table, model: Model, settings: Settings) -> Model:

@@ -10,6 +10,7 @@ import numpy as np
 from prpmi.constraints.sequences import Recurrence, find_recurrences
 from prpmi.io.added import WidenedTable
 from prpmi.io.table import Table
+from prpmi.pipeline.corrections import Ruling, TaughtTable, read_rulings
 from prpmi.pipeline.session import Session
 from prpmi.plugins.protocols import KnownCells
 from prpmi.profile.dittos import read_copied, written_once
@@ -50,6 +51,7 @@ class Plan:
     recurrences: tuple[Recurrence, ...]
     row_numbers: Ints
     """The number in the table of each row of `data`."""
+    rulings: tuple[Ruling, ...] = ()
     findings: tuple[str, ...] = ()
     """Those of the `notes` that come from retrievers."""
     queries: QueryPlan | None = None
@@ -73,21 +75,29 @@ def make_plan(
     session = session.naming(table.columns)
     settings, header = session.settings, tuple(table.columns)
     table = WidenedTable(table, settings.added)
-    table, schema, sample, count, copied = read_copied(table, settings)
+    taught = untaught = read_copied(table, settings)
+    if rulings := read_rulings(session.decisions, untaught.schema, table):
+        taught = read_copied(TaughtTable(table, untaught.schema, rulings), settings)
+    table, schema, sample, count, copied = taught
     rows, gaps, order = shuffled(*parse(schema, sample), settings.seed)
+    # Which cells were reviewed says nothing of where the table has gaps, or of which are meant.
+    own_rows, own_gaps = rows, gaps
+    if rulings:
+        own_rows, own_gaps, _ = shuffled(*parse(schema, untaught.sample), settings.seed)
     timeline = find_timeline(rows, schema.columns, settings)
     schema = _with_transforms(schema, rows, timeline.time if timeline else ())
     notes = [*schema.notes, *([timeline.describe()] if timeline else ())]
-    gappy = {name for name, mask in gaps.items() if mask.any()}
+    gappy = {name for name, mask in own_gaps.items() if mask.any()}
     if count > len(rows):
         notes.append(f"Learned from a sample of {len(rows):,} rows (--set max_training_rows=N).")
-        gappy |= _gappy_among(table, schema, gaps.keys() - gappy)
+        gappy |= _gappy_among(untaught.table, schema, gaps.keys() - gappy)
     top = first_rows(table.chunks() if count > len(rows) else [sample], _ORDERED_ROWS)
     head, filled = parse(schema, top)[0], [n for n in gaps if every_column or n in gappy]
     recurrences = find_recurrences(head, schema.columns, filled) if settings.recipe.stacked else ()
-    once = written_once(head, schema.columns)
+    own_top = first_rows(untaught.table.chunks(), _ORDERED_ROWS) if rulings else None
+    once = written_once(parse(schema, own_top)[0] if own_top else head, schema.columns)
     once = [] if any(rule.column in once for rule in recurrences) else once
-    guards = learn_guards(rows, gaps, schema.columns, settings, timeline, once)
+    guards = learn_guards(own_rows, own_gaps, schema.columns, settings, timeline, once)
     guards = guards.trusting(set(_by_example(session, schema, rows, head, guards)))
 
     wanted = {}
@@ -125,7 +135,17 @@ def make_plan(
     ordered = tuple(name for name in gaps if name in gappy or name in copied)
     numbers = cast(Ints, sample.numbers)[order]
     plan = Plan(
-        session, header, schema, guards, data, gaps, ordered, tuple(notes), recurrences, numbers
+        session,
+        header,
+        schema,
+        guards,
+        data,
+        gaps,
+        ordered,
+        tuple(notes),
+        recurrences,
+        numbers,
+        rulings,
     )
     return _with_retrievers(plan, origin) if session.retrievers else plan
 

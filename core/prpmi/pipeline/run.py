@@ -104,7 +104,7 @@ def train(
 def resume(table: Table, model: Model, session: Session) -> Filler:
     """Ready a model that was fitted earlier to fill this table."""
     table = RenamedTable(table, model.header)
-    filler = Filler.resume(model, session.naming(list({*model.header, *table.columns})))
+    filler = Filler.resume(model, session.naming(list({*model.header, *table.columns})), table)
     filler.check(table)
     if session.remote:
         announce(filler.disclosure(table))
@@ -157,23 +157,16 @@ def fill_table(
     table = WidenedTable(fitted, filler.settings.added)
     if taken := set(map(indicator_name, indicated)) & set(table.columns):
         raise PrpmiError(f"The table has a column {min(taken)!r} already. Rename or drop it.")
-    for chunk, known, settled in chunks:
+    for settled in chunks:
+        chunk, merged = settled.written, partial(settled.merged, filler)
         patching = partial(make_patch, table, chunk, schema=schema, indicated=indicated)
-        versions = map(
-            patching, map(partial(merged, schema, settled), (fill or filler.fill)(known))
-        )
+        versions = map(patching, map(merged, (fill or filler.fill)(settled.chunk)))
         outcomes, patch = next(versions)
         if own := fitted.own:
             outcomes = [one._replace(column=own.get(one.column, one.column)) for one in outcomes]
             chunk, patch = renamed_chunk(chunk, own), fitted.restored(patch)
         summary.add_chunk(len(chunk), outcomes, patch.fills)
         yield Filled(chunk, outcomes, patch, (fitted.restored(drawn) for _, drawn in versions))
-
-
-def merged(schema: Schema, some: list[CellOutcome], more: list[CellOutcome]) -> list[CellOutcome]:
-    """The settled outcomes among the others, by row and then column."""
-    places = {name: place for place, name in enumerate(schema.columns)}
-    return sorted(some + more, key=lambda one: (one.row, places[one.column])) if some else more
 
 
 def fill_file(
@@ -186,15 +179,17 @@ def fill_file(
     observe: Callable[[Filled], None] = lambda _: None,
 ) -> Summary:
     """Write the filled table and its cells file. The writer pulls each chunk's patch in turn."""
-    summary, keys = filler.summary(table), filler.settings.key
+    summary, keys, guarded = filler.summary(table), filler.settings.key, list[str]()
     with listing(cells, cells_header(table, keys)) if cells else nullcontext() as write_cells:
 
         def patches() -> Iterator[Patch]:
             for filled in fill_table(table, filler, summary, indicators, fill):
                 observe(filled)
+                guarded.extend(() if guarded else table.guard_notes(filled.patch.fills))
                 if write_cells:
                     write_cells(filled.lines(keys))
                 yield filled.patch
 
         table.write(target, patches())
+    summary.notes += guarded
     return summary

@@ -9,6 +9,7 @@ from typing import Any
 
 from prpmi.config import SOURCES, build_settings, differences, sources_of
 from prpmi.methods.adapters import RemoteMethod, fit_plugin
+from prpmi.pipeline.decisions import Decisions, read_decisions
 from prpmi.pipeline.lookups import Lookup
 from prpmi.plugins.protocols import Method, Retriever, TableMethod
 from prpmi.plugins.registry import Runtime
@@ -41,6 +42,7 @@ class Session:
     """Whether known cells are hidden from this run, to score it by."""
     reranker: Reranker | None = None
     lookups: tuple[Lookup, ...] = ()
+    decisions: tuple[Decisions, ...] = ()
 
     @classmethod
     def open(cls, settings: Settings, given: Sequence[Retriever | Method] = ()) -> "Session":
@@ -80,7 +82,16 @@ class Session:
                 f"The preset {settings.preset} has no stacker, so it takes one method."
             )
         lookups = tuple(map(Lookup, settings.lookup))
-        return cls(settings, runtime, retrievers, methods, reranker=reranker, lookups=lookups)
+        decisions = tuple(map(read_decisions, settings.decisions))
+        return cls(
+            settings,
+            runtime,
+            retrievers,
+            methods,
+            reranker=reranker,
+            lookups=lookups,
+            decisions=decisions,
+        )
 
     @property
     def remote(self) -> bool:

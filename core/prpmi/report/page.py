@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable
+from dataclasses import astuple
 from functools import cache
 from heapq import nsmallest
 from importlib.resources import files
@@ -13,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prpmi.io.cells import HARMLESS, OPENS_FORMULA
 from prpmi.io.streams import output
-from prpmi.pipeline.decisions import FORMAT, VERSION, shortened
+from prpmi.pipeline.decisions import FORMAT, VERSION, row_ids, shortened
 from prpmi.pipeline.summary import (
     CellOutcome,
     ColumnSummary,
@@ -22,11 +24,13 @@ from prpmi.pipeline.summary import (
     describe_importances,
 )
 from prpmi.report.review import Review, curves, least_confident_first
+from prpmi.types import Basis
 
+_LINK = re.compile(r"https?://\S+")
 SHOWN_GAPS = 10
 SCRIPTS = (
-    *("dom.js", "data.js", "charts.js", "decisions.js", "file.js", "values.js", "filters.js"),
-    *("list.js", "detail.js", "keys.js", "actions.js", "app.js"),
+    *("dom.js", "data.js", "charts.js", "decisions.js", "groups.js", "file.js", "values.js"),
+    *("filters.js", "list.js", "detail.js", "keys.js", "actions.js", "app.js"),
 )
 """They are joined in this order, and share one scope."""
 MAP_BANDS = 48
@@ -66,13 +70,21 @@ def result_html(summary: Summary, outcomes: Iterable[CellOutcome]) -> str:
 def write_report(path: Path, table_name: str, summary: Summary, review: Review) -> None:
     """Write the report on a run, whole or not at all."""
     outcomes, rows = review.listed()
-    gappy = summary.gappy()
+    gappy, (groups, order) = summary.gappy(), review.offered(summary)
     positions = {name: position for position, name in enumerate(review.columns)}
     table = {"name": table_name, "columns": review.columns, "digest": review.fingerprint.digest()}
     data = {
         "heading": {"format": FORMAT, "version": VERSION, "table": table},
         "gaps": [_gap(outcome, positions[outcome.column]) for outcome in outcomes],
+        "order": order,
+        "groups": list(map(astuple, groups)),
+        "clues": {
+            name: {key: getattr(clue, key) for key in ("column", "without_digits", "agreement")}
+            for name, clue in review.clues.items()
+        },
         "rows": rows,
+        "ids": dict(zip(sorted(rows), row_ids(rows[row] for row in sorted(rows)), strict=True)),
+        "near": {positions[column.name]: column.near for column in gappy},
         "kinds": {positions[column.name]: column.kind.value for column in gappy},
         "formulas": [f"^(?:{OPENS_FORMULA.pattern})", f"^(?:{HARMLESS.pattern})$"],
         "pooled": curves(gappy),
@@ -104,9 +116,10 @@ def _gap(outcome: CellOutcome, column: int) -> list[object]:
     """An outcome in the order that `readGap` in data.js expects."""
     confidence = None if outcome.confidence is None else round(float(outcome.confidence), 4)
     others = [(value, round(float(prob), 3)) for value, prob in outcome.alternatives]
-    why = [outcome.method, outcome.source, outcome.evidence, outcome.reason]
-    bounds = [outcome.low, outcome.high]
-    return [int(outcome.row), column, outcome.value, confidence, others, *why, *bounds]
+    link = outcome.source if _LINK.fullmatch(outcome.source) else ""
+    why = [outcome.value and outcome.explanation, link, outcome.reason]
+    estimate = [outcome.basis == Basis.ESTIMATED, outcome.range]
+    return [int(outcome.row), column, outcome.value, confidence, others, *why, *estimate]
 
 
 def _gap_map(column: ColumnSummary, review: Review) -> list[tuple[float, float]]:

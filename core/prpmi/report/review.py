@@ -2,13 +2,15 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from prpmi.pipeline.decisions import Fingerprint, shortened
-from prpmi.pipeline.summary import CellOutcome, ColumnSummary
+from prpmi.pipeline.summary import CellOutcome, ColumnSummary, Summary
+from prpmi.profile.clues import Clue
 from prpmi.profile.schema import Cells
+from prpmi.report.groups import Group, find_groups, settling_order
 from prpmi.shared.arrays import Floats
 
 CURVE_POINTS = 50
@@ -58,9 +60,11 @@ def _calibration(confidences: Floats, right: Floats, weights: Floats) -> Points:
 class Review:
     """The gaps to review, with their rows. Past the limits, the least confident fills stay."""
 
-    def __init__(self, columns: Iterable[str], max_gaps: int = MAX_GAPS) -> None:
+    def __init__(
+        self, columns: Iterable[str], clues: Mapping[str, Clue], max_gaps: int = MAX_GAPS
+    ) -> None:
         """Only `columns` are shown, so that an ignored column stays out of the report."""
-        self.columns = list(columns)
+        self.columns, self.clues = list(columns), clues
         self.fingerprint = Fingerprint(self.columns)
         self.positions: dict[tuple[str, bool], array[int]] = defaultdict(lambda: array("I"))
         """The row of every gap, by its column and whether it was filled."""
@@ -86,6 +90,17 @@ class Review:
         """The gaps that fit on a page, least confident fill first, and their rows by number."""
         self._trim()
         return self._outcomes, self._rows
+
+    def offered(self, summary: Summary) -> tuple[list[Group], list[int]]:
+        """The groups among the listed gaps, and the order in which the gaps are offered."""
+        outcomes, cells = self.listed()
+
+        def row_of(outcome: CellOutcome) -> dict[str, str]:
+            return dict(zip(self.columns, cells[outcome.row], strict=True))
+
+        groups = find_groups(outcomes, row_of, self.clues)
+        empty = [name for name, column in summary.columns.items() if column.empty]
+        return groups, settling_order(outcomes, row_of, groups, self.clues, empty)
 
     def _trim(self) -> None:
         outcomes = []

@@ -12,9 +12,9 @@ from prpmi.io.cells import literal
 from prpmi.io.frames import RecordsTable
 from prpmi.io.table import Fill
 from prpmi.pipeline.fill import Filler
-from prpmi.pipeline.lookups import look_up
 from prpmi.pipeline.model import Model
-from prpmi.pipeline.run import announce, make_patch, merged
+from prpmi.pipeline.order import settle_records
+from prpmi.pipeline.run import announce, make_patch
 from prpmi.pipeline.session import Session
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.sample import join_chunks
@@ -122,10 +122,9 @@ class Service:
         filler, schema = self._filler, self._filler.model.schema
         whole = RecordsTable([record for one in batch for record in one.records], self._columns)
         chunk = join_chunks((part, slice(None)) for part in whole.chunks())
-        known, found = look_up(filler.lookups, chunk, schema)
-        outcomes, patch = make_patch(
-            whole, chunk, merged(schema, found, *filler.fill(known)), schema
-        )
+        settled = settle_records(chunk, filler)
+        outcomes = settled.merged(filler, *filler.fill(settled.chunk))
+        outcomes, patch = make_patch(whole, chunk, outcomes, schema)
         start = 0
         for one in batch:
             rows = range(start, start := start + len(one.records))

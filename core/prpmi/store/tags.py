@@ -8,6 +8,9 @@ from typing import Any
 from prpmi.pipeline.model import ColumnModel, Ensemble
 
 CLASSES = {
+    "review.clue": "profile.clues:Clue",
+    "review.ruling": "pipeline.corrections:Ruling",
+    "review.scope": "pipeline.corrections:Scope",
     "llm.prompt": "methods.llm.prompts:Prompt",
     "stacking.reranking": "stacking.reranking:Reranking",
     "prpmi.choose.equations.equation:Equation": "constraints.equation:Equation",

@@ -44,6 +44,7 @@ def decided_patches(table: Table, decisions: Decisions, settings: Settings) -> l
     outcomes = decisions.outcomes(chunk.cells for chunk in table.chunks())
     unread = tuple(name for name in table.columns if name not in decisions.table.columns)
     schema, *_ = read_schema(table, with_names(settings, table.columns).changed(ignore=unread))
+    decisions.check_values(schema)
     patches = []
     for patch, refused in patch_chunks(table, outcomes, schema):
         if refused:

@@ -13,8 +13,9 @@ from prpmi.io.frames import RecordsTable
 from prpmi.methods.network.model import OnePass
 from prpmi.methods.rescaling import transformed
 from prpmi.pipeline import fill as reasons
+from prpmi.pipeline.corrections import Rejected, is_rejected
 from prpmi.pipeline.fill import LEAST_ALTERNATIVE, Filler
-from prpmi.pipeline.lookups import look_up
+from prpmi.pipeline.order import settle_records
 from prpmi.pipeline.summary import CellOutcome
 from prpmi.profile.sample import Gaps
 from prpmi.profile.schema import Rows
@@ -54,9 +55,12 @@ class Completer:
         """
         rows, gaps, ignored = self._parse(record)
         empty = [name for name, gap in gaps.items() if gap[0]]
-        found = ({} if blend else self._in_one_pass(rows, gaps, empty)) | self._looked_up(record)
+        dictated, rejected = self._dictated(record)
+        found = ({} if blend else self._in_one_pass(rows, gaps, empty)) | dictated
         if rest := [name for name in empty if name not in found]:
             found |= self._from_all_methods(self._suited(empty), rows, gaps, rest)
+        for (_, name), values in rejected.items():
+            found[name] = [one for one in found.get(name, ()) if not is_rejected(one.value, values)]
         return {name: found[name] for name in empty if name not in ignored}
 
     def ignored(self, record: Mapping[Any, Any]) -> dict[str, str]:
@@ -75,12 +79,13 @@ class Completer:
             found |= {outcome.column: _suggestions(outcome) for outcome in attempt.outcomes}
         return found
 
-    def _looked_up(self, record: Mapping[Any, Any]) -> Suggestions:
-        if not (lookups := self.filler.lookups):
-            return {}
+    def _dictated(self, record: Mapping[Any, Any]) -> tuple[Suggestions, Rejected]:
+        if not (self.filler.lookups or self.filler.model.rulings):
+            return {}, {}
         schema, header = self.filler.model.schema, self.filler.model.header
         [chunk] = RecordsTable([record], [*dict.fromkeys([*header, *schema.columns])]).chunks()
-        return {one.column: _suggestions(one) for one in look_up(lookups, chunk, schema)[1]}
+        settled = settle_records(chunk, self.filler)
+        return {one.column: _suggestions(one) for one in settled.outcomes}, settled.rejected
 
     def _suited(self, empty: list[str]) -> Filler:
         """The filler, with the models that suit such a record."""

@@ -157,7 +157,9 @@ def run_trial(
     masked = MaskedTable(table, hidden)
     # A hidden cell had a value, so its gap is never a meant one.
     session = replace(
-        session.with_settings(every_gap=True, add=(), fill=tuple(hidden.masks)), masked=True
+        session.with_settings(every_gap=True, add=(), fill=tuple(hidden.masks)),
+        masked=True,
+        decisions=(),
     )
     plan = make_plan(masked, session, every_column=False, origin=origin)
     announce(plan.disclosure(masked))

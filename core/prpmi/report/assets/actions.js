@@ -5,7 +5,8 @@ const FIRST_EVIDENCE = 90; // px under the box that must be in view with it
 const decisions = new Decisions();
 const filters = byId("filters").elements;
 const box = byId("correction");
-const list = new VirtualList(byId("list"), (gap) => lineCells(gap, decisions), showCurrent);
+const list = new VirtualList(byId("list"), (gap) => lineCells(gap, decisions, filters.sort.value === "gain"), showCurrent);
+let passing; // the gaps that pass the filters, which a list of groups shows in fewer lines
 let downloading; // the timer of a download that a key asked for
 
 function showCurrent() {
@@ -18,9 +19,14 @@ function say(news, warning = "") {
   byId("alert").textContent = warning;
 }
 
+function listGaps() {
+  list.show(filters.sort.value === "gain" ? collapsed(passing) : passing);
+}
+
 function applyFilters() {
   const column = filters.column.value;
-  list.show(filtered(filters, decisions));
+  passing = filtered(filters, decisions);
+  listGaps();
   drawCharts(data.curves[column] ?? data.pooled, columns[column]);
   for (const button of document.querySelectorAll("[data-column]")) {
     button.setAttribute("aria-pressed", button.dataset.column === column);
@@ -29,7 +35,7 @@ function applyFilters() {
 }
 
 function untouchedFills() {
-  return list.items.filter((gap) => gap.value && !decisions.of(gap) && !decisions.drafts.has(gap));
+  return passing.filter((gap) => gap.value && !decisions.of(gap) && !decisions.drafts.has(gap));
 }
 
 function showProgress() {
@@ -69,14 +75,41 @@ function onceSeen(action, ...parts) {
 
 function decide(verdict) {
   const gap = list.current;
-  if (!gap) return;
   const value = verdict.value && `${verdict.decision === "corrected" ? " to" : " as"} ${quoted(verdict.value)}`;
-  const name = `${placeOf(gap)} ${verdict.decision}${value}`;
-  decisions.drafts.delete(gap);
-  decisions.record(name, [[gap, verdict]]);
-  say(`${capitalised(name)}. ${guardNote(verdict.value)}`);
+  const verdicts = spread(gap, verdict, decisions);
+  const place = verdicts.length > 1 ? `${gap.name} in ${groupName(gap.group, verdicts.length)}` : placeOf(gap);
+  const name = `${place} ${verdict.decision}${verdicts.length > 1 && !gap.group.clue ? "" : value}`;
+  for (const [one] of verdicts) decisions.drafts.delete(one);
+  decisions.record(name, verdicts);
+  say(`${verdicts.length > 1 ? name : capitalised(name)}. ${guardNote(verdict.value)}`);
+  if (verdicts.length < membersOf(gap).length) showRest(gap);
   resume(list.position + 1);
   reveal();
+}
+
+/** Put the gaps of a group that `gap` did not decide on a line of their own, right below it. */
+function showRest(gap) {
+  const rest = gap.group.gaps.find((one) => !decisions.of(one) && !list.items.includes(one) && passing.includes(one));
+  const { items, position } = list;
+  if (!rest) return;
+  list.show(items.toSpliced(position + 1, 0, rest));
+  list.select(position);
+}
+
+/** Switch between deciding for the whole group and for one row. */
+function toggleGroup() {
+  const gap = list.current;
+  if (!gap?.group) return;
+  Object.assign(gap.group, { together: !gap.group.together, wasSplit: true });
+  listGaps();
+  resume(lineOfGap(gap));
+  reveal();
+}
+
+/** The position of the line that shows `gap`, or else the present one. */
+function lineOfGap(gap) {
+  const positions = [list.items.indexOf(gap), list.items.findIndex((one) => gap?.group && one.group === gap.group)];
+  return positions.find((position) => position >= 0) ?? list.position;
 }
 
 function write(value) {
@@ -90,7 +123,7 @@ function accept() {
   if (gap) write(decisions.drafts.get(gap)?.trim() ?? decisions.shown(gap));
 }
 
-const reject = () => decide(REJECTED);
+const reject = () => list.current && decide(rejection(list.current));
 
 function correct() {
   reveal();
@@ -134,9 +167,8 @@ function acceptAll() {
 }
 
 function showStep(step, done, none) {
-  const position = list.items.indexOf(step?.after[0][0]);
   say(step ? `${done}: ${step.name}.` : none);
-  resume(position < 0 ? list.position : position);
+  resume(lineOfGap(step?.after[0][0]));
   reveal();
 }
 
@@ -145,8 +177,7 @@ const redo = () => showStep(decisions.redo(), "Redone", "There is nothing to red
 
 function download() {
   saveDecisions(data.heading, decisions.made);
-  decisions.markSaved();
-  say(`Downloading ${counted(decisions.made.size, "decision")}.`, typedWarning());
+  say(`Downloading ${counted(decisions.made.size, "decision")}. They stay in this page until you close it.`, typedWarning());
 }
 
 /** A download cannot be taken back, so its key waits to see whether it began a word. */
@@ -177,6 +208,9 @@ async function load(file) {
       unlisted && `Left out ${counted(unlisted, "decision")} on cells that this page does not list.`,
     ];
     decisions.record(name, fresh);
+    for (const [{ group }, { decision, isShared }] of fresh) {
+      if (group && !isShared && decision !== "accepted") Object.assign(group, { together: false, wasSplit: true });
+    }
     say(`${name}.`, warnings.filter(Boolean).join(" "));
     applyFilters();
     resume();

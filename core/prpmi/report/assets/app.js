@@ -19,6 +19,7 @@ const LIST_KEYS = {
   Home: () => move(-Infinity),
   End: () => move(Infinity),
   Enter: correct,
+  " ": toggleGroup,
 };
 const BOX_KEYS = { Enter: onceSeen(accept), Escape: dropTyped };
 const BUTTONS = { accept, reject, undo, redo, download, "accept-all": acceptAll, load: () => byId("decisions-file").click() };
@@ -42,13 +43,14 @@ new Keys(commandFor, checkpoint, startTyping);
 for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
 byId("bench").addEventListener("click", stopDoubleClick, { capture: true });
 list.box.addEventListener("click", () => reveal());
+byId("together").addEventListener("change", toggleGroup);
 box.addEventListener("input", keepTyped);
 byId("filters").addEventListener("input", applyFilters);
 byId("decisions-file").addEventListener("change", ({ target }) => {
   if (target.files.length) load(target.files[0]);
   target.value = "";
 });
-window.addEventListener("beforeunload", (event) => decisions.unsaved && event.preventDefault());
+window.addEventListener("beforeunload", (event) => decisions.holdsWork && event.preventDefault());
 for (const button of document.querySelectorAll("[data-column]")) {
   button.addEventListener("click", () => {
     filters.column.value = filters.column.value === button.dataset.column ? "" : button.dataset.column;

@@ -1,18 +1,21 @@
 // What the reviewer decided or has only typed so far, with undo and redo.
 
 const VERDICTS = ["accepted", "corrected", "rejected"];
-const REJECTED = { decision: "rejected", value: "" };
+
+/** Another run would move an estimate a little, so rejecting one refuses any value. */
+function rejection(gap, refused = gap.isEstimate ? "" : gap.value) {
+  return { decision: "rejected", value: "", refused };
+}
 
 function verdictFor(gap, value) {
   return { decision: value === gap.value ? "accepted" : "corrected", value };
 }
 
 class Decisions {
-  made = new Map(); // gap -> {decision, value}
+  made = new Map(); // gap -> {decision, value, refused, isShared}; a shared one is for all rows with its clue
   drafts = new Map(); // gap -> text that was typed and is no decision yet
   #done = []; // steps: {name, before, after}, the last two being pairs of a gap and its verdict
   #undone = [];
-  #saved; // the last step that a download holds
 
   of(gap) {
     return this.made.get(gap);
@@ -35,7 +38,7 @@ class Decisions {
 
   /** Record pairs of a gap and its verdict as one step, which undo calls `name`. */
   record(name, verdicts) {
-    const after = verdicts.filter(([gap, verdict]) => this.differs(gap, verdict));
+    const after = verdicts.filter(([gap, verdict]) => this.differs(gap, verdict) || !this.of(gap).isShared !== !verdict.isShared);
     if (!after.length) return;
     this.#undone = [];
     this.#take({ name, before: after.map(([gap]) => [gap, this.of(gap)]), after });
@@ -65,12 +68,9 @@ class Decisions {
     };
   }
 
-  markSaved() {
-    this.#saved = this.#done.at(-1);
-  }
-
-  get unsaved() {
-    return this.#saved !== this.#done.at(-1) || this.drafts.size > 0;
+  /** A page cannot tell whether a download was cancelled, so no work counts as safe. */
+  get holdsWork() {
+    return this.made.size > 0 || this.drafts.size > 0;
   }
 
   tally() {

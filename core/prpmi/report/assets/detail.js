@@ -8,18 +8,22 @@ function valueOf(gap, decisions) {
   return element("span", { class: state === "rejected" ? "struck" : "", dir: "auto" }, oneLine(value));
 }
 
-function lineCells(gap, decisions) {
-  const state = stateOf(gap, decisions);
-  const confidence = element("span", {});
-  if (gap.value && gap.confidence !== null) {
+/** An estimate is seldom exactly right, so without a tolerance its range tells more than its confidence. */
+const showsConfidence = (gap) => gap.value && gap.confidence !== null && (!gap.range || data.near[gap.column]);
+
+function lineCells(gap, decisions, isGrouped) {
+  const [state, rows] = [stateOf(gap, decisions), isGrouped ? membersOf(gap).length : 1];
+  const confidence = element("span", {}, gap.range && !showsConfidence(gap) ? "estimate" : "");
+  if (showsConfidence(gap)) {
     const bar = element("span", { class: "bar" });
     bar.style.setProperty("--share", percent(gap.confidence));
     confidence.append(bar, percent(gap.confidence));
   }
+  const aside = (text) => (text ? element("small", {}, ` ${text}`) : "");
   return [
-    element("span", { class: "quiet" }, count(gap.row)),
-    element("span", {}, gap.name),
-    valueOf(gap, decisions),
+    rows > 1 ? element("b", {}, counted(rows, "row")) : element("span", { class: "quiet" }, count(gap.row)),
+    element("span", {}, gap.name, aside(gap.group?.clue && `for ${gap.group.text}`)),
+    element("span", {}, valueOf(gap, decisions), aside(decisions.shown(gap) === gap.value && gap.range && `(${gap.range})`)),
     confidence,
     element("span", { class: state }, state),
   ];
@@ -28,9 +32,8 @@ function lineCells(gap, decisions) {
 function summaryOf(gap, state) {
   const change = { corrected: "corrected from", typed: "typed in place of" }[state];
   const facts = state ? [change && gap.value ? `${change} ${quoted(gap.value)}` : state] : [];
-  if (gap.value && gap.confidence !== null) facts.push(`${percent(gap.confidence)} confidence`);
-  if (gap.low) facts.push(`90% interval ${gap.low} to ${gap.high}`);
-  if (gap.method) facts.push(gap.method);
+  if (gap.range) facts.push(`an estimate: ${gap.range}, nine times in ten`);
+  if (showsConfidence(gap)) facts.push(`${percent(gap.confidence)} sure ${data.near[gap.column]}`.trim());
   return facts.join(" · ");
 }
 
@@ -42,12 +45,10 @@ function marked(quote, value) {
 }
 
 function evidenceOf(gap) {
-  const isLink = /^https?:\/\/\S+$/.test(gap.source);
-  const source = isLink ? element("a", { href: gap.source, target: "_blank", rel: "noreferrer" }, gap.source) : gap.source;
   return [
+    gap.explanation && element("blockquote", { dir: "auto" }, ...marked(gap.explanation, gap.value)),
+    gap.link && element("p", {}, element("a", { href: gap.link, target: "_blank", rel: "noreferrer" }, gap.link)),
     gap.reason && element("p", {}, gap.reason),
-    gap.evidence && element("blockquote", { dir: "auto" }, ...marked(gap.evidence, gap.value)),
-    gap.source && element("p", { class: "quiet" }, source),
   ].filter(Boolean);
 }
 
@@ -86,6 +87,16 @@ function showOffer(gap, decisions) {
   showNote(guardNote(value));
 }
 
+/** Show which other rows a decision can be for. */
+function showScope({ group }) {
+  byId("scope").hidden = !group;
+  if (!group) return;
+  const later = group.gaps.length > 1 ? `all ${groupName(group)}${group.clue ? ", and later ones" : ""}` : groupName(group).replace("1 row", "later rows");
+  byId("together").checked = group.together;
+  byId("scope-name").textContent = `Decide for ${later}`;
+  byId("scope-note").textContent = groupNote(group);
+}
+
 /** Fill the panel beside the list. `choose(value)` hears of a click on an alternative. */
 function showDetail(gap, decisions, choose) {
   byId("gap").hidden = !gap;
@@ -93,6 +104,7 @@ function showDetail(gap, decisions, choose) {
   if (!gap) return;
   byId("correction").value = decisions.shown(gap);
   showOffer(gap, decisions);
+  showScope(gap);
   const parts = [
     [gap.value ? "Evidence" : "Why it was left open", evidenceOf(gap)],
     ["Alternatives", alternativesOf(gap, decisions.of(gap), choose)],

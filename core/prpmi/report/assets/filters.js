@@ -7,6 +7,7 @@ const SHOWN = {
   open: (gap) => !gap.value,
 };
 const ORDERS = {
+  gain: (a, b) => a.rank - b.rank,
   sure: (a, b) => !a.value - !b.value || b.confidence - a.confidence,
   row: byRow,
 };
@@ -21,7 +22,7 @@ function filtered(fields, decisions) {
   const [column, least, find] = [fields.column.value, Number(fields.least.value), fields.find.value.trim()];
   const wanted = new RegExp(literal(find), "iu");
   const mentions = (texts) => texts.some((text) => wanted.test(text));
-  const about = (gap) => [decisions.shown(gap), ...offered(gap), gap.evidence, gap.source, gap.reason];
+  const about = (gap) => [decisions.shown(gap), ...offered(gap), gap.explanation, gap.reason];
   const passes = SHOWN[fields.show.value];
   const shown = gaps.filter(
     (gap) =>

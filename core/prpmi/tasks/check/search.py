@@ -1,6 +1,7 @@
 """Run every detector on a table, and keep one finding for each cell."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -90,7 +91,7 @@ def check_table(table: Table, session: Session, origin: Path | None = None) -> F
         HeldTable(table),
         session.with_settings(preset="fast", add=(), lookup=()).with_methods(*methods),
     )
-    plan = make_plan(table, session, every_column=True, origin=origin)
+    plan = make_plan(table, replace(session, decisions=()), every_column=True, origin=origin)
     schema, names = plan.schema, list(plan.data.examples)
     contents = read_contents(CopiedDown(table, schema, plan.session.settings.fill_down), schema)
     checked = {n: int(contents.rows.known(n).sum()) + len(contents.strays[n]) for n in names}
