@@ -1,5 +1,6 @@
 """The lake through the whole pipeline."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -63,9 +64,7 @@ def price_list(lake, groups):
     """Prices that change on some days, and sales on any day. Every tenth sale lacks its price."""
     rng, days = np.random.default_rng(0), pd.date_range("2022-01-01", periods=400)
     levels = [["tea", "rice", "salt"], ["north", "south"]][: len(groups)]
-    prices = pd.MultiIndex.from_product([days[::23], *levels], names=["day", *groups]).to_frame(
-        False
-    )
+    prices = pd.DataFrame(product(days[::23], *levels), columns=["day", *groups])
     prices = prices[(rng.random(len(prices)) < 0.7) | (prices["day"] == days[0])]
     prices = prices.assign(price=rng.integers(100, 9999, len(prices)) / 100)
     listed = prices.sample(frac=1, random_state=0)

@@ -98,7 +98,6 @@ SAME_NAME = 0.5
 FOREIGN_KEY_CONTAINMENT = 0.95
 COORDINATE_DISTINCTNESS = 0.5
 """Fractions are keys only under one name, and when they are this varied, as latitudes are."""
-AS_OF_TABLES, AS_OF_DATES = 10, 3
 NAME_PAIRS = 3
 NAME_LIKE = 0.5
 """The share of distinct values from which a column may name things."""
@@ -155,8 +154,7 @@ class Shortlist:
         held = {t: max(heading_similarity(target.name, name) for name in t.columns) for t in dated}
         for overlap in overlaps({target.name: target}, dated):
             held[overlap.table] = max(held[overlap.table], overlap.containment)
-        tables = sorted((t for t in held if held[t] >= HOLDS_TARGET), key=lambda t: -held[t])
-        for table in tables[:AS_OF_TABLES]:
+        for table in sorted((t for t in held if held[t] >= HOLDS_TARGET), key=lambda t: -held[t]):
             groups = [
                 key
                 for key in self._by_table[table.name]
@@ -164,9 +162,7 @@ class Shortlist:
                 if key.containment >= HOLDS_TARGET and key.theirs.distinctness < 1
             ]
             groups = sorted(groups, key=lambda key: -key.containment - key.naming)[:KEYS_PER_TABLE]
-            for ours, theirs, size in product(
-                dates[:AS_OF_DATES], dated[table][:AS_OF_DATES], range(3)
-            ):
+            for size, ours, theirs in product(range(3), dates, dated[table]):
                 for more in combinations(groups, size):
                     yield [Overlap(ours, table, theirs, 0, 0), *more]
 

@@ -6,13 +6,14 @@ over, and as-of joins the dates that the lake lacks.
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from prpmi import Kind, KnownCells
 from prpmi.shared.arrays import Ints
 from prpmi.shared.progress import track
-from prpmi_plugins.lake.candidates import Overlap, Shortlist, overlaps, wordy
+from prpmi_plugins.lake.candidates import MAX_JOINS, Overlap, Shortlist, overlaps, wordy
 from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.derived import date_columns, date_format, key_cells, with_decimal_point
 from prpmi_plugins.lake.fuzzy import common_words
@@ -134,7 +135,7 @@ class Discovery:
         """Take each row's value from the latest lake row on or before its date."""
         target = judge.target.cells
         if dates := [self._ours[name] for name in self._formats if name != target.name]:
-            for keys in self._shortlist.as_of(target, dates, self._dated):
+            for keys in islice(self._shortlist.as_of(target, dates, self._dated), MAX_JOINS):
                 judge.weigh(self._run(keys, Matching.AS_OF))
 
     @cached_property
