@@ -143,6 +143,33 @@ def test_a_second_table_translates_values_that_ours_never_saw(lake, coin):
     )
 
 
+def test_known_cells_teach_which_differences_matter(lake, coin):
+    """A number here is only a revision, though as a rule it tells things apart."""
+    names, codes = coin(80), coin(160)
+    lake.add(
+        "lots.csv", lot=[f"{n} {end}" for n in names for end in ("Mill 1", "Quay 1")], id=codes
+    )
+    ours = [f"{name} Mill {2 if at % 2 else 1}" for at, name in enumerate(names)]
+    assert "by learned match" in lake.fit("code", name=ours[:-2], code=codes[:-4:2])
+    (field,) = together = lake.ask(name=ours[-1])
+    assert field.value == codes[-2]
+    assert field.match > 0.7
+    assert all(field.match < 0.3 for field in lake.ask(name=f"{coin(1)[0]} Mill 2"))
+    restored = LakeRetriever(lake.folder)
+    restored.restore(json.loads(json.dumps(lake.retriever.state())), "cpu")
+    requests = [Request("code", {"name": name}, "") for name in ours]
+    assert restored.retrieve_batch(requests)[-1] == together
+
+
+def test_keys_with_no_letters_in_common_match_by_meaning(lake, coin):
+    ours = ["physician", "automobile", "infant", "sofa", "attorney", "ocean", "movie", "bicycle"]
+    theirs = ["doctor", "car", "baby", "couch", "lawyer", "sea", "film", "bike"]
+    same, codes = coin(8), coin(16)
+    lake.add("terms.csv", term=theirs + same, code=codes)
+    lake.fit("code", language_models=True, word=ours + same, code=["", *codes[1:]])
+    assert lake.values(word="physician") == [codes[0]]
+
+
 def test_a_saved_lookup_still_matches_by_meaning(lake):
     lake.add("terms.csv", term=["doctor", "car", "couch"], code=["a1", "b2", "c3"])
     lake.restore("code", "terms.csv", "code", keys=[["word", "term"]], matching="embedding")

@@ -1,7 +1,7 @@
 """Discover, for each target, the lake columns to look up and the joins that reach them.
 
 Exact joins go first, as they cost least. Fuzzy matching then takes up the keys that they left
-over, and as-of joins the dates that the lake lacks.
+over, and as-of joins the dates that the lake lacks. Last, the best joins learn to match.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,12 +19,16 @@ from prpmi_plugins.lake.derived import date_columns, date_format, key_cells, wit
 from prpmi_plugins.lake.fuzzy import common_words
 from prpmi_plugins.lake.join_scores import Target
 from prpmi_plugins.lake.joins import Join, Joiner, Lookup, Matching
-from prpmi_plugins.lake.judge import Judge, Trial
+from prpmi_plugins.lake.judge import Finding, Judge, Trial
+from prpmi_plugins.lake.learned import MAX_EMBEDDED, MAX_KEYS, learn, likelihoods, prior
 from prpmi_plugins.lake.namesakes import has_namesake, namesakes
 from prpmi_plugins.lake.profile import Table
 
 SAMPLE = 1000
 """How many known cells of each target judge the joins."""
+JOINS_LEARNED = 2
+MIN_EMBEDDED = 0.1
+"""The share of known cells that must stand to gain, for keys to be worth embedding."""
 CHAINS_TRIED = 8
 MIN_UNSEEN = 0.02
 """The share of known values that occur once, from which a target needs a translation."""
@@ -87,6 +91,9 @@ class Discovery:
             if not judge.target.numeric and not any(one.copied for one in judge.chosen()):
                 for key in self._shortlist.names(judge.target.cells.name, self._ours.values()):
                     self._try(key, Matching.FUZZY, [judge])
+            copies = [one for one in judge.chosen() if one.copied and not one.trial.via]
+            for copy in copies[:JOINS_LEARNED]:
+                self._try_learning(judge, copy, self._known.language_models and copy is copies[0])
         found = {
             name: [finding.lookup(name in self._pointed) for finding in judge.chosen()]
             for name, judge in self._judges.items()
@@ -130,6 +137,23 @@ class Discovery:
                 if key and judge not in keys.setdefault(key, []):
                     keys[key].append(judge)
         return keys
+
+    def _try_learning(self, judge: Judge, copy: Finding, embed: bool) -> None:
+        """Let the known cells that no equal key explains teach a join how to match."""
+        trial, target, column = copy.trial, judge.target.cells, copy.pairing.column
+        ours, theirs = trial.keys[0], trial.table.columns[trial.join.keys[0][1]]
+        rows = np.flatnonzero(target.known & ours.known & ~np.isin(ours.row_keys, theirs.keys))
+        within_reach = np.isin(target.row_keys[rows], column.keys).sum() / judge.target.size
+        if not (within_reach and ours.wordy and theirs.wordy and len(theirs.keys) <= MAX_KEYS):
+            return
+        start = prior(embed and within_reach >= MIN_EMBEDDED and len(theirs.keys) <= MAX_EMBEDDED)
+        common = {"matching": Matching.LEARNED, "common_words": common_words(ours)}
+        join = trial.join.model_copy(update={**common, "weights": start, "least_score": 0.0})
+        options = self._joiner.learned_keys(join).candidates(ours.texts(rows))
+        weights = learn(options, likelihoods(options, target.row_keys[rows], theirs, column), start)
+        join = join.model_copy(update={"weights": weights})
+        found, scores = self._joiner.run(join, trial.keys).best(len(ours.codes))
+        judge.weigh(Trial(join, trial.table, trial.keys, found, scores))
 
     def _try_as_of(self, judge: Judge) -> None:
         """Take each row's value from the latest lake row on or before its date."""

@@ -26,7 +26,7 @@ ABBREVIATION_SIMILARITY = 0.75
 REORDERED = 0.9
 """What is left of a score when the words come in another order."""
 
-_ASIDE = re.compile(r"[(\[][^()\[\]]*[)\]]")
+ASIDE = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
 _SPELT = "one two three four five six seven eight nine ten"
 _NUMERALS = {
@@ -48,7 +48,7 @@ class Name:
     @classmethod
     def parse(cls, text: str, weigh: Callable[[str], float]) -> "Name":
         """Split `text` into words, with `weigh` saying how rare each is."""
-        main, aside = words(_ASIDE.sub(" ", text)), words(" ".join(_ASIDE.findall(text)))
+        main, aside = words(ASIDE.sub(" ", text)), words(" ".join(ASIDE.findall(text)))
         if not main:
             main, aside = aside, []
         # Inside a name, a lone I, V or X is more often an initial than a number.
@@ -176,7 +176,11 @@ class FuzzyKeys:
         """`common` are the frequent words on the asking side, which count for as little."""
         self._column = column
         self._common = common
-        self._name = lru_cache(maxsize=2**16)(self._parse_key)
+        self.name = lru_cache(maxsize=2**16)(self._parse_key)
+
+    def parse(self, text: str) -> Name:
+        """A name with its words weighed for this column."""
+        return Name.parse(text, self._weigh)
 
     def by_spelling(self, texts: Sequence[str]) -> list[Found]:
         """The keys that each text resembles, or holds as one of its parts."""
@@ -184,8 +188,8 @@ class FuzzyKeys:
         for start in range(0, len(texts), BLOCK):
             block = [text[:MAX_NAME_LENGTH] for text in texts[start : start + BLOCK]]
             for offset, (text, near) in enumerate(zip(block, self._near(block), strict=True)):
-                name = Name.parse(text, self._weigh)
-                scores = ((code, name.similarity(self._name(code))) for code in near)
+                name = self.parse(text)
+                scores = ((code, name.similarity(self.name(code))) for code in near)
                 found[start + offset] += [
                     (self._column.keys[code], score * MAX_SIMILARITY)
                     for code, score in scores
@@ -203,7 +207,7 @@ class FuzzyKeys:
                 key = self._column.keys[code]
                 rival = cosines[self._column.keys != key].max(initial=0)
                 sure = cosines[code] >= max(MIN_COSINE, rival + MIN_COSINE_LEAD)
-                apart = Name.parse(text, self._weigh).numbered_apart(self._name(code))
+                apart = self.parse(text).numbered_apart(self.name(code))
                 score = EMBEDDING_SIMILARITY * float(cosines[code])
                 found.append([(key, score)] if sure and not apart else [])
         return found
@@ -275,7 +279,7 @@ class FuzzyKeys:
         return math.log1p(1 / self._shares.get(word, RAREST_SHARE)) ** RARITY_POWER
 
     def _parse_key(self, code: int) -> Name:
-        return Name.parse(self._column.values[code].as_py()[:MAX_NAME_LENGTH], self._weigh)
+        return self.parse(self._column.values[code].as_py()[:MAX_NAME_LENGTH])
 
 
 def _pieces(word: str) -> tuple[str, str, str]:

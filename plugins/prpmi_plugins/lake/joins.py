@@ -12,6 +12,7 @@ from prpmi import Options
 from prpmi.shared.arrays import Floats, Ints
 from prpmi_plugins.lake.cells import NO_KEY, Cells
 from prpmi_plugins.lake.fuzzy import Encode, Found, FuzzyKeys
+from prpmi_plugins.lake.learned import LearnedKeys
 from prpmi_plugins.lake.profile import Table
 
 
@@ -21,6 +22,7 @@ class Matching(StrEnum):
     EXACT = "exact"
     FUZZY = "fuzzy"
     EMBEDDING = "embedding"
+    LEARNED = "learned"
     AS_OF = "as-of"
     """The first key is a date, and meets the latest on or before it among the other keys' rows."""
 
@@ -34,6 +36,8 @@ class Join(Options):
     matching: Matching = Matching.EXACT
     common_words: tuple[tuple[str, float], ...] = ()
     """The frequent words in our first key, with their shares."""
+    weights: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
+    """What each similarity counts in a learned match."""
     date_formats: tuple[tuple[str, str], ...] = ()
     """Our keys that hold dates, each with the format that reads them."""
     least_score: float = 0.0
@@ -96,6 +100,7 @@ class Joiner:
         self._device = device
         self._sorted: dict[tuple[str, ...], tuple[Ints, Ints]] = {}
         self._fuzzy: dict[tuple[Cells, object], tuple[FuzzyKeys, dict[str, Found]]] = {}
+        self._learned: dict[tuple[Cells, object], LearnedKeys] = {}
         self._vectors: dict[Cells, Floats] = {}
 
     def run(self, join: Join, keys: Sequence[Cells]) -> Matches:
@@ -129,6 +134,15 @@ class Joiner:
         theirs = order[starts[pairs] + steps * counts[pairs] // taken[pairs]]
         return Matches(ours[pairs], theirs, scores[pairs])
 
+    def learned_keys(self, join: Join) -> LearnedKeys:
+        """The search of a learned join."""
+        column = self.tables[join.table].columns[join.keys[0][1]]
+        embedded = "meaning" in join.weights
+        if (identity := (column, (join.common_words, embedded))) not in self._learned:
+            fuzzy = FuzzyKeys(column, dict(join.common_words))
+            self._learned[identity] = LearnedKeys(column, fuzzy, self._encode if embedded else None)
+        return self._learned[identity]
+
     def _first_key(self, join: Join, key: Cells) -> tuple[Ints, Ints, Floats]:
         """Triples of our row, a lake key that it matches, and the score."""
         column = self.tables[join.table].columns[join.keys[0][1]]
@@ -155,6 +169,8 @@ class Joiner:
         return met["row_x"].to_numpy(), theirs[0].row_keys[met["row_y"].astype(int)], scores
 
     def _inexact(self, join: Join, column: Cells, texts: Sequence[str]) -> list[Found]:
+        if join.matching is Matching.LEARNED:
+            return self.learned_keys(join).search(texts, join.weights)
         identity = (column, (join.matching, join.common_words))
         if identity not in self._fuzzy or len(self._fuzzy[identity][1]) > MAX_REMEMBERED:
             self._fuzzy[identity] = FuzzyKeys(column, dict(join.common_words)), {}
@@ -210,7 +226,7 @@ SHARPNESS = 25
 """Partners count by this power of their score, so that a slightly better match prevails."""
 
 
-def stated_values(matches: Matches, column: Cells) -> Matches:
+def stated_values(matches: Matches, column: Cells, least: float = MIN_MATCH) -> Matches:
     """One lake row for each of the commonest values among each row's partners.
 
     A value's score is its best match times its share of the partners, so that partners who
@@ -227,5 +243,5 @@ def stated_values(matches: Matches, column: Cells) -> Matches:
     ours, theirs, scores = ours[first], theirs[first], (scores[first] * shares).round(4)
     order = np.lexsort((theirs, -scores, ours))
     ranks = np.arange(len(order)) - np.searchsorted(ours[order], ours[order])
-    kept = order[(ranks < MAX_VALUES) & (scores[order] >= MIN_MATCH)]
+    kept = order[(ranks < MAX_VALUES) & (scores[order] >= least)]
     return Matches(ours[kept], theirs[kept], scores[kept])

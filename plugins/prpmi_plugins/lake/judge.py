@@ -127,6 +127,7 @@ MIN_GAIN = 0.03
 """Nats for each known cell that a column must bring, if it is not a copy."""
 CUTS = (0.55, 0.65, 0.75)
 """The scores at which weak matches may be cut off, where that strengthens the evidence."""
+NEARLY_ALL = 0.98
 MAX_COPIES = 6
 MAX_CONTEXT = 3
 MAX_CONTEXT_PER_TABLE = 2
@@ -147,9 +148,13 @@ class Judge:
             self._tried += 1
             if not (finding := self._measure(trial, column, rows)):
                 continue
-            finding = self._without_weak_matches(finding)
+            learned = trial.join.matching is Matching.LEARNED and finding.copied
+            finding = finding if learned else self._without_weak_matches(finding)
             identity = (trial.table, trial.join.keys[0], column, finding.copied)
-            if finding.evidence >= self._findings.get(identity, finding).evidence:
+            rival = self._findings.get(identity, finding)
+            # A learned match is better as a rule, so a known cell or two do not overrule it.
+            as_good = finding.recovered.sum() + 1 >= NEARLY_ALL * rival.recovered.sum()
+            if (learned and as_good) or finding.evidence >= rival.evidence:
                 self._findings[identity] = finding
 
     def chosen(self) -> list[Finding]:

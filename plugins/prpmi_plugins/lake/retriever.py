@@ -15,7 +15,8 @@ from prpmi_plugins.lake.catalog import Catalog, open_lake
 from prpmi_plugins.lake.cells import Cells
 from prpmi_plugins.lake.derived import DERIVED, derive, key_cells, with_decimal_comma
 from prpmi_plugins.lake.discovery import Discovery
-from prpmi_plugins.lake.joins import Joiner, Lookup, Matches, Matching, stated_values
+from prpmi_plugins.lake.joins import MIN_MATCH, Joiner, Lookup, Matches, Matching, stated_values
+from prpmi_plugins.lake.learned import MIN_CHANCE
 from prpmi_plugins.lake.namesakes import SURE_MATCH
 from prpmi_plugins.lake.own_table import is_twin
 
@@ -159,7 +160,8 @@ class LakeRetriever(Retriever):
         ]
 
     def _stated(self, lookup: Lookup, keys: Sequence[Cells]) -> Matches:
-        return stated_values(self._joiner.run(lookup.join, keys), self._column(lookup))
+        least = MIN_CHANCE if lookup.join.matching is Matching.LEARNED else MIN_MATCH
+        return stated_values(self._joiner.run(lookup.join, keys), self._column(lookup), least)
 
     def _column(self, lookup: Lookup) -> Cells:
         return self._catalog.tables[lookup.join.table].columns[lookup.column]
