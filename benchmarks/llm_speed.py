@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 import torch
-from targets import posed, same
+from targets import masked_table, same
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from prpmi.methods import LlmSettings
@@ -26,7 +26,7 @@ from prpmi.methods.llm.prompts import MOST_EXAMPLES
 @click.option("--plain-cells", default=6, help="Cells for plain generate.")
 def main(folder: Path, name: str, model: str, cells: int, plain_cells: int) -> None:
     [task] = [one for one in json.loads((folder / "tasks.json").read_text()) if one["name"] == name]
-    (table, truth), target = posed({**task, "fold": 0}, folder), task["target"]
+    (table, truth), target = masked_table({**task, "fold": 0}, folder), task["target"]
     rows = table[task["columns"]].to_dict("records")
     lines = [" | ".join([*(f"{k}: {v}" for k, v in row.items()), f"{target}:"]) for row in rows]
     known = table.index[table[target] != ""][:MOST_EXAMPLES]

@@ -208,3 +208,9 @@ def test_without_a_source_the_column_stays_empty_and_says_why():
     assert "--plugin llm can fill it" in repr(result)
     with pytest.raises(PrpmiError, match="needs a name"):
         added(COUNTRIES, "=nameless")
+
+
+def test_a_record_may_hold_an_added_column(tmp_path):
+    table, stated = chips(tmp_path / "sheets", 8, 0)
+    imputer = Imputer(preset="fast", add="Socket", docs=tmp_path / "sheets").fit(table)
+    assert list(imputer.complete({"product": next(iter(stated)), "Socket": "AM4"})) == ["price"]

@@ -82,8 +82,7 @@ class Completer:
     def _dictated(self, record: Mapping[Any, Any]) -> tuple[Suggestions, Rejected]:
         if not (self.filler.lookups or self.filler.model.rulings):
             return {}, {}
-        schema, header = self.filler.model.schema, self.filler.model.header
-        [chunk] = RecordsTable([record], [*dict.fromkeys([*header, *schema.columns])]).chunks()
+        [chunk] = RecordsTable([record], self._names).chunks()
         settled = settle_records(chunk, self.filler)
         return {one.column: _suggestions(one) for one in settled.outcomes}, settled.rejected
 
@@ -94,12 +93,17 @@ class Completer:
         revise = self._sparse.revise if self._sparse else None
         return replace(self.filler, model=replace(model, columns=columns), revise=revise)
 
+    @cached_property
+    def _names(self) -> list[str]:
+        """The table's columns, and those that were added to it."""
+        return list(dict.fromkeys([*self.filler.model.header, *self.filler.model.schema.columns]))
+
     def _parse(self, record: Mapping[Any, Any]) -> tuple[Rows, Gaps, dict[str, str]]:
         if not hasattr(record, "items"):
             raise PrpmiError(f"A record maps columns to values, but got a {type(record).__name__}.")
         model, cells, written, ignored = self.filler.model, dict(self._blanks), {}, {}
         for key, value in record.items():
-            name = match_name(str(key), model.header)
+            name = match_name(str(key), self._names)
             if name in cells and value is not pd.NA and value is not pd.NaT:
                 column, text = model.schema.columns[name], np.array([text_of(value)], dtype=object)
                 tidy, _, gap = cell = column.parse(text) if text[0] else cells[name]

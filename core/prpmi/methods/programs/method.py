@@ -88,7 +88,7 @@ class KnownRows:
         # A coincidence is the one rival that gains nothing.
         best, weights = kept[0], np.exp2(np.append(gains[kept], 0) - gains.max())
         held, tested = int(right[best].sum()), int((made[best] != "").sum())
-        if held < 2 or (tested - held > 1 and held < _LEAST_RIGHT * tested):
+        if held < 2 + (tested > held) or (tested - held > 1 and held < _LEAST_RIGHT * tested):
             return None
         cells = {name: set(self._rows.text[name][positions]) for name in self._columns}
         read = columns_read(found[best].term.expression, ("cell",))
