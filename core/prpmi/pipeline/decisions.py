@@ -199,7 +199,8 @@ def read_decisions(path: Path) -> Decisions:
     try:
         return Decisions.model_validate_json(content).model_copy(update={"name": path.name})
     except ValidationError as error:
-        cause = ": ".join(filter(None, first_fault(error)))
+        place, fault = first_fault(error)
+        cause = "it is not JSON" if "Invalid JSON" in fault else f"{place}: {fault}".lstrip(": ")
         raise PrpmiError(
             f"{path} is not a valid decisions file ({cause}). "
             'Get one with "Download decisions" in the page that `run --report` writes.'

@@ -15,7 +15,6 @@ from prpmi.values.column import Column
 from prpmi.values.distinct import factorize
 from prpmi.values.kinds import Kind
 from prpmi.values.markers import ANYWHERE
-from prpmi.values.text import WORD
 
 LONGEST_CLUE = 200
 _SCREENED_ROWS = 10_000
@@ -24,6 +23,7 @@ _MOST_DISAGREEMENT = 0.25
 """As a share of how often any two known cells differ."""
 _FEW_PAIRS = 10
 _LEAST_REPEATS = 0.3
+_WITHOUT_DIGITS = re.compile(r"(?<![^\W_])[^\W\d_]+(?![^\W_])")
 _PADDED = re.compile(r"(-?)0*(\d+)(?:\.0*|(\.\d*?)0*)?")
 
 
@@ -38,8 +38,7 @@ def clue_text(text: str, without_digits: bool) -> str:
     """The clue that a cell shows, or "". "UBER *TRIP 8H3K2" is "UBER TRIP" `without_digits`."""
     if len(text) > LONGEST_CLUE or not plain(text):
         return ""
-    words = (word for word in WORD.findall(text) if not re.search(r"\d", word))
-    return " ".join(words if without_digits else text.split())
+    return " ".join(_WITHOUT_DIGITS.findall(text) if without_digits else text.split())
 
 
 def clue_keys(cells: Texts, without_digits: bool) -> Texts:
@@ -64,7 +63,7 @@ class Clue:
 
 
 def find_clues(rows: Rows, columns: Mapping[str, Column], names: Iterable[str]) -> dict[str, Clue]:
-    """The clue of each of the named columns that has one."""
+    """The clue of each of the named columns that has one. The rows must be shuffled."""
     rows = rows.view(np.arange(min(len(rows), _SCREENED_ROWS)))
     keys = dict(_keys(rows, columns))
     repeats = {clue: Repeats(codes_of(texts)) for clue, texts in keys.items()}
@@ -72,7 +71,7 @@ def find_clues(rows: Rows, columns: Mapping[str, Column], names: Iterable[str]) 
     for name in names:
         codes = codes_of(rows.text[name])
         scores = {one: repeats[one].agreement(codes) for one in keys if one.column != name}
-        if clue := _measured(scores, codes) or _guessed(scores, keys, repeats, columns):
+        if clue := _measured(scores, repeats, codes) or _guessed(scores, keys, repeats, columns):
             known = pd.Series(codes, keys[replace(clue, agreement=None, is_likely=True)])
             values = known[codes >= 0].groupby(level=0).nunique()
             clues[name] = replace(clue, exceptions=frozenset(values.index[values > 1]))
@@ -89,15 +88,18 @@ def _keys(rows: Rows, columns: Mapping[str, Column]) -> Iterator[tuple[Clue, Tex
                 yield Clue(name, without_digits=True), words
 
 
-def _measured(scores: Mapping[Clue, tuple[float, int]], codes: Ints) -> Clue | None:
+def _measured(
+    scores: Mapping[Clue, tuple[float, int]], repeats: Mapping[Clue, Repeats], codes: Ints
+) -> Clue | None:
     """Of the keys whose rows agree far beyond chance, the one that most rows share."""
-    chance = Repeats(np.zeros_like(codes)).agreement(codes)[0]
-    least = max(_LEAST_AGREEMENT, 1 - _MOST_DISAGREEMENT * (1 - chance))
-    ranks = {
-        replace(clue, agreement=share): (share >= _NEARLY_EXACT, share * pairs)
-        for clue, (share, pairs) in scores.items()
-        if share >= least and chance ** (share * pairs) < FALSE_ALARM / len(scores)
-    }
+    ranks = {}
+    for clue, (share, pairs) in scores.items():
+        if share >= _LEAST_AGREEMENT:
+            keyed = codes[repeats[clue].rows]
+            chance = np.square(np.bincount(keyed[keyed >= 0]) / np.sum(keyed >= 0)).sum()
+            is_clear = 1 - share <= _MOST_DISAGREEMENT * (1 - chance)
+            if is_clear and chance ** (share * pairs) < FALSE_ALARM / len(scores):
+                ranks[replace(clue, agreement=share)] = share >= _NEARLY_EXACT, share * pairs
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
