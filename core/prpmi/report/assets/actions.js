@@ -77,7 +77,7 @@ function decide(verdict) {
   const gap = list.current;
   const value = verdict.value && `${verdict.decision === "corrected" ? " to" : " as"} ${quoted(verdict.value)}`;
   const verdicts = spread(gap, verdict, decisions);
-  const place = verdicts.length > 1 ? `${gap.name} in ${groupName(gap.group, verdicts.length)}` : placeOf(gap);
+  const place = verdicts.length > 1 ? `${gap.name} in ${count(verdicts.length)} ${groupName(gap.group)}` : placeOf(gap);
   const name = `${place} ${verdict.decision}${verdicts.length > 1 && !gap.group.clue ? "" : value}`;
   for (const [one] of verdicts) decisions.drafts.delete(one);
   decisions.record(name, verdicts);

@@ -91,9 +91,8 @@ function showOffer(gap, decisions) {
 function showScope({ group }) {
   byId("scope").hidden = !group;
   if (!group) return;
-  const later = group.gaps.length > 1 ? `all ${groupName(group)}${group.clue ? ", and later ones" : ""}` : groupName(group).replace("1 row", "later rows");
   byId("together").checked = group.together;
-  byId("scope-name").textContent = `Decide for ${later}`;
+  byId("scope-name").textContent = scopeName(group);
   byId("scope-note").textContent = groupNote(group);
 }
 

@@ -3,9 +3,12 @@
 /** The gaps that the line of `gap` stands for. */
 const membersOf = (gap) => (gap.group?.together ? gap.group.gaps : [gap]);
 
-/** "41 rows with payee Uber". */
-function groupName({ gaps, text, clue }, rows = gaps.length) {
-  return `${counted(rows, "row")} with ${clue ? `${clue.column} ${text}` : text}`;
+/** "rows with payee Uber". */
+const groupName = ({ text, clue }) => `rows with ${clue ? `${clue.column} ${text}` : text}`;
+
+function scopeName(group) {
+  if (group.gaps.length === 1) return `Also decide for later ${groupName(group)}`;
+  return `Decide for all ${count(group.gaps.length)} ${groupName(group)}${group.clue ? ", and later ones" : ""}`;
 }
 
 /** Pairs of a gap and its verdict, for a verdict on the line of `gap`. */
