@@ -117,7 +117,7 @@ def few_labels(whole: pd.DataFrame, name: str, folder: Path) -> dict:
     table, counts = whole.assign(**{name: ""}), {}
     page, file = review_page(table, folder), folder / "month.decisions.json"
     for rows, order in (("first", range(len(table))), ("offered", page["order"])):
-        lines = decide(page, name, whole[name], list(order), grouped=False)
+        lines = decide(page, name, whole[name], list(order), grouped=rows == "offered")
         file.write_text(json.dumps(page["heading"] | {"decisions": lines}))
         filled = prpmi.Imputer(preset="fast", decisions=file).impute(table).table[name]
         counts[f"right, {rows} rows"] = (filled == whole[name]).sum()
@@ -139,7 +139,7 @@ def main() -> None:
     labelled = {}
     for file, name, others in UNLABELLED:
         whole = pd.read_csv(folder / file, dtype=str, keep_default_na=False)[[*others, name]]
-        whole = whole[whole[name] != ""][:600].reset_index(drop=True)
+        whole = whole[(whole != "").all(axis=1)][:600].reset_index(drop=True)
         with tempfile.TemporaryDirectory() as scratch:
             labelled[name] = few_labels(whole, name, Path(scratch))
     print(pd.DataFrame(labelled).to_string())

@@ -61,12 +61,14 @@ def settling_order(
     A group's surest fill stands for it. The columns in `empty` had no known cell.
     """
     gains = [_chance_of_change(one, clues.get(one.column), one.column in empty) for one in outcomes]
-    for group in groups:
-        if group.together or outcomes[group.gaps[0]].column in empty:
-            leader = max(group.gaps, key=lambda position: _sureness(outcomes[position]))
-            gains[leader] = sum(gains[position] for position in group.gaps)
+    grouped: set[int] = set()
+    for group in (one for one in groups if one.together and len(one.gaps) > 1):
+        leader = max(group.gaps, key=lambda position: _sureness(outcomes[position]))
+        gains[leader] = sum(gains[position] for position in group.gaps)
+        grouped.update(group.gaps)
     for name in empty:
-        lone = [at for at, one in enumerate(outcomes) if one.column == name and gains[at] == 1]
+        unfilled = (at for at, one in enumerate(outcomes) if one.column == name and not one.value)
+        lone = [at for at in unfilled if at not in grouped]
         spread = lone[:: len(lone) // _CONSIDERED_ROWS + 1]
         for rank, at in enumerate(_most_telling({at: row_of(outcomes[at]) for at in spread})):
             gains[at] += 1 / (rank + 2)
