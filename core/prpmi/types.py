@@ -58,7 +58,7 @@ class LabeledSamples:
     folds: Ints
     """Each cell's fold, below `N_FOLDS`. Rows come in a seeded order that depends on content."""
     asked: Bools
-    """Whether every retriever was asked about the cell. A query cap may have spared some."""
+    """Whether the cell counts in scores: it is like the gaps, and no query cap spared it."""
     grouped: bool = False
     """Whether a fold holds whole groups, so that leaving out one cell would be too easy."""
     comparable: bool = True

@@ -157,3 +157,18 @@ def test_precision_evaluate_and_the_summary_follow_the_tolerance(weights):
 def test_a_tolerance_that_makes_no_sense_is_refused(weights, tolerance, cause):
     with pytest.raises(PrpmiError, match=cause):
         fills(weights, "kg", [0], tolerance=tolerance)
+
+
+@pytest.mark.parametrize("payees", [12, 60])
+@pytest.mark.parametrize("prices", [False, True])
+def test_known_keys_stay_sure_where_most_gaps_have_a_new_key(payees, prices):
+    rng = np.random.default_rng(0)
+    values = rng.integers(100, 9999, payees) if prices else np.resize(list("wxyz"), payees)
+    keys = rng.integers(payees, size=10 * payees)
+    table = pd.DataFrame({"payee": np.array(invented_words(payees))[keys], "y": values[keys]})
+    new = keys < payees // 3
+    table["y"] = table["y"].mask(new | (rng.random(len(keys)) < 0.08))
+    cells = Imputer(preset="fast", every_gap=True).impute(table).cells
+    of_new = new[cells["row"] - 1]
+    assert cells["confidence"][~of_new].min() > 0.9
+    assert cells["confidence"][of_new].mean() < 0.5

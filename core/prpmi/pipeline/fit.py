@@ -133,7 +133,8 @@ def _with_evidence(plan: Plan) -> tuple[TrainingData, EvidenceFilter]:
     folds = {name: data.folds[one.positions] for name, one in examples.items()}
     for name, found in plan.gatherer.gather_known(known, folds).items():
         samples = replace(examples[name].samples, evidence=found.evidence)
-        examples[name] = replace(examples[name], samples=samples, asked=found.asked)
+        asked = examples[name].asked & found.asked
+        examples[name] = replace(examples[name], samples=samples, asked=asked)
     kept = EvidenceFilter(
         useful_fields(examples, data.settings), fit_scorer(examples, data.settings)
     )

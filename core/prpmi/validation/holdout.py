@@ -134,6 +134,10 @@ FAR_MORE_OFTEN = 0.2
 """How much larger the share of rows that lack another column must be among the gaps."""
 TOO_MANY_UNLIKE = 0.3
 """From this share of gaps without a comparable known cell, the accuracy counts as unmeasured."""
+FEWEST_LABELED_GROUPS = 30
+"""From fewer groups held back whole, a stacker would learn their labels by heart."""
+WHOLE, NEARLY_ALL = (0.3, 0.7), 0.99
+"""The least and the most share of groups that are held back whole."""
 LONG_RUNS = 0.75
 """The quantile of the gaps' distance from a known value that folds are cut to match."""
 STRETCH = 3
@@ -158,9 +162,9 @@ class Holdout:
         known = self.rows.known(column)
         positions = np.flatnonzero(known)
         comparable = not self._out_of_range(column, known, wanted)
-        folds = None
+        folds, typical = None, np.ones(len(positions), dtype=bool)
         if grouping := self._groupings.lacking(column, wanted):
-            folds = self._folds_by(grouping.groups, positions)
+            folds, typical = self._folds_like(grouping, positions, column)
             comparable &= folds is not None or grouping.share < TOO_MANY_UNLIKE
         if folds is None and (stretches := self._stretches(column, wanted)) is not None:
             folds = self._folds_by(stretches, positions)
@@ -168,7 +172,7 @@ class Holdout:
         samples = Samples(described, self._masker.mask(positions, hidden), [()] * len(positions))
         grouped, folds = folds is not None, self.folds[positions] if folds is None else folds
         examples = LabeledSamples.of(samples, self.rows, positions, folds)
-        return replace(examples, grouped=grouped, comparable=comparable)
+        return replace(examples, asked=typical, grouped=grouped, comparable=comparable)
 
     @cached_property
     def _masker(self) -> LazyMasker:
@@ -187,6 +191,29 @@ class Holdout:
             for name, numbers in self.rows.numbers.items()
             if name not in placing and not np.isnan(numbers).all() and not is_serial(name, numbers)
         }
+
+    def _folds_like(
+        self, grouping: Grouping, positions: Ints, column: str
+    ) -> tuple[Ints | None, Bools]:
+        """Folds that hold some groups back whole and others row by row, as gaps are of both kinds.
+
+        Also marks the cells that hold the two kinds in the proportion of the real gaps.
+        """
+        ranks, distinct = pd.factorize(grouping.groups[positions])
+        typical = np.ones(len(positions), dtype=bool)
+        # A number that each group repeats, such as a product's price, is as good as a label.
+        values = len(set(self.rows.text[column][positions]))
+        numeric = column in self.rows.numbers and values > len(distinct)
+        if len(distinct) < (N_FOLDS if numeric else FEWEST_LABELED_GROUPS):
+            return None, typical
+        share = 1 if numeric and grouping.share > NEARLY_ALL else np.clip(grouping.share, *WHOLE)
+        groups = grouping.groups.copy()
+        groups[positions[ranks >= max(share * len(distinct), N_FOLDS)]] = -1
+        whole = groups[positions] >= 0
+        for kind, real in ((whole, grouping.share), (~whole, 1 - grouping.share)):
+            most = (~kind).sum() * real / max(1 - real, 1e-9)
+            typical &= ~kind | (np.cumsum(kind) <= most) | kind.all()
+        return self._folds_by(groups, positions), typical
 
     def _folds_by(self, groups: Ints, positions: Ints) -> Ints | None:
         """Folds that keep each group whole, if there are groups enough to fill them."""

@@ -11,7 +11,7 @@ import pandas as pd
 from prpmi.methods.series.categories import fit_neighbour_classifier
 from prpmi.methods.series.history import Covariates
 from prpmi.methods.series.numbers import fit_interpolation
-from prpmi.methods.series.training import MaskedSeries, isolated_share
+from prpmi.methods.series.training import MaskedSeries
 from prpmi.profile.groups import group_keys, in_words
 from prpmi.shared.arrays import Bools, Floats, Texts
 from prpmi.types import (
@@ -25,11 +25,10 @@ from prpmi.types import (
     TrainingData,
     each_column,
 )
-from prpmi.validation.cross_fit import predict_out_of_fold
-from prpmi.validation.holdout import Grouping, Groupings
+from prpmi.validation.cross_fit import cross_fit
+from prpmi.validation.holdout import NEARLY_ALL, Grouping, Groupings
 
 MOST_CANDIDATES = 5
-NEARLY_ALL = 0.99
 UNKNOWN = "\x1e"
 """The key of known cells whose group is not known. No row has it."""
 
@@ -78,20 +77,14 @@ def _fit_group(data: TrainingData, examples: LabeledSamples, by: Grouping) -> Fi
     positions, numbers = examples.positions, examples.numbers
     keys = np.array(group_keys(data.rows.take(positions), by.columns), dtype=object)
     keys[by.groups[positions] < 0] = UNKNOWN
-    lots = np.random.default_rng(data.settings.seed).random(len(examples))
-    scored = lots >= isolated_share(by.share, len(examples))
-    if by.share > NEARLY_ALL or not scored.any():
+    if by.share > NEARLY_ALL:
         return None
 
-    def fit(train: Bools | slice) -> GroupPredictor:
+    def fit(train: Bools) -> GroupPredictor:
         known = None if numbers is None else numbers[train]
         return GroupPredictor(by.columns, keys[train], examples.answers[train], known)
 
-    folds = data.folds[positions]  # by row, since the examples' own folds hold whole groups
-    predictors = {fold: fit(folds != fold) for fold in np.unique(folds).tolist()}
-    oof = predict_out_of_fold(predictors, examples.samples, np.where(scored, folds, -1))
-    importances = dict.fromkeys(by.columns, 1 / len(by.columns))
-    return FitResult(examples.name, fit(slice(None)), oof, importances=importances)
+    return cross_fit(examples, fit, importances=dict.fromkeys(by.columns, 1 / len(by.columns)))
 
 
 def fit_series(data: TrainingData) -> Iterator[FitResult]:
