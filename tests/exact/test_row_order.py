@@ -197,3 +197,17 @@ def test_texts_that_differ_beside_their_number_are_no_numbering():
     table = pd.DataFrame({"seat": ["oak 1", "elm 2", "fir 3", ""], "note": list("wxyz")})
     [cell] = Imputer(preset="fast").impute(table).outcomes
     assert cell.value != "fir 4"
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_gap_in_a_sorted_column_lies_between_its_neighbours(direction):
+    days = np.sort(np.random.default_rng(0).integers(0, 60, 120))[::direction]
+    dates = pd.Series(np.datetime64("2026-01-01") + days).dt.strftime("%Y-%m-%d")
+    table = pd.DataFrame({"day": dates.mask(dates.index % 7 == 3), "kind": list("abc") * 40})
+    cells = Imputer(preset="fast").impute(table).outcomes
+    for cell in cells:
+        assert [cell.low, cell.high] == sorted(dates[[cell.row - 2, cell.row]])
+        assert cell.low <= cell.value <= cell.high
+        assert (cell.confidence > 0.9) == (cell.low == cell.high) == (cell.basis == "derived")
+        assert cell.source == f"rows {cell.row - 1} and {cell.row + 1}"
+    assert {cell.basis for cell in cells} == {"derived", "estimated"}

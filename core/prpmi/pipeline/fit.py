@@ -72,6 +72,7 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         bounds=find_bounds(data.rows, data.columns, columns) if stacked else (),
         hierarchies=find_hierarchies(data.rows, data.columns, columns) if stacked else (),
         recurrences=plan.recurrences,
+        sorted_columns=tuple(name for name in plan.sorted_columns if name not in book.forms),
         clues=find_clues(data.rows, data.columns, dict.fromkeys([*plan.gappy, *columns])),
         rulings=plan.rulings,
         unique_rows=hashes[counts == 1],

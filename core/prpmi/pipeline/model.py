@@ -153,6 +153,7 @@ class Model:
     bounds: tuple[Bound, ...] = ()
     hierarchies: tuple[Hierarchy, ...] = ()
     recurrences: tuple[Recurrence, ...] = ()
+    sorted_columns: tuple[str, ...] = ()
     clues: dict[str, Clue] = field(default_factory=dict)
     rulings: tuple[Ruling, ...] = ()
     """What reviewers decided, the latest last."""

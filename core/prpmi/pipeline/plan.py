@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from prpmi.constraints.sequences import Recurrence, find_recurrences
+from prpmi.constraints.sorting import find_sorted
 from prpmi.io.added import WidenedTable
 from prpmi.io.table import Table
 from prpmi.pipeline.corrections import Ruling, TaughtTable, read_rulings
@@ -49,6 +50,7 @@ class Plan:
     """The columns that have gaps, in the sample or outside it."""
     notes: tuple[str, ...]
     recurrences: tuple[Recurrence, ...]
+    sorted_columns: tuple[str, ...]
     row_numbers: Ints
     """The number in the table of each row of `data`."""
     rulings: tuple[Ruling, ...] = ()
@@ -144,6 +146,7 @@ def make_plan(
         ordered,
         tuple(notes),
         recurrences,
+        find_sorted(head, filled) if settings.recipe.stacked else (),
         numbers,
         rulings,
     )
