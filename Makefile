@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test
 
 demo: .venv/.installed
-	$(BIN)/prpmi-cli run examples/airports.csv --lake examples/lake --report examples/airports.filled.html
+	$(BIN)/prpmi-cli run examples/orders.csv --preset fast --lake examples/lake --report examples/orders.filled.html
 
 test: .venv/.installed
 	$(BIN)/ruff check .

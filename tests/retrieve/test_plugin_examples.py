@@ -9,7 +9,7 @@ from gathering import films
 from stand_in import StandIn
 
 from prpmi.plugins.registry import Registry
-from prpmi.testing import check_retriever
+from prpmi.testing import check_masking, check_retriever
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -30,16 +30,17 @@ def fill_countries(folder, *options, **variables):
     return (folder / "out.cells.csv").read_text()
 
 
-@pytest.mark.parametrize("name", ["my_retriever.py", "remote_retriever.py"])
+@pytest.mark.parametrize(
+    "name", ["my_retriever.py", "remote_retriever.py", "my_prompt_encoder.py", "my_backbone.py"]
+)
 def test_the_tutorial_shows_the_example_files(name):
     assert any((EXAMPLES / name).read_text().endswith(snippet) for snippet in TUTORIAL)
 
 
-def test_the_tutorials_masking_keeps_the_contract(tmp_path):
-    (tmp_path / "last.py").write_text(TUTORIAL[-1])
+def test_the_example_masking_keeps_the_contract():
     registry = Registry()
-    registry.add_file(tmp_path / "last.py")
-    assert registry.names() == {"last"}
+    registry.add_file(EXAMPLES / "my_masking.py")
+    check_masking(registry.build("masking strategy", "last", {}))
 
 
 def test_a_plugin_file_needs_no_packaging(tmp_path):
