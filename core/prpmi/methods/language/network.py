@@ -1,4 +1,7 @@
-"""The prompt-tuned network in torch, and the candidates that it predicts."""
+"""The prompt-tuned network in torch, and the candidates that it predicts.
+
+Filling uses single precision, since in bfloat16 or int8 a confidence would vary with the batch.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -72,7 +72,10 @@ class FineTuner:
     def train(
         self, epochs: float, masking: Masking, columns: Sequence[str], score: Callable[[], float]
     ) -> None:
-        """Train for `epochs`, or until the validation `score` stops rising."""
+        """Train for `epochs`, or until the validation `score` stops rising.
+
+        Word embeddings stay frozen, so a saved model need not hold them.
+        """
         self.bfloat16 = has_fast_bfloat16(str(self._network.device))
         self._warm_start()
         self._network.encoder.get_input_embeddings().requires_grad_(False)

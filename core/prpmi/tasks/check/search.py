@@ -1,4 +1,8 @@
-"""Run every detector on a table, and keep one finding for each cell."""
+"""Run every detector on a table, and keep one finding for each cell.
+
+A cell is suspect when a slip explains it better than its being right does. Surprise is not enough:
+a rare value in an unpredictable column is left alone.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
