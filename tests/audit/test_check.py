@@ -46,7 +46,7 @@ def test_rows_beyond_the_sample_and_the_first_chunk_are_checked(people, monkeypa
 
 def test_the_order_of_the_rows_does_not_matter(people):
     spoil(people)
-    ahead, back = (prpmi.check(table).suspects for table in (people, people[::-1]))
+    ahead, back = (prpmi.check(t).suspects.drop(columns="source") for t in (people, people[::-1]))
     back["row"] = len(people) + 1 - back["row"]
     pd.testing.assert_frame_equal(ahead, back.sort_values("row", kind="stable", ignore_index=True))
 

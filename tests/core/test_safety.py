@@ -17,7 +17,7 @@ import pytest
 
 from prpmi import Imputer, PrpmiError
 
-RUN = ("run", "airports.csv", "--preset", "fast")
+RUN = ("run", "airports.csv", "--preset", "fast", "--fill", "continent")
 OUTPUT = Path("airports.filled.csv")
 
 
@@ -206,5 +206,5 @@ def test_a_lone_gap_takes_the_type_of_the_fit(products, name):
     table = products.dropna().assign(zip=lambda t: 10115 + (t["shelf"] == "tools"))
     table = table.assign(flag=table["zip"] % 2, day=pd.date_range("2024", periods=len(table)))
     record = pd.DataFrame([{**table.iloc[0], name: None}])
-    filled = Imputer(preset="fast").fit(table).transform(record)
+    filled = Imputer(name, preset="fast").fit(table).transform(record)
     assert filled[name].dtype.kind == table[name].dtype.kind

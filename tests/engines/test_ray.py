@@ -22,7 +22,7 @@ class Atlas(Retriever):
 
     def retrieve_batch(self, requests):
         self.batches += 1
-        if self.batches == 2 and Path("doomed").exists():
+        if self.batches == 2 and "RAY_RAYLET_PID" in os.environ and Path("doomed").exists():
             Path("doomed").rename("killed")
             os.kill(os.getpid(), signal.SIGKILL)
         return [

@@ -211,3 +211,11 @@ def test_a_gap_in_a_sorted_column_lies_between_its_neighbours(direction):
         assert (cell.confidence > 0.9) == (cell.low == cell.high) == (cell.basis == "derived")
         assert cell.source == f"rows {cell.row - 1} and {cell.row + 1}"
     assert {cell.basis for cell in cells} == {"derived", "estimated"}
+
+
+def test_three_examples_that_count_up_give_way_to_what_each_row_tells():
+    days = pd.Series(pd.date_range("2026-02-25", periods=12))
+    table = pd.DataFrame({"order": [f"SO-{1041 + n}" for n in range(12)], "day": days.astype(str)})
+    invoices = "INV-" + days.dt.strftime("%y%m") + table["order"].str[2:]
+    table["invoice"] = invoices[:3]
+    assert Imputer(preset="fast").impute(table).table["invoice"].tolist() == invoices.tolist()

@@ -196,7 +196,7 @@ def failing_late(_):
         ({"retrieve": lambda _: "Oslo"}, "a list of Passage or Field objects, not 'Oslo'"),
         ({"retrieve": lambda _: Passage("a", "b")}, "a list of Passage"),
         ({"retrieve": lambda _: [{"text": "a"}]}, "Passage or Field objects"),
-        ({"retrieve": lambda _: [Field("year", 1995, "b")]}, "are str"),
+        ({"retrieve": lambda _: [Field("year", [1995], "b")]}, "are str"),
         ({"retrieve": lambda _: [Field("a", "b", "c", match=7)]}, "between 0 and 1"),
         ({"retrieve_batch": lambda _: []}, "0 answers to 1 requests"),
     ],

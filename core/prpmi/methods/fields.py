@@ -39,6 +39,8 @@ _FEWEST_WRAPPED = 3
 _WRAPPED = re.compile(r"(\W*)(.*\w)?(\W*)", re.DOTALL)
 _DIRECT_COPY_RATE = 0.9
 """The prior copy rate of a field that claims to be the value."""
+_DIRECT_PRIOR_CELLS = 30
+"""Fewer known cells cannot weigh such a field against other methods, so its claim makes them up."""
 _LEAST_COPY_RATE = 0.02
 _COPY_PRIOR_CELLS = 3.0
 _MOST_ANSWERS = 3
@@ -296,11 +298,13 @@ def fit_fields(data: TrainingData) -> Iterator[FitResult]:
                     by_fold[fold][field] = model
         if models:
             total = sum(skills.values()) or 1.0
+            direct = any(one.direct for said in statements.values() for _, one in said)
             yield from_folds(
                 examples,
                 FieldPredictor(spelling, models),
                 {fold: FieldPredictor(spellings[fold], by_fold[fold]) for fold in spellings},
                 importances={field: skill / total for field, skill in skills.items()},
+                prior=max(_DIRECT_PRIOR_CELLS - len(examples), 0) * direct,
             )
 
 

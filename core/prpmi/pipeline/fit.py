@@ -9,6 +9,7 @@ import numpy as np
 
 from prpmi.constraints.rows import find_bounds, find_hierarchies
 from prpmi.constraints.rulebook import Rulebook, RuleScores
+from prpmi.constraints.sequences import Recurrence
 from prpmi.constraints.subtotals import total_labels
 from prpmi.pipeline.model import ColumnModel, Ensemble, EvidenceFilter, Model
 from prpmi.pipeline.plan import Plan
@@ -30,6 +31,7 @@ from prpmi.types import Coverage, FitResult, LabeledSamples, TrainingData
 from prpmi.values.scale import Scale
 
 _SELDOM_SEEN = 0.5
+_FEW_STEPS = 12
 
 Results = dict[str, list[FitResult]]
 
@@ -71,7 +73,7 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         version=2,
         bounds=find_bounds(data.rows, data.columns, columns) if stacked else (),
         hierarchies=find_hierarchies(data.rows, data.columns, columns) if stacked else (),
-        recurrences=plan.recurrences,
+        recurrences=tuple(one for one in plan.recurrences if not _rivalled(one, columns)),
         sorted_columns=tuple(name for name in plan.sorted_columns if name not in book.forms),
         clues=find_clues(data.rows, data.columns, dict.fromkeys([*plan.gappy, *columns])),
         rulings=plan.rulings,
@@ -79,6 +81,12 @@ def fit_model(plan: Plan, draws: bool = False) -> Model:
         total_labels=total_labels(data.rows) if stacked else (),
     )
     return with_reranker(model, session.reranker, data, results) if session.reranker else model
+
+
+def _rivalled(rule: Recurrence, columns: Mapping[str, ColumnModel]) -> bool:
+    """Whether few steps bear the rule out, and a method has found one within the row."""
+    rivals = columns[rule.column].ensemble.predictors if rule.column in columns else ()
+    return rule.tested < _FEW_STEPS and any(getattr(one, "findings", ()) for one in rivals)
 
 
 def fit_columns(
