@@ -13,6 +13,8 @@ from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.types import Basis, Candidates, Citation, Prediction, Samples
 
 RANKS = 5
+LEAST_STATED = 0.15
+"""Where a source knows most values, even its doubtful one tells more than an estimate does."""
 LIKELY = 0.5
 """Above this confidence, a value is more likely right than wrong."""
 _Z = 1.645

@@ -13,7 +13,7 @@ import pandas as pd
 
 from prpmi.shared.arrays import Bools, Floats, Ints, Texts
 from prpmi.stacking.blend import EstimateMatrix
-from prpmi.stacking.choices import LIKELY, RANKS, Choices, CVScores, backing, ranked
+from prpmi.stacking.choices import LEAST_STATED, LIKELY, RANKS, Choices, CVScores, backing, ranked
 from prpmi.stacking.classes import ClassStacker, cross_fit_classes
 from prpmi.stacking.uncertainty import COVERAGE, Stack
 from prpmi.types import (
@@ -37,8 +37,6 @@ _HOPELESS = 0.15
 """Estimates that seldom have this chance of being exact are not worth a class stacker."""
 _ESTIMATE_HANDICAP = 0.9
 """Where a source and an estimate tie, the source is the one that also knows a new value."""
-_LEAST_QUOTED = 0.15
-"""Where values are mostly quoted, a doubtful quote tells more than an estimate does."""
 _NEARBY = np.array([0, -1, 1])
 
 
@@ -303,7 +301,7 @@ def _with_exact(
         np.array([*[1] * len(offers), _ESTIMATE_HANDICAP]),
     )
     quoted = sum(share for one, share in zip(offers, exact.shares, strict=False) if _quotes(one))
-    return replace(stacker, exact=exact, least=_LEAST_QUOTED if quoted > LIKELY else LIKELY), merged
+    return replace(stacker, exact=exact, least=LEAST_STATED if quoted > LIKELY else LIKELY), merged
 
 
 def _quotes(offer: Candidates) -> bool:

@@ -10,7 +10,15 @@ import numpy as np
 
 from prpmi.settings import Settings
 from prpmi.shared.arrays import Bools, Floats, Texts
-from prpmi.stacking.choices import LIKELY, Choices, CVScores, backing, merge_choices, ranked
+from prpmi.stacking.choices import (
+    LEAST_STATED,
+    LIKELY,
+    Choices,
+    CVScores,
+    backing,
+    merge_choices,
+    ranked,
+)
 from prpmi.stacking.classes import NONE_OF_THESE, CandidateMatrix
 from prpmi.stacking.logit import Alternatives
 from prpmi.stacking.uncertainty import COVERAGE
@@ -119,13 +127,13 @@ def _options(matrix: CandidateMatrix) -> Alternatives:
 
 
 def _choose(column: Column, earlier: Choices, matrix: CandidateMatrix, chances: Floats) -> Choices:
-    """Rank the options. An estimate gives way only to a number that is likely to be exact."""
+    """Rank the options. An estimate gives way only to a number that may well be exact."""
     real, count = matrix.values != NONE_OF_THESE, len(earlier.values)
     merged = Candidates(matrix.cells[real], matrix.values[real], chances[real], uncited)
     values, confidences = ranked(merged, count)
     if earlier.bounds is None or column.form is None:
         return replace(earlier, values=values, confidences=confidences)
-    stays = confidences[:, 0] <= LIKELY
+    stays = confidences[:, 0] <= LEAST_STATED
     values[stays] = earlier.values[stays]
     for rank in range(values.shape[1]):
         confidences[:, rank] = np.append(merged.probabilities, 0)[backing(merged, values[:, rank])]
