@@ -71,7 +71,8 @@ def test_the_file_of_a_data_frame_is_not_evidence(folder):
     pd.read_csv(folder / "table.csv").to_json(folder / "table.json", orient="records")
     (folder / "other.csv").write_text("country,climate\nOstrava,public\n")
     docs = Registry.installed().build("retriever", "docs", {"docs": {"source": folder}})
-    text = {"country": np.array(["Veldonia", "Ostrava"]), "climate": np.array(["", "secret"])}
+    text = {"country": ["Veldonia", "Ostrava"], "climate": ["", "secret"]}
+    text = {name: np.array(cells, dtype=object) for name, cells in text.items()}
     docs.fit(KnownCells(text, {}, ["climate"], np.arange(2), language_models=False))
     [passage] = docs.retrieve(Request("climate", {}, "Ostrava"))
     assert "public" in passage.text

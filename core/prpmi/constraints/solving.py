@@ -96,7 +96,7 @@ class System:
             else replace(form, limits=(min(low, low % form.step), high))
             for (name, form), low, high in ranges
         }
-        return replace(self, forms=forms)
+        return System(self.equations, forms)
 
     def slack(self, values: Floats, widths: Floats) -> Floats:
         """For each cell, the narrowest half width that a rule propagates from its other cells'."""

@@ -11,6 +11,7 @@ from prpmi.types import LabeledSamples, Samples
 _LOSS = 0.5
 """The chance that a copy lacks the most important input, if it is not the one drawn to go."""
 _NEARLY_ALL = 0.8
+_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 def degraded_copies(
@@ -22,8 +23,8 @@ def degraded_copies(
 ) -> Samples:
     """The samples at `origins`. The `degraded` lack some of `examples.inputs` that matter.
 
-    A column is blank in some copies. In the rest it no longer states the answer or, if it never
-    did, holds a value that no row has.
+    A column is blank in some copies. In the rest it no longer states the answer, states it among
+    unknown words or, if it never did, holds a value that no row has.
     """
     samples, count = examples.samples.take(origins), len(origins)
     wider = rng.random(count) * (rng.random(count) < 0.5)
@@ -45,7 +46,8 @@ def degraded_copies(
         for cell in np.flatnonzero(mask & (wider == 0)):
             had = samples.rows.text[one.name][cell]
             answer, other = examples.answers[origins[[cell, cell - 1]]]
-            left = misstated(had, answer, other if cell % 2 else "")
+            decoy = other if cell % 2 and examples.numbers is not None else ""
+            left = misstated(had, answer, decoy) if cell % 3 else _estranged(had, answer)
             cells[cell] = left if left != had else had[::-1].swapcase() + "q"
     evidence = [
         () if lost else found for lost, found in zip(retrieved, samples.evidence, strict=True)
@@ -57,6 +59,12 @@ def mentions(value: str) -> re.Pattern[str]:
     """Finds `value` as whole words, or as a whole number."""
     before, after = (r"\d" if end.isdigit() else r"\w" for end in (value[0], value[-1]))
     return re.compile(rf"(?<!{before}){re.escape(value)}(?!{after})", re.IGNORECASE)
+
+
+def _estranged(text: str, value: str) -> str:
+    """`text` with its mentions of `value`, if it has any, among words that no row has."""
+    parts = mentions(value).split(text)
+    return value.join(_WORD.sub(r"\g<0>q", part) for part in parts) if parts[1:] else text
 
 
 def misstated(text: str, value: str, decoy: str) -> str:
