@@ -105,18 +105,23 @@ def test_a_category_follows_a_number(impute):
 
 def test_a_long_table_needs_little_memory():
     script = """
-import resource, sys, numpy as np, pandas as pd, prpmi
+import sys, numpy as np, pandas as pd, prpmi
 rng = np.random.default_rng(0)
 x = rng.normal(size=200_000)
 table = pd.DataFrame({"x": x, "y": x + rng.normal(size=len(x)), "side": np.where(x > 0, "r", "l")})
 table = table.mask(rng.random(table.shape) < 0.01)
 assert prpmi.Imputer(preset="fast").impute(table).table.notna().all().all()
 assert "torch" not in sys.modules
-unit = 1 if sys.platform == "darwin" else 1024
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
 """
-    peak = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
-    assert int(peak) < 1.5e9
+    # A child starts with its parent's peak, so a small process stands between pytest and the run.
+    launcher = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+unit = 1 if sys.platform == "darwin" else 1024
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
+"""
+    command = [sys.executable, "-c", launcher, sys.executable, "-c", script]
+    assert int(subprocess.run(command, check=True, capture_output=True).stdout) < 1.5e9
 
 
 def test_an_empty_column_is_kept_and_reported(impute):

@@ -7,12 +7,13 @@ class VirtualList {
   items = [];
   position = 0;
   #canvas = element("div", { role: "presentation" });
+  #drawnTop = 0;
 
   /** `cellsOf(item)` builds a line's content, and `onSelect()` hears of each move. */
   constructor(box, cellsOf, onSelect) {
     Object.assign(this, { box, cellsOf, onSelect });
     box.append(this.#canvas);
-    box.addEventListener("scroll", () => this.draw());
+    box.addEventListener("scroll", () => box.scrollTop === this.#drawnTop || this.draw());
     box.addEventListener("click", ({ target }) => {
       const line = target.closest("[role=option]");
       if (line) this.select(line.getAttribute("aria-posinset") - 1);
@@ -55,7 +56,8 @@ class VirtualList {
   }
 
   draw() {
-    const first = Math.max(0, Math.floor(this.box.scrollTop / LINE_HEIGHT) - SPARE_LINES);
+    this.#drawnTop = this.box.scrollTop;
+    const first = Math.max(0, Math.floor(this.#drawnTop / LINE_HEIGHT) - SPARE_LINES);
     const inView = this.items.slice(first, first + this.pageSize + 2 * SPARE_LINES);
     this.#canvas.replaceChildren(...inView.map((item, offset) => this.#line(item, first + offset)));
     this.box.setAttribute("aria-activedescendant", this.currentLine?.id ?? "");
