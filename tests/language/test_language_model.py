@@ -132,3 +132,15 @@ def test_more_effort_takes_larger_models_unless_they_are_named():
     assert models(effort=3) == usual
     assert models(effort=4) == ("intfloat/e5-base-v2",) * 2
     assert models(effort=4, backbone=usual[0], encoder="") == (usual[0], "")
+
+
+def test_no_model_is_loaded_for_a_text_that_tells_nothing(tmp_path):
+    rng = np.random.default_rng(0)
+    words = rng.choice(["oak", "elm", "fir", "ash", "yew", "box", "bay", "fig"], (300, 4))
+    table = pd.DataFrame({"note": map(" ".join, words), "grade": rng.choice(["A", "B"], 300)})
+    table.loc[:9, "grade"] = None
+    settings = {"methods": "groups,kernel,bert", "model.backbone": str(tmp_path / "absent")}
+    assert Imputer(every_gap=True, settings=settings).impute(table).table["grade"].notna().all()
+    table.loc[(table["grade"] == "A") & (rng.random(300) < 0.6), "note"] += " prime"
+    with pytest.raises(PrpmiError, match="absent"):
+        Imputer(settings=settings).impute(table)

@@ -32,6 +32,7 @@ _FEW_PLAIN_INPUTS = 3
 _SHUFFLES = 12
 _LEAST_DEVIATIONS = 4.0
 _TESTED_OUTPUTS = 8
+_TESTED_ROWS = 2000
 _EMBEDDED_SHARE = 0.6
 """Of the token budget, which the language model then gets in full."""
 _GOOD_ENOUGH = 0.985
@@ -66,6 +67,13 @@ def fit_embeddings(data: TrainingData) -> Iterator[FitResult]:
         if improvable and _text_inputs(examples) and examples.repeats_or_numeric:
             embedder = embedder or Embedder.pinned(sized(data).encoder, data.runtime)
             yield from _fit_embedding_models(data, name, embedder, _row_share(len(columns)))
+
+
+def text_is_informative(examples: LabeledSamples) -> bool:
+    """Whether the n-grams of the rows' texts go with the answers more than by chance."""
+    trainer = _trainer(examples, _TESTED_ROWS, 1)
+    views = _views(_text_inputs(examples), trainer)
+    return _any_informative([features for _, features in views], trainer.targets)
 
 
 def _reads_all(data: TrainingData, name: str) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from prpmi.methods.budget import row_tokens, sized, token_budget
+from prpmi.methods.kernel.method import text_is_informative
 from prpmi.methods.language.sequences import Architecture, Task
 from prpmi.settings import storable
 from prpmi.shared.arrays import Floats, Ints
@@ -102,10 +103,14 @@ def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
 
 
 def _can_help(data: TrainingData, name: str) -> bool:
+    examples = data.examples[name]
     in_reach = _HOPELESS < data.accuracy.get(name, 0.0) < _GOOD_ENOUGH
     in_reach &= not data.columns[name].verbatim  # the reader serves those
-    enough = len(data.examples[name]) >= _FEWEST_CELLS
-    return in_reach and enough and any(source.wordy for source in data.examples[name].inputs)
+    if not in_reach or len(examples) < _FEWEST_CELLS:
+        return False
+    return any(source.wordy for source in examples.inputs) and (
+        text_is_informative(examples) or _copying(examples)[0] >= _LEAST_COPIED
+    )
 
 
 def _split(examples: LabeledSamples) -> Split:
