@@ -11,6 +11,8 @@ from prpmi.settings import ModelSettings
 from prpmi.shared.models import has_fast_bfloat16, torch_device
 from prpmi.types import Input, LabeledSamples, TrainingData
 
+SETTLED = 0.9
+"""Where the cheap methods are right this often, training on a pretrained model does not pay."""
 _TOKENS = {"gpu": 20_000_000, "bfloat16": 480_000, "cpu": 240_000}
 _PATIENT = 4
 """From this `model.effort`, a CPU takes the larger models too."""

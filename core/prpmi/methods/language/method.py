@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from prpmi.methods.budget import row_tokens, sized, token_budget
+from prpmi.methods.budget import SETTLED, row_tokens, sized, token_budget
 from prpmi.methods.kernel.method import text_is_informative
 from prpmi.methods.language.sequences import Architecture, Task
 from prpmi.settings import storable
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-_GOOD_ENOUGH, _HOPELESS = 0.96, 0.02
-"""Where the cheap methods are right this often, or this seldom, training cannot pay."""
+_HOPELESS = 0.02
+"""Where the cheap methods are right this seldom, training cannot pay."""
 _FEWEST_CELLS = 100
 _FEWEST_EPOCHS = 2
 """With fewer passes it adds next to nothing to the embeddings."""
@@ -104,7 +104,7 @@ def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
 
 def _can_help(data: TrainingData, name: str) -> bool:
     examples = data.examples[name]
-    in_reach = _HOPELESS < data.accuracy.get(name, 0.0) < _GOOD_ENOUGH
+    in_reach = _HOPELESS < data.accuracy.get(name, 0.0) < SETTLED
     in_reach &= not data.columns[name].verbatim  # the reader serves those
     if not in_reach or len(examples) < _FEWEST_CELLS:
         return False

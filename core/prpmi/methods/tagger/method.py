@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from prpmi.methods.budget import sized, token_budget
+from prpmi.methods.budget import SETTLED, sized, token_budget
 from prpmi.methods.kernel.views import Embedder
 from prpmi.methods.spans.texts import SAMPLE, searchable, split_units, splits_units
 from prpmi.methods.tagger import crf
@@ -28,23 +28,24 @@ _FEWEST_ROWS = 10
 _MOST_LABELS = 40
 _WORDS = 20_000
 """The most words that a tagger learns from. An encoder reads an eighth of its token budget."""
-_SETTLED = 0.9
 _PRIOR_CELLS = 10.0
 
 
 def fit_taggers(data: TrainingData) -> Iterator[FitResult]:
-    """Tag the texts that state several columns, with the encoder if the preset has one."""
+    """Tag the texts that state several columns, with any encoder if several are to be filled."""
     for source, labels in track(list(_stated(data).items()), "Tagging words"):
         if len(labels) > 1:
-            yield from _fit(data, source, labels)
+            several = len(data.examples.keys() & labels) > 1
+            yield from _fit(data, source, labels, several and bool(data.settings.model.encoder))
 
 
 def fit_readers(data: TrainingData) -> Iterator[FitResult]:
-    """Tag a text that states a lone column, where the cheap methods leave room."""
+    """Tag a text that states a lone column to fill, where the cheap methods leave room."""
     stated = _stated(data) if data.settings.model.encoder else {}
     for source, labels in track(list(stated.items()), "Reading words"):
-        if len(labels) == 1 and data.accuracy.get(labels[0], 0) < _SETTLED:
-            yield from _fit(data, source, labels)
+        first, *others = data.examples.keys() & labels
+        if not others and data.accuracy.get(first, 0) < SETTLED:
+            yield from _fit(data, source, labels, with_encoder=True)
 
 
 def _stated(data: TrainingData) -> dict[str, tuple[str, ...]]:
@@ -79,10 +80,11 @@ def _states(data: TrainingData, source: str, name: str) -> bool:
     return own - by_chance / 2 >= max(_LEAST_STATED * len(rows), 1)
 
 
-def _fit(data: TrainingData, source: str, labels: tuple[str, ...]) -> Iterator[FitResult]:
-    encoder = data.settings.model.encoder
-    embedder = Embedder.pinned(sized(data).encoder, data.runtime) if encoder else None
-    most = min(token_budget(data) / 8, 2 * _WORDS) if encoder else _WORDS
+def _fit(
+    data: TrainingData, source: str, labels: tuple[str, ...], with_encoder: bool
+) -> Iterator[FitResult]:
+    embedder = Embedder.pinned(sized(data).encoder, data.runtime) if with_encoder else None
+    most = min(token_budget(data) / 8, 2 * _WORDS) if with_encoder else _WORDS
     known = np.column_stack([data.rows.known(name) for name in labels])
     useful = known.sum(axis=1) * data.rows.known(source)
     rows = np.argsort(-useful, kind="stable")[: np.count_nonzero(useful)]
