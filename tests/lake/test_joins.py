@@ -170,6 +170,18 @@ def test_keys_with_no_letters_in_common_match_by_meaning(lake, coin):
     assert lake.values(word="physician") == [codes[0]]
 
 
+def test_a_few_near_misses_are_matched_without_an_encoder(lake, coin, monkeypatch):
+    monkeypatch.delattr("prpmi.shared.models.SentenceEncoder.encode")
+    names, codes = (
+        [f"{one} {other}" for one, other in zip(coin(40), coin(40), strict=True)],
+        coin(40),
+    )
+    lake.add("firms.csv", firm=names, code=codes)
+    ours = [f"{name} Ltd" for name in names[:2]] + names[2:]
+    lake.fit("code", language_models=True, name=ours, code=["", *codes[1:]])
+    assert lake.values(name=ours[0]) == [codes[0]]
+
+
 def test_a_saved_lookup_still_matches_by_meaning(lake):
     lake.add("terms.csv", term=["doctor", "car", "couch"], code=["a1", "b2", "c3"])
     lake.restore("code", "terms.csv", "code", keys=[["word", "term"]], matching="embedding")

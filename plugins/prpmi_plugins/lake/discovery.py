@@ -143,7 +143,7 @@ class Discovery:
         trial, target, column = copy.trial, judge.target.cells, copy.pairing.column
         ours, theirs = trial.keys[0], trial.table.columns[trial.join.keys[0][1]]
         rows = np.flatnonzero(target.known & ours.known & ~np.isin(ours.row_keys, theirs.keys))
-        within_reach = np.isin(target.row_keys[rows], column.keys).sum() / judge.target.size
+        within_reach = int(np.isin(target.row_keys[rows], column.keys).sum()) / judge.target.size
         if not (within_reach and ours.wordy and theirs.wordy and len(theirs.keys) <= MAX_KEYS):
             return
         start = prior(embed and within_reach >= MIN_EMBEDDED and len(theirs.keys) <= MAX_EMBEDDED)
