@@ -27,7 +27,9 @@ from prpmi.values.column import Column
 
 SURE = 0.9
 """From this confidence, the reranker is not asked."""
-PRIOR = np.array([0.7, 0.7, -3.0, 0.5, 0.5])
+PRIOR = np.array([0.4, 1.0, -1.3, 0.2, 1.0])
+"""Fitted across tasks. For a value: the log-probabilities of the other methods and of the reranker.
+For "none of these": a constant, and the same two."""
 PENALTY = 3.0
 _FLOOR = 3e-3
 
