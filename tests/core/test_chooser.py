@@ -76,3 +76,15 @@ def test_the_precision_threshold_needs_evidence():
     assert right[confidences >= least].mean() >= 0.9
     assert 0.75 < least < 0.95
     assert CVScores(confidences[:5], np.ones(5, bool)).threshold(0.95) == np.inf
+
+
+def test_a_method_that_was_never_sure_and_right_cannot_claim_a_cell():
+    rng = np.random.default_rng(0)
+    known, new = examples(rng, 200), examples(rng, 50)
+    learned = [
+        FitResult("c", None, guesses(rng, known.answers, *one)) for one in ((1, 1), (0, 0.1))
+    ]
+    stacker, _ = fit_class_stacker(known, learned, 0)
+    doubtful, boast = guesses(rng, new.answers, 1, 0.03), guesses(rng, new.answers, 0, 0.99)
+    choices = stacker.choose(new.samples, [("join", doubtful), ("guess", boast)])
+    assert choices.confidences.max() < 0.5

@@ -77,28 +77,38 @@ class CandidateMatrix:
         missed = np.bincount(self.cells, right, minlength=len(answers)) == 0
         return right | (missed[self.cells] & (self.values == NONE_OF_THESE))
 
-    def options(self, mixture: Floats, trusted: Sequence[int]) -> Alternatives:
+    def unproven(self, right: Bools, used: Bools) -> Bools:
+        """Which predictors' sure values are not mostly right, among the `used` options."""
+        sure = (self.votes >= _SURE) & (used & (self.values != NONE_OF_THESE))[:, None]
+        return sure[right].sum(axis=0) <= sure[~right].sum(axis=0)
+
+    def options(
+        self, mixture: Floats, trusted: Sequence[int], unproven: Sequence[int]
+    ) -> Alternatives:
         """The options for a logit that starts from a `mixture` of the predictors."""
         none = (self.values == NONE_OF_THESE)[:, None]
         starts = np.flatnonzero(none)
         votes = np.where(none, 0, self.votes)
         leads = np.maximum.reduceat(votes, starts)[self.cells]
-        mixed = np.log(self._pooled(mixture, leads, list(trusted)) + _FLOOR)[:, None]
+        pooled = self._pooled(mixture, leads, list(trusted), list(unproven))
+        mixed = np.log(pooled + _FLOOR)[:, None]
         logs = np.log1p(self.votes / _FLOOR) / 3
         of_values = [mixed / 3, logs, votes, (votes == leads) & (votes > 0), self.features]
         of_none = [np.ones_like(mixed), mixed / 3, logs, leads]
         features = np.hstack([np.hstack(of_values) * ~none, np.hstack(of_none) * none])
         return Alternatives(self.cells, mixed[:, 0], features)
 
-    def _pooled(self, mixture: Floats, leads: Floats, trusted: list[int]) -> Floats:
+    def _pooled(
+        self, mixture: Floats, leads: Floats, trusted: list[int], unproven: list[int]
+    ) -> Floats:
         """The mixed votes. A sure value that no other predictor could list keeps its own vote.
 
         Methods that choose among known values tie with a copy on every known cell, and then
         outvote it just where it names a new value. The `trusted` predictors, which have a prior,
-        do not give way so.
+        do not give way so, and the `unproven` ones claim nothing.
         """
         alone = (self.entries >= 0).sum(axis=1) == 1
-        surest = self.votes.max(axis=1)
+        surest = np.delete(self.votes, unproven, axis=1).max(axis=1, initial=0)
         kept = np.where(alone & (surest >= _SURE), surest, 0)
         kept *= 1 - (leads - self.votes)[:, trusted].clip(0) @ mixture[trusted]
         claimed = np.bincount(self.cells, kept)[self.cells]
@@ -123,6 +133,7 @@ class Round:
     mixture: Floats
     weights: Floats
     trusted: tuple[int, ...] = ()
+    unproven: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -147,9 +158,8 @@ class ClassStacker:
         result: list[Candidates] = []
         for step in self.rounds:
             matrix = CandidateMatrix.of([*result, *(offers[i] for i in step.predictors)], count)
-            result = [
-                _result(matrix, matrix.options(step.mixture, step.trusted).chances(step.weights))
-            ]
+            options = matrix.options(step.mixture, step.trusted, step.unproven)
+            result = [_result(matrix, options.chances(step.weights))]
         return replace(result[0], probabilities=result[0].probabilities * self.trust)
 
     def explainer(
@@ -212,7 +222,9 @@ def cross_fit_classes(
         imagined = np.array([*earlier, *(priors[i] for i in predictors)])
         factors = [*[1] * len(result), *handicaps[list(predictors)]]
         mixture = _mixture(matrix.votes[right & used] * factors, imagined)
-        options = matrix.options(mixture, trusted := tuple(np.flatnonzero(imagined).tolist()))
+        trusted = tuple(np.flatnonzero(imagined).tolist())
+        unproven = tuple(np.flatnonzero(matrix.unproven(right, used) & (imagined == 0)).tolist())
+        options = matrix.options(mixture, trusted, unproven)
         penalty = (_LATE_PENALTY if rounds else _PENALTY) + imagined.max()
         weights = options.where(used).fit(right[used], penalty)
         chances = options.chances(weights)
@@ -229,7 +241,7 @@ def cross_fit_classes(
             continue
         shares *= mixture[0]
         shares[list(predictors)] = mixture[len(result) :]
-        rounds.append(Round(predictors, mixture, weights, trusted))
+        rounds.append(Round(predictors, mixture, weights, trusted, unproven))
         result, graded = [_result(matrix, chances)], scored
     trust = 1 - 1 / (len(answers) + max(priors) + 2)
     oof = replace(result[0], probabilities=result[0].probabilities * trust)
