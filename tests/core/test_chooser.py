@@ -88,3 +88,11 @@ def test_a_method_that_was_never_sure_and_right_cannot_claim_a_cell():
     doubtful, boast = guesses(rng, new.answers, 1, 0.03), guesses(rng, new.answers, 0, 0.99)
     choices = stacker.choose(new.samples, [("join", doubtful), ("guess", boast)])
     assert choices.confidences.max() < 0.5
+
+
+def test_a_method_that_scored_no_cell_is_left_out():
+    _, right, scores = fitted(
+        np.random.default_rng(0), 200, (0.8, 0.1), (None, np.zeros(200, bool))
+    )
+    assert right.mean() > 0.75
+    assert len(scores) == 200

@@ -216,6 +216,8 @@ def cross_fit_classes(
     shares = np.zeros(len(offers))
     result: list[Candidates] = []
     for predictors, scored in _plan_rounds(masks):
+        if rounds and not scored.any():
+            break
         matrix = CandidateMatrix.of([*result, *(offers[i] for i in predictors)], len(answers))
         right, used = matrix.right(answers), scored[matrix.cells]
         earlier = [sum(priors[i] for step in rounds for i in step.predictors)] * len(result)

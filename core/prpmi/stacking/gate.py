@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from prpmi.values.text import words
 COPIES = 240
 _FEWEST_CELLS = 20
 _SAMPLED_CELLS = 1_000
+_MANY_SCORED = 300
 _ENOUGH_UNLIKE = 250
 """With so many known cells that lack as much, the usual stacker has learned the case."""
 _UNSURE = 0.1
@@ -125,7 +127,14 @@ def gated(
     stacker: Stacker, examples: LabeledSamples, results: Sequence[FitResult], fit: Fit, seed: int
 ) -> Stacker:
     """`stacker` with another for unlike cells beside it, if there is enough to `fit` one to."""
-    scored = np.all([examples.asked, *(r.scored for r in results if r.scored is not None)], axis=0)
+    masks = [examples.asked if r.scored is None else examples.asked & r.scored for r in results]
+    # A costly method that scored few cells must not leave the others only those to learn from.
+    many = min(_MANY_SCORED, examples.asked.sum() / 2)
+    late = [
+        isinstance(r.oof, Candidates) and mask.sum() < many
+        for r, mask in zip(results, masks, strict=True)
+    ]
+    scored = np.all([examples.asked, *compress(masks, np.logical_not(late))], axis=0)
     cells, inputs = np.flatnonzero(scored)[:_SAMPLED_CELLS], tuple(examples.inputs)
     if len(cells) < _FEWEST_CELLS / 2 or not (inputs and results):
         return stacker
@@ -142,7 +151,7 @@ def gated(
         if weight >= _LEAST_LACK and one.origin == "column" and not one.numeric
         if (known := Familiar.of(one.texts(examples.samples)))
     }
-    gate = GatedStacker(stacker, stacker, inputs, importances, np.array(tops), familiar)
+    gate = GatedStacker(stacker, stacker, inputs, importances, np.where(late, 0, tops), familiar)
     lacks = gate.lack(examples.samples.take(cells), real)
     rare = min(_ENOUGH_UNLIKE / scored.sum(), 1)
     gate = replace(
@@ -159,8 +168,8 @@ def gated(
         return stacker
     unlike = examples.copied(copies.take(kept), origins[kept])
     parts = [
-        replace(r, oof=one.of_cells(kept), scored=None)
-        for r, one in zip(results, predicted, strict=True)
+        replace(r, oof=one.of_cells(kept), scored=mask[origins[kept]])
+        for r, one, mask in zip(results, predicted, masks, strict=True)
     ]
     return replace(gate, unlike=fit(unlike, parts)[0])
 
