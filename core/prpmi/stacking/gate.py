@@ -151,7 +151,8 @@ def gated(
         if weight >= _LEAST_LACK and one.origin == "column" and not one.numeric
         if (known := Familiar.of(one.texts(examples.samples)))
     }
-    gate = GatedStacker(stacker, stacker, inputs, importances, np.where(late, 0, tops), familiar)
+    usual_tops = np.where(late, 0, np.array(tops))
+    gate = GatedStacker(stacker, stacker, inputs, importances, usual_tops, familiar)
     lacks = gate.lack(examples.samples.take(cells), real)
     rare = min(_ENOUGH_UNLIKE / scored.sum(), 1)
     gate = replace(
