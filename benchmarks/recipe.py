@@ -20,9 +20,9 @@ from targets import masked_table
 from transformers import AutoModel, AutoTokenizer
 
 import prpmi
-from prpmi.config import PRESETS
+from prpmi.settings import PRESETS
 
-PAPER = PRESETS["paper"]["model"]
+PAPER = PRESETS["paper"].settings["model"]
 SHORT_FIT = 24
 LONG_FIT = 184
 
