@@ -27,8 +27,6 @@ _log = logging.getLogger(__name__)
 _HOPELESS = 0.02
 """Where the cheap methods are right this seldom, training cannot pay."""
 _FEWEST_CELLS = 100
-_FEWEST_EPOCHS = 2
-"""With fewer passes it adds next to nothing to the embeddings."""
 _MAX_TEST_CELLS = 1000
 _LONGEST_TEXT = 2000
 _TOKENS_PER_NAME = 4
@@ -91,7 +89,7 @@ def _share_budget(data: TrainingData) -> tuple[dict[str, Split], float]:
         split = _split(examples)
         row = row_tokens(examples, examples.inputs, _TOKENS_PER_NAME, _LONGEST_TEXT)
         cost = len(split[0]) * min(row + 2 * _TOKENS_PER_NAME, settings.max_tokens)
-        if (epoch + cost) * min(_FEWEST_EPOCHS, settings.epochs) <= budget:
+        if epoch + cost <= budget:
             splits[name], epoch = split, epoch + cost
     if skipped := [name for name in helped if name not in splits]:
         _log.info(
