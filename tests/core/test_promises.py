@@ -103,7 +103,7 @@ def test_the_default_preset_keeps_them_with_all_its_methods(tmp_path):
             "day": pd.date_range("2024", periods=count),
             "title": [f"{m} {t} {rng.integers(999)}" for m, t in zip(maker, things, strict=True)],
             "maker": maker,
-            "shelf": pd.Categorical(np.where(rng.random(count) < 0.15, "garden", shelf)),
+            "shelf": pd.Categorical(np.where(rng.random(count) < 0.3, "garden", shelf)),
             "weight": weight,
             "price": (2 * weight + rng.normal(size=count)).round(2),
             "secret": [f"HUSH{one}" for one in shelf],
