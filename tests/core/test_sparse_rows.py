@@ -29,3 +29,24 @@ def test_a_row_without_clues_gets_the_usual_values_and_little_confidence():
     assert cells.loc[(2, "office"), "confidence"] > 0.8
     assert float(cells.loc[(2, "height"), "value"]) == pytest.approx(120, abs=3)
     assert float(cells.loc[(1, "height"), "high"]) - float(cells.loc[(1, "height"), "low"]) > 100
+
+
+def test_rows_that_many_known_ones_resemble_are_no_surer_than_those_were_right():
+    rng = np.random.default_rng(0)
+    trades, count = np.array(invented_words(6)), 4000
+    trade, vague = rng.integers(6, size=count), rng.random(count) < 0.05
+    # Hiding a name leaves the floor to tell the trade, but a vague name comes with any floor.
+    floor = np.where(vague | (rng.random(count) < 0.15), rng.integers(6, size=count), trade)
+    names = np.array(invented_words(count + 6)[6:], dtype=object)
+    table = pd.DataFrame(
+        {
+            "name": names + np.where(vague, "", " and sons " + trades.astype(object)[trade] + "s"),
+            "floor": np.array(list("ABCDEF"))[floor],
+            "trade": np.array(["baker", "smith", "tailor", "mason", "cooper", "tanner"])[trade],
+        }
+    )
+    gaps = np.arange(count) % 3 == 0
+    hidden = table.assign(trade=table["trade"].mask(gaps))
+    cells = Imputer(preset="fast", every_gap=True).impute(hidden).cells[vague[gaps]]
+    right = cells["value"].to_numpy() == table["trade"][gaps & vague]
+    assert cells["confidence"].mean() < right.mean() + 0.2

@@ -31,8 +31,8 @@ COPIES = 240
 _FEWEST_CELLS = 20
 _SAMPLED_CELLS = 1_000
 _MANY_SCORED = 300
-_ENOUGH_UNLIKE = 250
-"""With so many known cells that lack as much, the usual stacker has learned the case."""
+_ENOUGH_UNLIKE = 25
+"""With so many known cells that lack as much, the usual stacker does better than copies teach."""
 _UNSURE = 0.1
 _READ_ROWS, _READ, _WORDS = 10_000, 200, 10_000
 """The most rows, characters of a cell and distinct words that `Familiar` takes in."""
@@ -52,12 +52,14 @@ class Familiar:
     """How many of them nearly every row shares with another."""
 
     @classmethod
-    def of(cls, texts: Texts) -> "Familiar | None":
+    def of(cls, texts: Texts) -> "tuple[Familiar, Familiar] | None":
+        """One for new rows, and one for the known rows, which leaves out a row's own words."""
         rows = [set(words(text[:_READ])) for text in texts[:_READ_ROWS] if text]
         counts = dict(Counter(word for row in rows for word in sorted(row)).most_common(_WORDS))
         shared = [sum(counts.get(word, 0) > 1 for word in row) for row in rows]
         usual = int(np.quantile(shared or [0], _UNSURE))
-        return cls(tuple(counts), usual) if usual else None
+        repeated = tuple(word for word, count in counts.items() if count > 1)
+        return (cls(tuple(counts), usual), cls(repeated, usual)) if usual else None
 
     def lack(self, texts: Texts) -> Floats:
         """From 0 to 1: how far each text falls short of the usual number of known words."""
@@ -152,7 +154,8 @@ def gated(
         if (known := Familiar.of(one.texts(examples.samples)))
     }
     usual_tops = np.where(late, 0, np.array(tops))
-    gate = GatedStacker(stacker, stacker, inputs, importances, usual_tops, familiar)
+    for_new, for_known = ({name: two[at] for name, two in familiar.items()} for at in (0, 1))
+    gate = GatedStacker(stacker, stacker, inputs, importances, usual_tops, for_known)
     lacks = gate.lack(examples.samples.take(cells), real)
     rare = min(_ENOUGH_UNLIKE / scored.sum(), 1)
     gate = replace(
@@ -172,7 +175,7 @@ def gated(
         replace(r, oof=one.of_cells(kept), scored=mask[origins[kept]])
         for r, one, mask in zip(results, predicted, masks, strict=True)
     ]
-    return replace(gate, unlike=fit(unlike, parts)[0])
+    return replace(gate, unlike=fit(unlike, parts)[0], familiar=for_new)
 
 
 def _of_copies(result: FitResult, copies: Samples, origins: Ints) -> Prediction:
