@@ -23,6 +23,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {"&": lambda *parts: "".join(parts)}
 _RANKS = {"=": 0, "<": 0, "&": 1, "+": 2, "-": 2, "×": 3, "/": 3}
 """How tightly each infix operation binds."""
 _COLUMNS = ("cell", "value")
+_CONVERSIONS = ("number", "moment")
+"""A spreadsheet does these unasked, so a formula does not show them."""
+_SHOWN_AS = {"date_text": "text"}
 
 
 class Term(NamedTuple):
@@ -116,8 +119,10 @@ def spell(expression: Any, rank: int = 0) -> str:
     name, first, *rest = expression
     if name in _COLUMNS:
         return str(first)
+    if name in _CONVERSIONS and not rest:
+        return spell(first, rank)
     if name not in _RANKS:
-        return f"{name}({', '.join(map(spell, (first, *rest)))})"
+        return f"{_SHOWN_AS.get(name, name)}({', '.join(map(spell, (first, *rest)))})"
     own = _RANKS[name]
     text = f" {name} ".join([spell(first, own), *(spell(part, own + 1) for part in rest)])
     return f"({text})" if own < rank else text
