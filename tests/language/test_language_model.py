@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +7,9 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
-from training import training_data
 from transformers import AutoTokenizer
 
 from prpmi import Imputer, PrpmiError
-from prpmi.methods.budget import sized
-from prpmi.plugins.registry import Runtime
-from prpmi.settings import Settings
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 NEW_ROWS = pd.DataFrame({"title": ["drill 7", "lamp 12", "kettle 3"], "shelf": None})
@@ -119,19 +114,6 @@ def test_code_that_comes_with_a_model_is_not_run(shop, tmp_path, monkeypatch):
     with pytest.raises(PrpmiError, match="custom code"):
         by_the_paper(str(tmp_path)).fit(shop)
     assert not (tmp_path / "ran").exists()
-
-
-def test_more_effort_takes_larger_models_unless_they_are_named():
-    data, _ = training_data({"name": ["oak", "elm", "fir"], "kind": ["a", "b", ""]}, "kind")
-
-    def models(**given):
-        chosen = sized(replace(data, settings=Settings(model=given), runtime=Runtime(device="cpu")))
-        return chosen.backbone, chosen.encoder
-
-    usual = models()
-    assert models(effort=3) == usual
-    assert models(effort=4) == ("intfloat/e5-base-v2",) * 2
-    assert models(effort=4, backbone=usual[0], encoder="") == (usual[0], "")
 
 
 def test_no_model_is_loaded_for_a_text_that_tells_nothing(tmp_path):

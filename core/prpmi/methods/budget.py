@@ -7,20 +7,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from prpmi.settings import ModelSettings
 from prpmi.shared.models import has_fast_bfloat16, torch_device
 from prpmi.types import Input, LabeledSamples, TrainingData
 
 SETTLED = 0.9
 """Where the cheap methods are right this often, training on a pretrained model does not pay."""
 _TOKENS = {"gpu": 20_000_000, "bfloat16": 480_000, "cpu": 240_000}
-_PATIENT = 4
-"""From this `model.effort`, a CPU takes the larger models too."""
-_LARGER = {
-    "backbone": "intfloat/e5-base-v2",
-    "encoder": "intfloat/e5-base-v2",
-    "learning_rate": 1e-4,
-}
 _SAMPLE = 200
 _CHARACTERS_PER_TOKEN = 4
 
@@ -33,17 +25,6 @@ def token_budget(data: TrainingData) -> float:
     else:
         kind = "bfloat16" if device != "cpu" or has_fast_bfloat16(device) else "cpu"
     return data.settings.model.effort * _TOKENS[kind]
-
-
-def sized(data: TrainingData) -> ModelSettings:
-    """The settings, with larger models where the user named none and the budget affords them."""
-    settings = data.settings.model
-    if settings.effort < _PATIENT and not torch_device(data.runtime.device).startswith("cuda"):
-        return settings
-    unset = _LARGER.keys() - settings.model_fields_set
-    if "backbone" not in unset:
-        unset.discard("learning_rate")
-    return settings.model_copy(update={key: _LARGER[key] for key in unset})
 
 
 def row_tokens(

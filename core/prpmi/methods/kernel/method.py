@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from prpmi.methods.budget import row_tokens, sized, token_budget
+from prpmi.methods.budget import row_tokens, token_budget
 from prpmi.methods.kernel.label_embeddings import fit_label_embeddings
 from prpmi.methods.kernel.model import KernelTrainer
 from prpmi.methods.kernel.views import (
@@ -65,7 +65,7 @@ def fit_embeddings(data: TrainingData) -> Iterator[FitResult]:
         examples = data.examples[name]
         improvable = data.accuracy.get(name, 0.0) < _GOOD_ENOUGH
         if improvable and _text_inputs(examples) and examples.repeats_or_numeric:
-            embedder = embedder or Embedder.pinned(sized(data).encoder, data.runtime)
+            embedder = embedder or Embedder.pinned(encoder, data.runtime)
             yield from _fit_embedding_models(data, name, embedder, _row_share(len(columns)))
 
 

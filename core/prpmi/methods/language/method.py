@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from prpmi.methods.budget import SETTLED, row_tokens, sized, token_budget
+from prpmi.methods.budget import SETTLED, row_tokens, token_budget
 from prpmi.methods.kernel.method import text_is_informative
 from prpmi.methods.language.sequences import Architecture, Task
 from prpmi.settings import storable
@@ -154,7 +154,7 @@ def _fit_tasks(
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        network = TorchModel(Architecture(sized(data), kept, slots, tasks, data.runtime))
+        network = TorchModel(Architecture(settings.model, kept, slots, tasks, data.runtime))
         datasets = [TaskData.of(data, task, splits[task.column][0]) for task in tasks]
         tuner = FineTuner(network, datasets, settings.seed)
         if epochs is None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from prpmi.methods.budget import SETTLED, sized, token_budget
+from prpmi.methods.budget import SETTLED, token_budget
 from prpmi.methods.kernel.views import Embedder
 from prpmi.methods.spans.texts import SAMPLE, searchable, split_units, splits_units
 from prpmi.methods.tagger import crf
@@ -29,14 +29,17 @@ _MOST_LABELS = 40
 _WORDS = 20_000
 """The most words that a tagger learns from. An encoder reads an eighth of its token budget."""
 _PRIOR_CELLS = 10.0
+_AMPLE_CELLS = 1_000
+"""A lone category with so many known cells learns nothing from the other columns' words."""
 
 
 def fit_taggers(data: TrainingData) -> Iterator[FitResult]:
     """Tag the texts that state several columns, with any encoder if several are to be filled."""
     for source, labels in track(list(_stated(data).items()), "Tagging words"):
-        if len(labels) > 1:
-            several = len(data.examples.keys() & labels) > 1
-            yield from _fit(data, source, labels, several and bool(data.settings.model.encoder))
+        first, *others = data.examples.keys() & labels
+        ample = len(data.examples[first]) >= _AMPLE_CELLS and not data.columns[first].verbatim
+        if others or (len(labels) > 1 and not ample):
+            yield from _fit(data, source, labels, bool(others and data.settings.model.encoder))
 
 
 def fit_readers(data: TrainingData) -> Iterator[FitResult]:
@@ -83,7 +86,7 @@ def _states(data: TrainingData, source: str, name: str) -> bool:
 def _fit(
     data: TrainingData, source: str, labels: tuple[str, ...], with_encoder: bool
 ) -> Iterator[FitResult]:
-    embedder = Embedder.pinned(sized(data).encoder, data.runtime) if with_encoder else None
+    embedder = Embedder.pinned(data.settings.model.encoder, data.runtime) if with_encoder else None
     most = min(token_budget(data) / 8, 2 * _WORDS) if with_encoder else _WORDS
     known = np.column_stack([data.rows.known(name) for name in labels])
     useful = known.sum(axis=1) * data.rows.known(source)
