@@ -13,7 +13,7 @@ from prpmi.methods.linear import fit_linear
 from prpmi.methods.network.method import fit_network
 from prpmi.methods.network.mlp import Mlp
 from prpmi.methods.network.neighbours import NEIGHBOURS, smallest_products
-from prpmi.methods.trees import fit_trees
+from prpmi.methods.trees import KEPT_COLUMNS, fit_trees
 
 METHODS = {
     "trees": fit_trees,
@@ -198,3 +198,16 @@ def test_one_wild_value_spoils_no_fill(shapes):
     frame.loc[50, "area"] = frame.loc[60, "side"] = 1e9
     filled = Imputer(settings={"denoiser.effort": 0.3}).impute(frame).table
     assert (filled["area"][:20] - truth).abs().max() < 2
+
+
+def test_trees_find_the_few_columns_that_matter_in_a_wide_table(make_table, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(120, 3000))
+    columns = {f"reading {number}": one for number, one in enumerate(values)}
+    total = np.abs(values[7]) + values[90] * (values[50] > 0) + values[119]
+    wide = make_table(columns | {"total": total}, ["total"], unseen=300)
+    [result] = fit_trees(wide.data)
+    assert len(result.predictor.layout.sources) <= KEPT_COLUMNS
+    assert set(result.predictor.relies_on[:4]) == {f"reading {n}" for n in (7, 50, 90, 119)}
+    monkeypatch.setattr("prpmi.methods.trees.MANY_COLUMNS", len(columns))
+    [unscreened] = fit_trees(wide.data)
+    assert error(result.predictor, wide, "total") < 0.8 * error(unscreened.predictor, wide, "total")

@@ -56,12 +56,16 @@ class Boosting:
     seed: int
     brief: bool
     """Whether another method does most of the work, so that a few coarse trees are enough."""
+    screened: bool = False
+    """Whether the features are the best of many, so that a tree needs few of them."""
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
         copies = len(self.labels) / self.distinct_rows
         leaf = round(np.clip(self.distinct_rows / 25, 1, 20) * copies**0.5)
         small = self.distinct_rows < 2_000
+        sampled = 14 if self.screened else 24  # the features that a tree may split on
+        wide = self.screened or self.features.shape[1] > MANY_FEATURES
         parameters = {
             "objective": "l2",
             "learning_rate": 0.12,
@@ -71,10 +75,10 @@ class Boosting:
             "min_data_in_bin": 1,
             "cat_smooth": min(leaf, 10),
             "lambda_l2": leaf / 10,
-            "max_bin": 63 if small or self.features.shape[1] > MANY_FEATURES else 255,
+            "max_bin": 63 if small or wide else 255,
             "bin_construct_sample_cnt": BINNED_CELLS // self.features.shape[1],
             "feature_pre_filter": False,
-            "feature_fraction": np.clip(24 / self.features.shape[1], 0.2, 1),
+            "feature_fraction": np.clip(sampled / self.features.shape[1], 0.2, 1),
             "force_col_wise": True,
             "deterministic": True,
             "seed": self.seed % 2**31,
@@ -100,6 +104,16 @@ class Boosting:
     def grow(self, train: Bools, rounds: int) -> Forest:
         """Grow trees on the `train` rows."""
         return self._train(self._parameters, self._subset(np.flatnonzero(train)), rounds)
+
+    def grow_trial(self) -> Forest:
+        """Grow a few coarse trees, which show the features that matter."""
+        parameters = self._parameters | {
+            "learning_rate": BRIEF_RATE,
+            "num_leaves": 8 if self.classes > 2 else 16,
+            "feature_fraction": 0.4,
+        }
+        rounds = np.clip(2 * BRIEF_ROUNDS // max(self.classes, 1), 4, BRIEF_ROUNDS)
+        return self._train(parameters, self._binned, int(rounds))
 
     def grow_on_all(self, rounds: int, start: Forest | None = None) -> Forest:
         """Grow trees on all rows, perhaps on top of others. Nothing may be grown after that."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import repeat
@@ -127,10 +127,14 @@ class FeatureSpec:
 
     def without(self, name: str) -> "FeatureSpec":
         """The features that do not come from one column."""
+        return self.only(set(self.sources) - {name})
+
+    def only(self, names: Container[str]) -> "FeatureSpec":
+        """The features that come from some columns."""
         return FeatureSpec(
-            tuple(number for number in self.numbers if number != name),
-            tuple(category for category in self.categories if category.name != name),
-            tuple(text for text in self.texts if text.name != name),
+            tuple(number for number in self.numbers if number in names),
+            tuple(category for category in self.categories if category.name in names),
+            tuple(text for text in self.texts if text.name in names),
         )
 
     def structured(self, max_classes: int) -> "FeatureSpec":

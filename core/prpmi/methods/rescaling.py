@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prpmi.profile.schema import LazyColumns, Rows
+from prpmi.profile.schema import LazyColumns, Rows, cells_at
 from prpmi.shared.arrays import Floats, Ints
 from prpmi.types import Estimates, FitResult, Prediction, Predictor, Samples, TrainingData
 from prpmi.values.scale import Transform
@@ -59,7 +59,10 @@ def transformed(rows: Rows, transforms: Transforms) -> Rows:
     def numbers(name: str) -> Floats:
         return transforms.get(name, Transform()).forward(rows.numbers[name])
 
-    return Rows(rows.text, LazyColumns(rows.numbers.keys(), numbers))
+    def part(name: str, positions: Ints) -> Floats:
+        return transforms.get(name, Transform()).forward(cells_at(rows.numbers, name, positions))
+
+    return Rows(rows.text, LazyColumns(rows.numbers.keys(), numbers, part))
 
 
 def _wrapped(result: FitResult, samples: Samples, transforms: dict[str, Transform]) -> FitResult:

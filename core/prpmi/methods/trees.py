@@ -27,7 +27,7 @@ from prpmi.types import (
     TrainingData,
     each_column,
 )
-from prpmi.validation.cross_fit import folds_to_score, from_folds
+from prpmi.validation.cross_fit import MAX_SCORED, folds_to_score, from_folds
 from prpmi.validation.masking import Masker, copies_of
 
 MAX_CLASSES = 30
@@ -39,6 +39,11 @@ BRIEF_CLASSES = 8
 FIELD_DROPOUT = 0.5
 SPIKE = 0.1
 """A number that this share of the cells holds gets trees that tell where it stands."""
+MANY_COLUMNS, KEPT_COLUMNS = 40, 32
+"""Of many columns, the trees read only those that a trial on a few rows relies on most."""
+FEWEST_TRIAL_ROWS, TRIAL_ROWS = 500, 3_000
+AMPLE_ROWS = 20_000
+"""With so many known cells, trees that stopped early gain nothing from the held-out fold."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ def fit_trees(data: TrainingData) -> Iterable[FitResult]:
         fitter = fitters[name]
         spike = _spike(fitter.examples)
         also = [replace(fitter, target=spike, brief=True)] if spike else []
-        return [one.learn(masker, copies) for one in (fitter, *also)]
+        return [one.screen().learn(masker, copies) for one in (fitter, *also)]
 
     return each_column(learn, list(fitters), "Growing trees", boosts=True)
 
@@ -105,6 +110,7 @@ class _TreeFitter:
     fields: FeatureSpec
     target: Target
     brief: bool
+    screened: bool = False
 
     @classmethod
     def of(cls, data: TrainingData, name: str, layout: FeatureSpec) -> "_TreeFitter | None":
@@ -126,6 +132,17 @@ class _TreeFitter:
             return None
         return cls(data, examples, others, fields, target, brief)
 
+    def screen(self) -> "_TreeFitter":
+        """A fitter that reads the best of many columns, chosen on rows that are never scored."""
+        examples, held = self.examples, folds_to_score(self.data, self.examples)
+        cells = np.flatnonzero(~np.isin(examples.folds, held))[:TRIAL_ROWS]
+        if len(set(self.layout.sources)) <= MANY_COLUMNS or len(cells) < FEWEST_TRIAL_ROWS:
+            return self
+        features = _encode(self.layout, self.fields, examples.samples.take(cells))
+        importances = self._importances(self._boosting(features, cells).grow_trial())
+        layout = self.layout.only(by_importance(importances)[:KEPT_COLUMNS])
+        return replace(self, layout=layout, screened=True) if layout.sources else self
+
     def learn(self, masker: Masker, copies: tuple[Ints, Bools]) -> FitResult:
         examples = self.examples
         boosting, folds = self._training_set(masker, copies)
@@ -139,7 +156,8 @@ class _TreeFitter:
             forest = first if fold == held[0] else boosting.grow(folds != fold, rounds)
             spreads = boosting.grow_spreads(forest, folds != fold)
             by_fold[fold] = Trees(self.layout, self.fields, self.target, forest, spreads)
-        if self.brief:
+        saturated = len(held) == 1 and len(examples) >= AMPLE_ROWS and rounds < boosting.max_rounds
+        if self.brief or saturated:
             forest = first
         elif len(held) == 1:
             forest = boosting.grow_on_all(math.ceil(rounds * EXTRA_ROUNDS), start=first)
@@ -147,7 +165,7 @@ class _TreeFitter:
             forest = boosting.grow_on_all(rounds)
         importances = self._importances(forest)
         whole = replace(by_fold[held[-1]], forest=forest, relies_on=by_importance(importances))
-        return from_folds(examples, whole, by_fold, importances=importances)
+        return from_folds(examples, whole, by_fold, MAX_SCORED, importances=importances)
 
     def _training_set(self, masker: Masker, copies: tuple[Ints, Bools]) -> tuple[Boosting, Ints]:
         """The examples, then their masked copies, and the fold of each."""
@@ -158,17 +176,22 @@ class _TreeFitter:
         features[:, :width][hidden] = np.nan
         dropped = np.random.default_rng(settings.seed).random(len(origins)) < FIELD_DROPOUT
         features[dropped & (np.arange(len(origins)) >= len(examples)), width:] = np.nan
-        boosting = Boosting(
+        return self._boosting(features, origins), examples.folds[origins]
+
+    def _boosting(self, features: Floats, cells: Ints) -> Boosting:
+        """Training rows with these `features`, each of which stands for one of the examples."""
+        width, settings = len(self.layout.sources), self.data.settings
+        return Boosting(
             features,
-            self.target.encode(examples)[origins],
+            self.target.encode(self.examples)[cells],
             [*self.layout.categorical, *(width + i for i in self.fields.categorical)],
-            self.target.count(examples),
-            len(examples),
+            self.target.count(self.examples),
+            min(len(cells), len(self.examples)),
             settings.denoiser.effort,
             settings.seed,
             self.brief,
+            self.screened,
         )
-        return boosting, examples.folds[origins]
 
     def _importances(self, forest: Forest) -> dict[str, float]:
         gains = forest.booster.feature_importance("gain")

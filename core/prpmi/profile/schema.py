@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,8 +83,14 @@ class Rows:
 class LazyColumns(Mapping[str, Any]):
     """Columns that are made when they are read."""
 
-    def __init__(self, names: Collection[str], make: Callable[[str], Any]) -> None:
-        self._names, self._make = names, make
+    def __init__(
+        self,
+        names: Collection[str],
+        make: Callable[[str], Any],
+        make_part: Callable[[str, Ints], Any] | None = None,
+    ) -> None:
+        """`make_part` spares making a whole column where only some of its cells are read."""
+        self._names, self._make, self.make_part = names, make, make_part
 
     def __getitem__(self, name: str) -> Any:
         return self._make(name)
@@ -102,8 +108,15 @@ class LazyColumns(Mapping[str, Any]):
         return dict, (dict(self),)
 
 
+def cells_at(columns: Mapping[str, Any], name: str, positions: Ints) -> Any:
+    """The same as `columns[name][positions]`."""
+    if isinstance(columns, LazyColumns) and columns.make_part:
+        return columns.make_part(name, positions)
+    return columns[name][positions]
+
+
 def _lazily(columns: Mapping[str, Any], positions: Ints) -> LazyColumns:
-    return LazyColumns(columns.keys(), cache(lambda name: columns[name][positions]))
+    return LazyColumns(columns.keys(), cache(partial(cells_at, columns, positions=positions)))
 
 
 @dataclass(frozen=True)

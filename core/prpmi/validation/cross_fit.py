@@ -25,6 +25,8 @@ ENOUGH_ROWS = 500
 """With so many rows held out, scoring a further fold is not worth a further fit."""
 ENOUGH_CELLS = 20_000
 """The same for a wide table, whose fits are slow."""
+MAX_SCORED = 2_500
+"""The out-of-fold cells of one fold that are scored."""
 
 
 def cross_fit(

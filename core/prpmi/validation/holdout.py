@@ -4,7 +4,7 @@ An error measured on lone hidden cells says little about a country with no data 
 without readings, or a row that lacks its best predictor too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
@@ -114,19 +114,28 @@ class LazyMasker:
         """The same as `rows.take(positions).hide(hidden)`."""
         mask = len(self._masks)
         self._masks.append((positions, hidden))
+
+        def lazily(names: Collection[str], numeric: bool) -> LazyColumns:
+            part = partial(_cut, self._rows, self._masks, mask, numeric)
+            return LazyColumns(names, partial(self._cut, mask, numeric), part)
+
         return self._rows.view(positions).changed(
-            LazyColumns(self._rows.text.keys(), partial(self._cut, mask, False)),
-            LazyColumns(self._rows.numbers.keys(), partial(self._cut, mask, True)),
+            lazily(self._rows.text.keys(), False), lazily(self._rows.numbers.keys(), True)
         )
 
 
 def _cut(
-    rows: Rows, masks: list[tuple[Ints, Mapping[str, Bools]]], mask: int, numeric: bool, name: str
+    rows: Rows,
+    masks: list[tuple[Ints, Mapping[str, Bools]]],
+    mask: int,
+    numeric: bool,
+    name: str,
+    part: Ints | slice = slice(None),
 ) -> np.ndarray:
     positions, hidden = masks[mask]
-    cells = (rows.numbers if numeric else rows.text)[name][positions]
+    cells = (rows.numbers if numeric else rows.text)[name][positions[part]]
     if name in hidden:
-        cells[hidden[name]] = np.nan if numeric else ""
+        cells[hidden[name][part]] = np.nan if numeric else ""
     return cells
 
 

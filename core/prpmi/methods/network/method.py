@@ -18,15 +18,13 @@ from prpmi.types import (
     TrainingData,
     each_column,
 )
-from prpmi.validation.cross_fit import count_folds, folds_to_score, from_folds
+from prpmi.validation.cross_fit import MAX_SCORED, count_folds, folds_to_score, from_folds
 from prpmi.values.scale import winsorize
 
 MIN_ROWS = 200
 MIN_FEATURES = 3
 MAX_CLASSES = 64
 MAX_MEMORY = 20_000
-MAX_SCORED = 2_500
-"""The out-of-fold cells of one fold that are scored."""
 TRIAL_CELLS = 800
 MIN_GAIN = 0.015
 """Neighbours are kept for a column if they take this share off the network's squared error."""
