@@ -76,6 +76,8 @@ def test_masked_rows_equal_copies_but_take_no_room_of_their_own(monkeypatch):
             copy = rows.take(positions).hide({name: hidden})
             assert all((view.text[other] == copy.text[other]).all() for other in numbers)
             np.testing.assert_equal(dict(view.numbers), copy.numbers)
+            few = np.array([700, 3, 3, 41])
+            np.testing.assert_equal(dict(view.view(few).numbers), copy.take(few).numbers)
 
     one_copy = 16 * len(positions) * len(numbers)
     assert peak_bytes(read_all) < 10 * one_copy

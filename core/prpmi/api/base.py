@@ -33,6 +33,7 @@ from prpmi.pipeline.summary import (
 from prpmi.plugins.protocols import Hosted
 from prpmi.settings import Settings
 from prpmi.shared.errors import PrpmiError, match_name, spellings
+from prpmi.shared.garbage import seldom_collected
 from prpmi.shared.keys import redact
 from prpmi.shared.tables import as_text
 from prpmi.store.folder import load_model, save_model, saved_settings
@@ -66,6 +67,7 @@ class Result:
     """The index and the `key` columns, with a value for each row of the table."""
 
     @cached_property
+    @seldom_collected()
     def cells(self) -> pd.DataFrame:
         """A row for each gap, as in the cells file. `row` counts positions from 1."""
         lines = (one.flat(decimals=None) for one in self.outcomes)
@@ -90,6 +92,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
     _opened: tuple[str, Session] | None = None
     _completer: tuple[Session, Completer] | None = None
 
+    @seldom_collected()
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn every column, so that later tables may have gaps anywhere. `y` is never read."""
         self._fitted_in = Path.cwd()
@@ -98,6 +101,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         self._opened = (self._stamp(), session)
         return self
 
+    @seldom_collected()
     def transform(self, X: Any) -> Any:
         """Fill every gap, even those that look meant, since the next step would reject them.
 
@@ -111,6 +115,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         as_array = isinstance(table, ArrayTable) and isinstance(filled, list)
         return pd.DataFrame(filled).to_numpy() if as_array else filled
 
+    @seldom_collected()
     def impute(self, X: Any) -> Result:
         """Fill the gaps that should be filled, and tell what became of each.
 
@@ -121,6 +126,7 @@ class BaseImputer(TransformerMixin, BaseEstimator, ABC):
         result = self._run(table, filler, is_tested=self.__sklearn_is_fitted__())
         return replace(result, _keys=_keys(X, table, filler.settings.key))
 
+    @seldom_collected()
     def draw(self, X: Any, n: int = 20) -> list[Any]:
         """Multiple imputation: `n` copies of `X`, each with other plausible values in the gaps.
 

@@ -1,15 +1,11 @@
 """`prpmi-cli`. Commands import the pipeline only when they run, so that `--help` is instant."""
 
-import gc
-
 import click
 
 from prpmi.cli.commands import apply, check, evaluate, fit, plugins, run, serve
 from prpmi.cli.terminal import FriendlyGroup
 from prpmi.io.streams import print_utf8
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""A run makes millions of small records, and no cycles of them for the collector to find."""
+from prpmi.shared.garbage import seldom_collected
 
 
 @click.group(cls=FriendlyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,7 +13,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def main() -> None:
     """Fill the missing cells of a table, and see why."""
     print_utf8()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    click.get_current_context().with_resource(seldom_collected())
 
 
 for _command in (run, fit, evaluate, check, apply, serve, plugins):
