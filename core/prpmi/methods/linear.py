@@ -14,7 +14,7 @@ import numpy as np
 from prpmi.methods.features import FeatureSpec, as_prediction
 from prpmi.profile.schema import Rows
 from prpmi.shared.arrays import Bools, Floats, Ints
-from prpmi.types import FitResult, LabeledSamples, Prediction, Samples, TrainingData
+from prpmi.types import N_FOLDS, FitResult, LabeledSamples, Prediction, Samples, TrainingData
 from prpmi.validation.cross_fit import cross_fit, folds_to_score
 from prpmi.values.scale import mean_and_deviation, winsorize
 
@@ -63,7 +63,9 @@ def fit_linear(data: TrainingData) -> Iterable[FitResult]:
     for name, examples in data.examples.items():
         others = layout.without(name)
         if examples.numbers is not None and others.numbers and len(examples) >= MIN_CELLS:
-            table = np.column_stack([others.encode(examples.samples.rows), examples.numbers])
+            cells = np.arange(min(len(examples), N_FOLDS * MAX_CELLS))
+            rows = examples.samples.rows.view(cells)
+            table = np.column_stack([others.encode(rows), examples.numbers[cells]])
             yield from _learn(data, examples, others.numbers, winsorize(table))
 
 
@@ -75,10 +77,11 @@ def _learn(
     # With rows to spare, the model that is scored is the one that serves. A refit could meet
     # other outliers, and so give spreads that no out-of-fold cell has calibrated.
     held = folds_to_score(data, examples)
-    linear, importances = _fit(names, table[examples.folds != held[0]] if len(held) == 1 else table)
+    folds = examples.folds[: len(table)]
+    linear, importances = _fit(names, table[folds != held[0]] if len(held) == 1 else table)
 
     def fit(train: Bools) -> Linear:
-        return linear if len(held) == 1 else _fit(names, table[train])[0]
+        return linear if len(held) == 1 else _fit(names, table[train[: len(table)]])[0]
 
     if importances:
         yield cross_fit(examples, fit, linear, held, importances=importances)
