@@ -211,3 +211,14 @@ def test_trees_find_the_few_columns_that_matter_in_a_wide_table(make_table, monk
     monkeypatch.setattr("prpmi.methods.trees.MANY_COLUMNS", len(columns))
     [unscreened] = fit_trees(wide.data)
     assert error(result.predictor, wide, "total") < 0.8 * error(unscreened.predictor, wide, "total")
+
+
+def test_screening_keeps_the_column_that_tells_a_rare_class(make_table, monkeypatch):
+    monkeypatch.setattr("prpmi.methods.trees.TRIAL_ROWS", 200)
+    monkeypatch.setattr("prpmi.methods.trees.KEPT_COLUMNS", 3)
+    values = np.random.default_rng(0).normal(size=(50, 3000))
+    values[41, :300] = values[41, :300].clip(max=2)
+    columns = {f"reading {number}": one for number, one in enumerate(values)}
+    state = np.where(values[41] > 2.4, "fault", np.where(values[3] > 0, "busy", "idle"))
+    [result] = fit_trees(make_table(columns | {"state": state}, ["state"]).data)
+    assert {"reading 3", "reading 41"} <= set(result.predictor.layout.sources)

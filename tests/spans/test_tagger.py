@@ -95,3 +95,10 @@ def test_the_lattice_agrees_with_counting_every_tagging(seed):
     for a, b, c in spans:
         share = sum(odds(one) for one in taggings(0) if (a, b, c) in one) / total
         assert lattice.spans(c, 4)[b - a, a, 0] == pytest.approx(share)
+
+
+def test_a_column_to_fill_is_tagged_though_the_text_states_too_many(soaps, monkeypatch):
+    monkeypatch.setattr("prpmi.methods.tagger.method._MOST_LABELS", 2)
+    table = soaps.assign(size=hidden(soaps)["size"])
+    result = Imputer("size", preset="fast", settings={"methods": "groups,tagger"}).impute(table)
+    assert result.table.equals(soaps)

@@ -15,6 +15,7 @@ from prpmi.io.frames import FrameTable, open_frame
 from prpmi.pipeline.decisions import read_decisions
 from prpmi.pipeline.session import Session
 from prpmi.settings import Settings
+from prpmi.shared.garbage import seldom_collected
 from prpmi.shared.tables import as_text
 from prpmi.tasks.apply import decided_patches
 from prpmi.tasks.check.findings import (
@@ -50,6 +51,7 @@ class Check:
         return as_text(FINDINGS_HEADER, findings_rows(self.findings), findings_lines(self.findings))
 
 
+@seldom_collected()
 def evaluate(table: Any, imputer: BaseImputer | None = None) -> Evaluation:
     """Hide known cells of `table`, fill them as `imputer` would, and score the fills.
 
@@ -58,6 +60,7 @@ def evaluate(table: Any, imputer: BaseImputer | None = None) -> Evaluation:
     return evaluate_table(open_frame(table), _session(imputer or Imputer(), Session.checked))
 
 
+@seldom_collected()
 def check(table: Any, imputer: BaseImputer | None = None) -> Check:
     """Find the known cells of `table` that look wrong, with the imputer's settings and sources."""
     opened = open_frame(table)

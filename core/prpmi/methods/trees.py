@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from prpmi.methods.boosting import EXTRA_ROUNDS, Boosting, Forest
 from prpmi.methods.features import (
@@ -135,12 +136,17 @@ class _TreeFitter:
     def screen(self) -> "_TreeFitter":
         """A fitter that reads the best of many columns, chosen on rows that are never scored."""
         examples, held = self.examples, folds_to_score(self.data, self.examples)
-        cells = np.flatnonzero(~np.isin(examples.folds, held))[:TRIAL_ROWS]
-        if len(set(self.layout.sources)) <= MANY_COLUMNS or len(cells) < FEWEST_TRIAL_ROWS:
+        cells, names = np.flatnonzero(~np.isin(examples.folds, held)), set(self.layout.sources)
+        if len(names) <= MANY_COLUMNS or len(cells) < FEWEST_TRIAL_ROWS:
             return self
+        # The values take turns, so that a rare one has a say.
+        turns = pd.Series(cells).groupby(self.target.encode(examples)[cells]).cumcount()
+        cells = cells[np.argsort(turns.to_numpy(), kind="stable")[:TRIAL_ROWS]]
         features = _encode(self.layout, self.fields, examples.samples.take(cells))
         importances = self._importances(self._boosting(features, cells).grow_trial())
-        layout = self.layout.only(by_importance(importances)[:KEPT_COLUMNS])
+        layout = self.layout.only(
+            [n for n in by_importance(importances) if n in names][:KEPT_COLUMNS]
+        )
         return replace(self, layout=layout, screened=True) if layout.sources else self
 
     def learn(self, masker: Masker, copies: tuple[Ints, Bools]) -> FitResult:

@@ -37,7 +37,8 @@ def fit_taggers(data: TrainingData) -> Iterator[FitResult]:
     """Tag the texts that state several columns, with any encoder if several are to be filled."""
     for source, labels in track(list(_stated(data).items()), "Tagging words"):
         first, *others = data.examples.keys() & labels
-        ample = len(data.examples[first]) >= _AMPLE_CELLS and not data.columns[first].verbatim
+        column = data.columns[first]
+        ample = len(data.examples[first]) >= _AMPLE_CELLS and not (column.verbatim or column.form)
         if others or (len(labels) > 1 and not ample):
             yield from _fit(data, source, labels, bool(others and data.settings.model.encoder))
 
@@ -52,7 +53,7 @@ def fit_readers(data: TrainingData) -> Iterator[FitResult]:
 
 
 def _stated(data: TrainingData) -> dict[str, tuple[str, ...]]:
-    """For each text that states a column to fill, all the columns that it states."""
+    """For each text that states a column to fill, those columns and as many others as fit."""
     sources = {
         one.name
         for examples in data.examples.values()
@@ -66,9 +67,12 @@ def _stated(data: TrainingData) -> dict[str, tuple[str, ...]]:
         for source in data.columns
         if source in sources
     }
-    return {
-        s: labels[:_MOST_LABELS] for s, labels in found.items() if data.examples.keys() & labels
+    kept = {
+        source: sorted(labels, key=lambda name: name not in data.examples)[:_MOST_LABELS]
+        for source, labels in found.items()
+        if data.examples.keys() & labels
     }
+    return {source: tuple(sorted(kept[source], key=found[source].index)) for source in kept}
 
 
 def _states(data: TrainingData, source: str, name: str) -> bool:
