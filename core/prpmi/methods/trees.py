@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
 from prpmi.methods.boosting import EXTRA_ROUNDS, Boosting, Forest
 from prpmi.methods.features import (
@@ -18,6 +17,7 @@ from prpmi.methods.features import (
     by_importance,
     target_of,
 )
+from prpmi.profile.sample import repeat_numbers
 from prpmi.shared.arrays import Bools, Floats, Ints
 from prpmi.types import (
     Coverage,
@@ -140,8 +140,8 @@ class _TreeFitter:
         if len(names) <= MANY_COLUMNS or len(cells) < FEWEST_TRIAL_ROWS:
             return self
         # The values take turns, so that a rare one has a say.
-        turns = pd.Series(cells).groupby(self.target.encode(examples)[cells]).cumcount()
-        cells = cells[np.argsort(turns.to_numpy(), kind="stable")[:TRIAL_ROWS]]
+        turns = repeat_numbers(self.target.encode(examples)[cells])
+        cells = cells[np.argsort(turns, kind="stable")[:TRIAL_ROWS]]
         features = _encode(self.layout, self.fields, examples.samples.take(cells))
         importances = self._importances(self._boosting(features, cells).grow_trial())
         layout = self.layout.only(

@@ -121,7 +121,9 @@ def content_order(rows: Rows, seed: int) -> Ints:
     """A seeded shuffle that gives the same rows however they were ordered or spelt."""
     hashes = row_hashes(rows, seed)
     # Equal rows are told apart by their number among themselves, so that they scatter too.
-    return np.argsort(pd.util.hash_array(hashes * _MULTIPLIER + _repeats(hashes)), kind="stable")
+    return np.argsort(
+        pd.util.hash_array(hashes * _MULTIPLIER + repeat_numbers(hashes)), kind="stable"
+    )
 
 
 def row_hashes(rows: Rows, seed: int = 0) -> np.ndarray:
@@ -170,11 +172,11 @@ def _hash_rows(columns: Sequence[np.ndarray], seed: int) -> np.ndarray:
 def _claim(hashes: np.ndarray, picked: np.ndarray, quotas: Ints) -> Bools:
     """The rows with a `picked` hash, as far as its quota lasts. They are taken off `quotas`."""
     places = np.searchsorted(picked, hashes).clip(max=len(picked) - 1)
-    claimed = (picked[places] == hashes) & (_repeats(hashes) < quotas[places])
+    claimed = (picked[places] == hashes) & (repeat_numbers(hashes) < quotas[places])
     np.subtract.at(quotas, places[claimed], 1)
     return claimed
 
 
-def _repeats(hashes: np.ndarray) -> np.ndarray:
-    """Each row's number among those equal to it."""
-    return pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
+def repeat_numbers(keys: np.ndarray) -> np.ndarray:
+    """Each key's number among those equal to it, from 0."""
+    return pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy(np.uint64)

@@ -60,19 +60,13 @@ def _stated(data: TrainingData) -> dict[str, tuple[str, ...]]:
         for one in examples.inputs
         if one.wordy and one.origin == "column"
     }
-    found = {
-        source: tuple(
-            name for name in data.columns if name != source and _states(data, source, name)
-        )
-        for source in data.columns
-        if source in sources
-    }
-    kept = {
-        source: sorted(labels, key=lambda name: name not in data.examples)[:_MOST_LABELS]
-        for source, labels in found.items()
-        if data.examples.keys() & labels
-    }
-    return {source: tuple(sorted(kept[source], key=found[source].index)) for source in kept}
+    found = {}
+    for source in (name for name in data.columns if name in sources):
+        labels = [name for name in data.columns if name != source and _states(data, source, name)]
+        if data.examples.keys() & labels:
+            kept = sorted(labels, key=lambda name: name not in data.examples)[:_MOST_LABELS]
+            found[source] = tuple(name for name in labels if name in kept)
+    return found
 
 
 def _states(data: TrainingData, source: str, name: str) -> bool:

@@ -10,6 +10,7 @@ from prpmi.pipeline.fill import Filler
 from prpmi.pipeline.fit import fit_model
 from prpmi.pipeline.plan import Plan
 from prpmi.pipeline.run import announce
+from prpmi.profile.sample import repeat_numbers
 from prpmi.profile.schema import Rows
 from prpmi.retrieve.relevance.chat import disclose_chat
 from prpmi.shared.arrays import Bools, Ints
@@ -83,7 +84,7 @@ def _sides(rows: Rows) -> Bools:
     Equal rows take turns, or a table with few distinct rows would split into unlike halves.
     """
     hashes = pd.util.hash_pandas_object(pd.DataFrame(rows.text, dtype=object), index=False)
-    turns = hashes.groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
+    turns = repeat_numbers(hashes.to_numpy())
     return np.asarray((pd.util.hash_array(hashes.to_numpy()) + turns) % 2 == 1)
 
 
